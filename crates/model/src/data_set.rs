@@ -1,0 +1,156 @@
+//! The settings of data sets that are stored outside their rule.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::SchemaRef;
+use crate::fields::{Count, Duration, Template};
+
+/// A checked data set, as the engine hands it to its host.
+#[derive(Debug, Clone)]
+pub struct DataSet {
+    pub rule_id: String,
+    pub name: String,
+    /// Absent only for a file that is written with whatever arrives.
+    pub schema: Option<SchemaRef>,
+    /// Names of scalar properties.
+    pub keys: Vec<String>,
+    pub storage: Storage,
+}
+
+#[derive(Debug, Clone)]
+pub enum Storage {
+    File(FileSettings),
+    Table(TableSettings),
+    Store(StoreSettings),
+}
+
+/// A file, or several, of CSV, JSON, Parquet or Excel.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FileSettings {
+    /// A file, a pattern such as in/*.csv, or a folder ending in a slash. A relative path starts at the project.
+    #[schemars(extend("x-widget" = "path"))]
+    pub path: Template,
+    /// Without it, the file's extension decides.
+    pub format: Option<FileFormat>,
+    /// The column of each property, where the names differ. Only these properties are read.
+    #[schemars(extend("x-widget" = "columns"))]
+    pub columns: Option<IndexMap<String, String>>,
+    /// The character between cells, or whitespace for aligned columns. Without it, the header decides.
+    #[schemars(extend("x-suggestions" = [",", ";", "\t", "|", "whitespace"]))]
+    pub delimiter: Option<String>,
+    /// The decimal mark. With a comma, 2.450,10 is read as 2450.10.
+    #[schemars(title = "Decimal mark")]
+    pub decimal: Option<DecimalMark>,
+    /// A strftime pattern such as %d.%m.%Y. Without it, ISO 8601 is read.
+    #[schemars(extend("x-suggestions" = ["%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%Y%m%d", "%d/%m/%Y %H:%M"]))]
+    pub date_format: Option<String>,
+    /// The text encoding. Without it, UTF-8 is read, or what a byte order mark says.
+    #[schemars(extend("x-suggestions" = ["utf-8", "windows-1252", "utf-16le", "iso-8859-2", "shift_jis"]))]
+    pub encoding: Option<String>,
+    /// The worksheet's name. Without it, the first is read.
+    pub sheet: Option<String>,
+    /// The line that holds the column names, from 1. With 0 there is none, and columns go by position.
+    pub header_row: Option<Count>,
+    /// Cell texts that mean null, such as N/A.
+    pub null_values: Option<Vec<String>>,
+    /// The zone of times that have no offset, such as Europe/Berlin. Without it, UTC.
+    pub time_zone: Option<String>,
+    /// Whether text that a spreadsheet would run as a formula gets a leading apostrophe.
+    pub formulas: Option<Formulas>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileFormat {
+    Csv,
+    Tsv,
+    Json,
+    Jsonl,
+    Parquet,
+    Xlsx,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DecimalMark {
+    #[default]
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Formulas {
+    #[default]
+    Escape,
+    Keep,
+}
+
+/// A database table, created on its first write.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct TableSettings {
+    /// sqlite:PATH for a database of your own. Without it, the table is in the project.
+    pub connection: Option<Template>,
+    /// The table's name. Without it, the data set's name is used.
+    pub table: Option<Template>,
+    /// The column of each property, where the names differ.
+    #[schemars(extend("x-widget" = "columns"))]
+    pub columns: Option<IndexMap<String, String>>,
+}
+
+/// A cache of records by key. A save overwrites.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct StoreSettings {
+    /// How long a record lives after its last save. Without it, for ever.
+    #[schemars(title = "Time to live")]
+    pub ttl: Option<Duration>,
+}
+
+/// How a destination writes.
+#[derive(Debug, Clone, Default)]
+pub struct WriteOptions {
+    pub save: SaveMode,
+    pub files: FilesMode,
+    pub roll_every: Option<Interval>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SaveMode {
+    /// A record whose key exists is skipped, so the first wins.
+    #[default]
+    Insert,
+    /// A record replaces the one with its key, so the last wins.
+    Upsert,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FilesMode {
+    /// A file is published at each interval.
+    #[default]
+    MultiplePerPartition,
+    /// A file is published when the run ends or stops.
+    OnePerPartition,
+}
+
+/// A duration or a record count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Interval {
+    Time(std::time::Duration),
+    Records(u64),
+}
+
+impl std::str::FromStr for Interval {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let records = text.trim().parse().ok().filter(|count| *count > 0).map(Self::Records);
+        records
+            .or_else(|| Duration::parse(text).filter(|time| !time.is_zero()).map(Self::Time))
+            .ok_or_else(|| format!("{text} is neither a duration, such as 5m, nor a number of records above 0"))
+    }
+}

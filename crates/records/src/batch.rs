@@ -1,0 +1,243 @@
+//! A batch of records. Its schema is in the plan, not in the batch.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{UInt32Type, UInt64Type};
+use flowloom_model::Result;
+
+use crate::{Column, Rows, Selection, arrow_error};
+
+#[derive(Debug, Clone)]
+pub struct Batch {
+    /// In the order of the schema's fields.
+    pub columns: Vec<Column>,
+    pub ids: Ids,
+    /// The input file or stream partition that the records came from.
+    pub partition: u32,
+    len: usize,
+}
+
+/// The hidden identity of each record. None of it depends on batch size or thread count.
+#[derive(Debug, Clone)]
+pub struct Ids {
+    row: Column,
+    identity: Column,
+    position: Column,
+    ordinals: Vec<Column>,
+}
+
+/// Scrambles two numbers into one (the SplitMix64 finaliser), for identities and seeded draws.
+pub fn mix(a: u64, b: u64) -> u64 {
+    let scramble = |mut z: u64| {
+        z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ (z >> 31)
+    };
+    scramble(scramble(a.wrapping_add(0x9e37_79b9_7f4a_7c15)) ^ b)
+}
+
+fn numbers(values: impl IntoIterator<Item = u64>) -> Column {
+    Column::Ready(Arc::new(UInt64Array::from_iter_values(values)))
+}
+
+impl Ids {
+    /// The ids of records that a source gives, by their row from 0.
+    pub fn of_rows(rows: impl IntoIterator<Item = u64>) -> Self {
+        let row = numbers(rows);
+        Self { identity: row.clone(), position: row.clone(), row, ordinals: Vec::new() }
+    }
+
+    /// The row in the source, from 0.
+    pub fn rows(&self) -> &[u64] {
+        self.row.array().as_primitive::<UInt64Type>().values()
+    }
+
+    /// Differs between the records that one source row has become. Draws depend on it.
+    pub fn identities(&self) -> &[u64] {
+        self.identity.array().as_primitive::<UInt64Type>().values()
+    }
+
+    /// The place in the source or, below a shape that reorders, in that shape's output.
+    pub fn positions(&self) -> &[u64] {
+        self.position.array().as_primitive::<UInt64Type>().values()
+    }
+
+    /// The record's number at each fan-out that it passed. With the position, they order united paths.
+    pub fn ordinals(&self) -> Vec<&[u32]> {
+        self.ordinals.iter().map(|level| &level.array().as_primitive::<UInt32Type>().values()[..]).collect()
+    }
+
+    /// Gives the records a new order, and keeps who they are.
+    pub fn renumbered(&self, first: u64) -> Self {
+        let position = numbers(first..first + self.rows().len() as u64);
+        Self { position, ordinals: Vec::new(), ..self.clone() }
+    }
+
+    /// Ids that were stored as their rows and identities.
+    pub fn restored(rows: ArrayRef, identities: ArrayRef, first: u64) -> Self {
+        let position = numbers(first..first + rows.len() as u64);
+        Self { row: rows.into(), identity: identities.into(), position, ordinals: Vec::new() }
+    }
+
+    /// The rows and the identities, for storing.
+    pub fn to_arrays(&self) -> [ArrayRef; 2] {
+        [self.row.array().clone(), self.identity.array().clone()]
+    }
+
+    /// Tells apart the copies that a fan-out made: each record gets its number among those of its original.
+    /// The first keeps the original's identity, so that a fan-out of one may be skipped.
+    pub fn fanned_out(mut self, ordinals: Vec<u32>) -> Self {
+        let child =
+            |(parent, ordinal): (&u64, &u32)| if *ordinal == 0 { *parent } else { mix(*parent, (*ordinal).into()) };
+        self.identity = numbers(self.identities().iter().zip(&ordinals).map(child));
+        self.ordinals.push(Column::Ready(Arc::new(UInt32Array::from(ordinals))));
+        self
+    }
+
+    /// As [`Ids::fanned_out`], where each of the `len` records has become exactly one.
+    pub fn passed_fan_out(mut self, len: usize) -> Self {
+        self.ordinals.push(Column::Ready(Arc::new(UInt32Array::from(vec![0; len]))));
+        self
+    }
+
+    pub fn select(&self, selection: &mut Selection) -> Self {
+        self.map(|column| selection.of(column))
+    }
+
+    fn map(&self, mut each: impl FnMut(&Column) -> Column) -> Self {
+        Self {
+            row: each(&self.row),
+            identity: each(&self.identity),
+            position: each(&self.position),
+            ordinals: self.ordinals.iter().map(each).collect(),
+        }
+    }
+}
+
+impl Batch {
+    pub fn new(columns: Vec<Column>, ids: Ids, len: usize) -> Self {
+        Self { columns, ids, partition: 0, len }
+    }
+
+    /// Records that start at row `first` of their source.
+    pub fn from_arrays(arrays: Vec<ArrayRef>, first: u64, len: usize) -> Self {
+        Self::new(arrays.into_iter().map(Column::Ready).collect(), Ids::of_rows(first..first + len as u64), len)
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn array(&self, index: usize) -> &ArrayRef {
+        self.columns[index].array()
+    }
+
+    pub fn arrays(&self) -> Vec<ArrayRef> {
+        self.columns.iter().map(|column| column.array().clone()).collect()
+    }
+
+    /// The same records with other properties.
+    pub fn with_columns(&self, columns: Vec<Column>) -> Self {
+        Self { columns, ids: self.ids.clone(), partition: self.partition, len: self.len }
+    }
+
+    /// These rows, none of them null. No values are copied until they are read.
+    pub fn select(&self, rows: Rows) -> Self {
+        self.select_with(&mut Selection::new(rows))
+    }
+
+    pub fn select_with(&self, selection: &mut Selection) -> Self {
+        let columns = self.columns.iter().map(|column| selection.of(column)).collect();
+        Self { columns, ids: self.ids.select(selection), partition: self.partition, len: selection.rows().len() }
+    }
+
+    pub fn filter(&self, keep: &BooleanBuffer) -> Self {
+        let count = keep.count_set_bits();
+        if count == self.len {
+            return self.clone();
+        }
+        let mut rows = Vec::with_capacity(count);
+        rows.extend(keep.set_indices_u32());
+        self.select(rows.into())
+    }
+
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        if len == self.len {
+            return self.clone();
+        }
+        let cut = |column: &Column| column.slice(offset, len);
+        Self { columns: self.columns.iter().map(cut).collect(), ids: self.ids.map(cut), partition: self.partition, len }
+    }
+
+    /// Joins one or more batches of one schema.
+    pub fn concat(batches: &[Batch]) -> Result<Self> {
+        let [first, rest @ ..] = batches else { flowloom_model::bail!("there are no batches to join") };
+        if rest.is_empty() {
+            return Ok(first.clone());
+        }
+        let join = |part: &dyn Fn(&Batch) -> ArrayRef| -> Result<Column> {
+            let parts: Vec<ArrayRef> = batches.iter().map(part).collect();
+            let parts: Vec<&dyn Array> = parts.iter().map(AsRef::as_ref).collect();
+            Ok(arrow::compute::concat(&parts).map_err(arrow_error)?.into())
+        };
+        let ordinal = |batch: &Batch, level: usize| match batch.ids.ordinals.get(level) {
+            Some(column) => column.array().clone(),
+            None => Arc::new(UInt32Array::from(vec![0; batch.len])) as ArrayRef,
+        };
+        let levels = batches.iter().map(|batch| batch.ids.ordinals.len()).max().unwrap_or(0);
+        let ids = Ids {
+            row: join(&|batch| batch.ids.row.array().clone())?,
+            identity: join(&|batch| batch.ids.identity.array().clone())?,
+            position: join(&|batch| batch.ids.position.array().clone())?,
+            ordinals: (0..levels).map(|level| join(&|batch| ordinal(batch, level))).collect::<Result<_>>()?,
+        };
+        let columns = (0..first.columns.len()).map(|index| join(&|batch| batch.array(index).clone()));
+        let len = batches.iter().map(Batch::len).sum();
+        Ok(Self { columns: columns.collect::<Result<_>>()?, ids, partition: first.partition, len })
+    }
+
+    /// Sorts united paths by position and ordinals. Equal records stay in the order of their paths.
+    pub fn in_source_order(self) -> Self {
+        let (positions, ordinals) = (self.ids.positions(), self.ids.ordinals());
+        let compare = |a: &u32, b: &u32| {
+            let (a, b) = (*a as usize, *b as usize);
+            let by_ordinals = || ordinals.iter().map(|level| level[a]).cmp(ordinals.iter().map(|level| level[b]));
+            positions[a].cmp(&positions[b]).then_with(by_ordinals)
+        };
+        let mut rows: Vec<u32> = (0..self.len as u32).collect();
+        if rows.is_sorted_by(|a, b| compare(a, b).is_le()) {
+            return self;
+        }
+        rows.sort_by(compare);
+        self.select(rows.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+    use arrow::datatypes::Int64Type;
+
+    use super::*;
+
+    fn values(batch: &Batch) -> Vec<i64> {
+        batch.array(0).as_primitive::<Int64Type>().values().to_vec()
+    }
+
+    #[test]
+    fn united_paths_return_to_source_order() {
+        let source = Batch::from_arrays(vec![Arc::new(Int64Array::from(vec![10, 20]))], 5, 2);
+        let mut copies = source.select(vec![0, 0, 0, 1].into());
+        copies.ids = copies.ids.fanned_out(vec![0, 1, 2, 0]);
+        let paths = [copies.select(vec![1, 3].into()), copies.select(vec![0, 2].into())];
+        let united = Batch::concat(&paths).unwrap().in_source_order();
+        assert_eq!(values(&united), [10, 10, 10, 20]);
+        assert_eq!((united.ids.rows(), united.ids.ordinals()[0]), (&[5, 5, 5, 6][..], &[0, 1, 2, 0][..]));
+    }
+}

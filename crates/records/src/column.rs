@@ -1,0 +1,91 @@
+//! Columns that are gathered only when somebody reads them, so that a filter or a merge costs nothing for the
+//! properties that no later shape uses.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::datatypes::UInt32Type;
+
+use crate::arrays;
+
+/// Row numbers within a batch. A null one stands for unset values.
+pub type Rows = UInt32Array;
+
+#[derive(Debug, Clone)]
+pub enum Column {
+    Ready(ArrayRef),
+    Selected(Arc<Selected>),
+}
+
+#[derive(Debug)]
+pub struct Selected {
+    base: ArrayRef,
+    rows: Arc<Rows>,
+    gathered: OnceLock<ArrayRef>,
+}
+
+impl Column {
+    pub fn array(&self) -> &ArrayRef {
+        match self {
+            Column::Ready(array) => array,
+            Column::Selected(selected) => {
+                selected.gathered.get_or_init(|| arrays::take(&selected.base, &selected.rows))
+            }
+        }
+    }
+
+    pub fn slice(&self, offset: usize, len: usize) -> Column {
+        match self {
+            Column::Selected(selected) if selected.gathered.get().is_none() => {
+                Column::selected(&selected.base, Arc::new(selected.rows.slice(offset, len)))
+            }
+            _ => Column::Ready(self.array().slice(offset, len)),
+        }
+    }
+
+    fn selected(base: &ArrayRef, rows: Arc<Rows>) -> Column {
+        Column::Selected(Arc::new(Selected { base: base.clone(), rows, gathered: OnceLock::new() }))
+    }
+}
+
+impl From<ArrayRef> for Column {
+    fn from(array: ArrayRef) -> Self {
+        Column::Ready(array)
+    }
+}
+
+/// Picks the same rows from many columns. Columns that share an earlier selection share the combined one.
+pub struct Selection {
+    rows: Arc<Rows>,
+    combined: Vec<(Arc<Rows>, Arc<Rows>)>,
+}
+
+impl Selection {
+    pub fn new(rows: Rows) -> Self {
+        Self { rows: Arc::new(rows), combined: Vec::new() }
+    }
+
+    pub fn rows(&self) -> &Rows {
+        &self.rows
+    }
+
+    pub fn of(&mut self, column: &Column) -> Column {
+        match column {
+            Column::Selected(earlier) if earlier.gathered.get().is_none() => {
+                Column::selected(&earlier.base, self.after(&earlier.rows))
+            }
+            _ => Column::selected(column.array(), self.rows.clone()),
+        }
+    }
+
+    fn after(&mut self, earlier: &Arc<Rows>) -> Arc<Rows> {
+        if let Some((_, combined)) = self.combined.iter().find(|(known, _)| Arc::ptr_eq(known, earlier)) {
+            return combined.clone();
+        }
+        let combined = arrays::take(earlier.as_ref(), &self.rows);
+        let combined = Arc::new(arrow::array::AsArray::as_primitive::<UInt32Type>(&combined).clone());
+        debug_assert_eq!(combined.len(), self.rows.len());
+        self.combined.push((earlier.clone(), combined.clone()));
+        combined
+    }
+}

@@ -1,0 +1,100 @@
+//! What the engine asks of the world during one run or preview.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flowloom_model::data_set::{DataSet, WriteOptions};
+use flowloom_model::{Result, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use crate::stream::{Lookup, Sink, Source};
+
+/// Parameter values as text, for `${Name}`.
+pub type ParameterTexts = BTreeMap<String, String>;
+
+/// One use of a data set.
+#[derive(Debug, Clone)]
+pub struct Access {
+    /// Unique in the run and the same when it is continued: the shape's id, or `outer/inner` within a called flow.
+    pub place: String,
+    pub data_set: Arc<DataSet>,
+    pub parameters: Arc<ParameterTexts>,
+    pub mode: AccessMode,
+}
+
+#[derive(Debug, Clone)]
+pub enum AccessMode {
+    Scan,
+    Lookup,
+    /// `schema` is the data set's own or, for a file without a class, that of the arriving records.
+    Write {
+        schema: SchemaRef,
+        options: WriteOptions,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Prepared {
+    /// The run reads by key what it also writes, so records must go through one at a time.
+    pub reads_own_writes: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FailedRecord {
+    pub shape: String,
+    pub message: String,
+    /// A JSON object: the record as it entered the shape.
+    pub record: String,
+    /// The record's row in its source, from 0.
+    pub row: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ShapeCounts {
+    pub shape: String,
+    pub input: u64,
+    /// What left by the main output.
+    pub output: u64,
+    pub failed: u64,
+    pub busy_nanos: u64,
+    /// Further outputs (`otherwise`, `unmatched`) and tallies (`matched_none`, `matched_several`, `skipped`).
+    pub others: BTreeMap<String, u64>,
+}
+
+pub trait Host: Send + Sync {
+    /// Called once, before anything is opened. It refuses with all that is not trusted, and with whatever else
+    /// stands in the way: a missing file, or an input that has changed since the checkpoint.
+    fn prepare(&self, accesses: &[Access]) -> Result<Prepared>;
+
+    /// Expands `${...}` in a setting, under the trust rule.
+    fn expand(&self, template: &str, parameters: &ParameterTexts) -> Result<String>;
+
+    /// A scan gives the same records in the same order each time that it is opened, also when the run is continued
+    /// and when the run itself writes to the data set.
+    fn open_source(&self, access: &Access) -> Result<Box<dyn Source>>;
+
+    fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>>;
+
+    /// Records with a null key never reach the sink.
+    fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>>;
+
+    /// What feeds an abstract source. It may be opened more than once.
+    fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>>;
+
+    /// Takes what reaches the abstract destinations.
+    fn open_output(&self, schema: &SchemaRef) -> Result<Arc<dyn Sink>>;
+
+    /// Called in source order. They become durable with the next checkpoint.
+    fn keep_failures(&self, failures: Vec<FailedRecord>);
+
+    /// A folder for what outgrows memory. It lasts until the run can no longer be continued.
+    fn work_folder(&self) -> Result<PathBuf>;
+
+    /// Whether buffered writes ask for an early checkpoint. It is asked before each morsel.
+    fn wants_checkpoint(&self) -> bool;
+
+    /// Commits all writes and failures so far together with `state`, which continuing hands back to the engine.
+    /// No sink is being written during the call.
+    fn checkpoint(&self, counts: &[ShapeCounts], state: &[u8]) -> Result<()>;
+}

@@ -1,0 +1,22 @@
+//! Batches of records on Arrow, their text and JSON forms, and the traits between the engine and the outside world.
+
+pub mod arrays;
+mod batch;
+pub mod builder;
+mod column;
+pub mod host;
+pub mod json_read;
+pub mod json_write;
+pub mod scalar_read;
+pub mod scalar_write;
+pub mod stream;
+mod turn;
+
+pub use batch::{Batch, Ids, mix};
+pub use column::{Column, Rows, Selection};
+pub use turn::{Turn, Turnstile};
+
+/// Turns an error of Arrow's into ours. They arise only past its size limits, and end the run.
+pub fn arrow_error(error: arrow::error::ArrowError) -> flowloom_model::Error {
+    flowloom_model::Error::new(error)
+}

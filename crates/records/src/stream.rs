@@ -1,0 +1,60 @@
+//! Where records come from and where they go.
+
+use arrow::array::ArrayRef;
+use flowloom_model::Result;
+
+use crate::{Batch, Turn};
+
+/// Cuts its input into morsels. `next` runs under a lock, so it should leave the decoding to the morsel.
+pub trait Source: Send {
+    /// `wanted_rows` is a hint: a morsel may have more or fewer. A preview asks for few at first.
+    fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>>;
+
+    /// How much has been handed out, from 0 to 1, if that is known.
+    fn progress(&self) -> Option<f64>;
+}
+
+/// Consecutive records that one thread decodes. A continued run drops the morsels that it has done, undecoded.
+pub struct Morsel {
+    /// The exact number of records, failed ones included.
+    pub rows: usize,
+    /// The input file or stream partition, from 0.
+    pub partition: u32,
+    pub decode: Box<dyn FnOnce() -> Result<Decoded> + Send>,
+}
+
+impl Morsel {
+    pub fn ready(rows: usize, decoded: Decoded) -> Self {
+        Self { rows, partition: 0, decode: Box::new(move || Ok(decoded)) }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Decoded {
+    /// One array for each field of the schema. A failed record has a row too, with any values.
+    pub columns: Vec<ArrayRef>,
+    /// By rising index, at most one for a record.
+    pub failures: Vec<ReadFailure>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ReadFailure {
+    /// The record's row in its morsel.
+    pub index: usize,
+    /// Names the line, the column and the value.
+    pub message: String,
+    /// A JSON object with what was read, as it was written.
+    pub record: String,
+}
+
+pub trait Sink: Send + Sync {
+    /// Several threads call this at once. Encode first, and append within `turn`, so that records keep their order.
+    fn write(&self, batch: &Batch, turn: Turn<'_>) -> Result<()>;
+}
+
+/// Reads a keyed data set by keys. It sees the run's own earlier writes.
+pub trait Lookup: Send + Sync {
+    /// `keys` has one array for each of the first few keys, in their types; rows may repeat, and null ones are skipped.
+    /// Gives each record that has one of those keys once; records that share them are in key order.
+    fn fetch(&self, keys: &[ArrayRef]) -> Result<Batch>;
+}
