@@ -109,7 +109,10 @@ impl ValueReader {
                     Some(b'n' | b'{' | b'[') | None => None,
                     Some(_) => Some(Cow::Borrowed(json)),
                 };
-                text.map_or_else(|| (builder.push_null(), false).1, |text| builder.push_text(&text))
+                if text.is_none() {
+                    builder.push_null();
+                }
+                text.is_some_and(|text| builder.push_text(&text))
             }
             Builder::Page(reader, nulls) => {
                 let is_object = json.starts_with('{');
