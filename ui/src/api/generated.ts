@@ -1,7 +1,7 @@
 // Generated from crates/app/src/api. To renew it: UPDATE=1 cargo test -p flowloom-app
 
-export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
-export type JsonObject = { [key in string]: JsonValue };
+import type { Json as JsonValue, JsonObject } from "./json";
+
 export type Reply<T> = { ok: T } | { error: ApiError };
 export type ApiError = { message: string, untrusted: Array<string> | null };
 export type Startup = { project: Project | null, recent: Array<string>, examples: Array<Example>, desktop: boolean };

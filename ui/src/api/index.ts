@@ -1,0 +1,53 @@
+import { isTauri } from "@tauri-apps/api/core";
+import { confirm } from "../ui/dialogs";
+import { type Backend, BackendError, unwrap } from "./backend";
+import { browserBackend } from "./browser";
+import { desktopBackend } from "./desktop";
+import type { Commands } from "./generated";
+import { parse, stringify } from "./json";
+
+export { BackendError, baseName, type ChosenFile, messageOf } from "./backend";
+
+export type Command = keyof Commands;
+export type Params<C extends Command> = Commands[C]["params"];
+export type Result<C extends Command> = Commands[C]["result"];
+
+export const backend: Backend = isTauri() ? desktopBackend : browserBackend;
+
+/** These replies hold no rule: their records are text, and their numbers are measurements. */
+const MEASURED = /^preview|_runs?$|^run_/;
+
+const trustQuestions = new Map<string, Promise<boolean>>();
+
+/** Calls that are refused for the same reason share one dialog. */
+function askTrust(asks: string[]): Promise<boolean> {
+  const key = asks.join("\n");
+  const ask = async (): Promise<boolean> => {
+    const allowed = await confirm({
+      title: "Allow access outside the project?",
+      description: "A rule asks for what is listed here. Allow it only if you trust whoever made the rule.",
+      items: asks,
+      action: "Allow",
+    });
+    if (allowed) await call("trust", { asks });
+    return allowed;
+  };
+  const answer = trustQuestions.get(key) ?? ask().finally(() => trustQuestions.delete(key));
+  trustQuestions.set(key, answer);
+  return answer;
+}
+
+/**
+ * Runs a backend command, and throws its refusal. When the refusal is about trust, the user is asked and the command
+ * is tried again, unless `ask` is false.
+ */
+export async function call<C extends Command>(command: C, params: Params<C>, { ask = true } = {}): Promise<Result<C>> {
+  const reply = await backend.send(command, stringify(params));
+  try {
+    return unwrap(MEASURED.test(command) ? JSON.parse(reply) : parse(reply));
+  } catch (error) {
+    const asks = ask && error instanceof BackendError && error.untrusted;
+    if (asks && asks.length > 0 && (await askTrust(asks))) return call(command, params);
+    throw error;
+  }
+}

@@ -1,0 +1,122 @@
+/** Turning a file or pasted cells into a class and a data set. */
+
+import { type ReactNode, useState } from "react";
+import { backend, type ChosenFile } from "../api";
+import type { Description } from "../api/generated";
+import type { JsonObject } from "../api/json";
+import { edit } from "../store/document";
+import { classOf, nameOf, newId, type Rules, typeOf } from "../store/rules";
+import { query } from "../store/sync";
+import { Choices, Dialog, DialogButtons, showDialog, showError, toast } from "../ui";
+import { openRuleset, withRuleset } from "./rulesets";
+
+export interface AddedData {
+  /** The id of the data set. */
+  id: string;
+  name: string;
+  class: string;
+}
+
+/** Makes further changes in the same undo step. */
+export type UseData = (rules: Rules, added: AddedData) => void;
+
+interface Answers {
+  settings: JsonObject;
+  copyIn: boolean;
+}
+
+const DATA_FILES = {
+  name: "Data files",
+  extensions: ["csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "xlsx", "gz", "zst"],
+};
+
+interface QuestionsProps extends Pick<Description, "questions" | "outside"> {
+  name: string;
+  close(answers: Answers | null): void;
+}
+
+function Questions({ name, questions, outside, close }: QuestionsProps): ReactNode {
+  // Nothing is chosen for the user, because a wrong guess would misread the file in silence.
+  const [chosen, setChosen] = useState<(number | undefined)[]>(questions.map(() => undefined));
+  const [place, setPlace] = useState(0);
+  const settings = questions.map((question, index) => question.choices[chosen[index] ?? -1]?.settings);
+  return (
+    <Dialog
+      title={`Add ${name}`}
+      onClose={() => close(null)}
+      onSubmit={() => close({ settings: Object.assign({}, ...settings), copyIn: outside && place === 0 })}
+      footer={<DialogButtons action="Add" disabled={chosen.includes(undefined)} onCancel={() => close(null)} />}
+    >
+      {questions.map((question, index) => (
+        <Choices
+          key={question.text}
+          legend={question.text}
+          labels={question.choices.map((choice) => choice.label)}
+          chosen={chosen[index]}
+          onChange={(choice) => setChosen(chosen.with(index, choice))}
+        />
+      ))}
+      {outside && (
+        <Choices
+          legend="This file is outside the project."
+          labels={["Copy it into the project", "Read it where it is"]}
+          chosen={place}
+          onChange={setPlace}
+        />
+      )}
+    </Dialog>
+  );
+}
+
+function addDescribed({ rules: described, notes }: Description, use?: UseData): AddedData | null {
+  const ruleset = openRuleset();
+  const made = described.map((rule) => [newId(), withRuleset(ruleset, rule)] as const);
+  const [id, dataSet] = made.find(([, rule]) => typeOf(rule) === "data_set") ?? [];
+  if (id === undefined) return null;
+  const added = { id, name: nameOf(dataSet), class: classOf(dataSet) };
+  const done = edit(`Add ${added.name}`, (rules) => {
+    Object.assign(rules, Object.fromEntries(made));
+    use?.(rules, added);
+  });
+  if (done && notes.length > 0) toast(notes.join("\n"));
+  return done ? added : null;
+}
+
+async function describeFile(file: ChosenFile): Promise<Description | null> {
+  const path = await file.path();
+  let description = await query("describe_file", { path, copy_in: false });
+  let { questions, outside } = description;
+  const settings: JsonObject = {};
+  const asked = new Set<string>();
+  let copyIn = false;
+  // An answer, such as the sheet, can raise new questions.
+  while (questions.length > 0 || outside) {
+    const answers = await showDialog<Answers>((close) => (
+      <Questions name={file.name} {...{ questions, outside, close }} />
+    ));
+    if (!answers) return null;
+    Object.assign(settings, answers.settings);
+    copyIn ||= answers.copyIn;
+    if (questions.length > 0) description = await query("describe_file", { path, copy_in: false, settings });
+    for (const question of questions) asked.add(question.text);
+    questions = description.questions.filter((question) => !asked.has(question.text));
+    outside = false;
+  }
+  return copyIn ? query("describe_file", { path, copy_in: true, settings }) : description;
+}
+
+/** Adds the class and the data set of a file, which the user chooses unless it is given. Failures are shown. */
+export async function addFile(use?: UseData, given?: ChosenFile): Promise<AddedData | null> {
+  try {
+    const file = given ?? (await backend.chooseFile("Add a data file", DATA_FILES));
+    const description = file && (await describeFile(file));
+    return description && addDescribed(description, use);
+  } catch (error) {
+    showError(error);
+    return null;
+  }
+}
+
+export async function addCells(text: string, use?: UseData): Promise<AddedData | null> {
+  return addDescribed(await query("describe_cells", { text, name: "Pasted" }), use);
+}

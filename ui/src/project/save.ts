@@ -1,0 +1,27 @@
+import type { RuleEntry } from "../api/generated";
+import { unsavedIds, useDocument } from "../store/document";
+import type { Rules } from "../store/rules";
+import { query } from "../store/sync";
+import { showError } from "../ui";
+
+export function savedRules(entries: RuleEntry[]): Rules {
+  return Object.fromEntries(entries.flatMap(({ id, saved }) => (saved ? [[id, saved]] : [])));
+}
+
+/** Saves all of these rules or none. False, with the reason shown, when it is refused. */
+export async function saveRules(ids: string[]): Promise<boolean> {
+  if (ids.length === 0) return true;
+  try {
+    const stored = savedRules(await query("save", { ids }));
+    useDocument.setState(({ saved, revision }) => {
+      const others = Object.entries(saved).filter(([id]) => !ids.includes(id));
+      return { saved: { ...Object.fromEntries(others), ...stored }, revision: revision + 1 };
+    });
+    return true;
+  } catch (error) {
+    showError(error);
+    return false;
+  }
+}
+
+export const saveAll = (): Promise<boolean> => saveRules(unsavedIds());

@@ -1,0 +1,32 @@
+/** Looking things up in the palette, which is all that the designer knows about kinds of shapes and rules. */
+
+import type { KindView, ShapeKindView } from "../api/generated";
+import { clone, isObject, type Json, type JsonObject, textOf } from "../api/json";
+import { type Rule, typeOf } from "./rules";
+import { useSession } from "./session";
+
+const palette = () => useSession.getState().palette;
+
+export const ruleKind = (type: string): KindView | undefined => palette().rule_types.find((view) => view.kind === type);
+
+export const shapeKind = (shape: JsonObject | undefined): ShapeKindView | undefined =>
+  palette().shapes.find((view) => view.kind === shape?.kind);
+
+export const shapeKindsOf = (rule: Rule | undefined): ShapeKindView[] =>
+  palette().shapes.filter((view) => view.graphs.includes(typeOf(rule)));
+
+export const isGraph = (rule: Rule | undefined): boolean => shapeKindsOf(rule).length > 0;
+
+export function iconOf(rule: Rule | undefined): string {
+  const dataSet =
+    typeOf(rule) === "data_set" ? palette().data_sets.find((view) => view.kind === rule?.kind) : undefined;
+  return (dataSet ?? ruleKind(typeOf(rule)))?.icon ?? "box";
+}
+
+export const shapeTitle = (shape: JsonObject | undefined): string =>
+  textOf(shape?.label) || shapeKind(shape)?.label || textOf(shape?.kind) || "Shape";
+
+export function starterOf(view: KindView | undefined): JsonObject {
+  const starter: Json | undefined = view?.starter;
+  return isObject(starter) ? clone(starter) : {};
+}

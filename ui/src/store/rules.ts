@@ -1,0 +1,49 @@
+/** Reading raw rules, which may be drafts with anything in them. */
+
+import { isObject, type JsonObject, textOf } from "../api/json";
+
+export type Rule = JsonObject;
+export type Rules = Record<string, Rule>;
+export type Shape = JsonObject & { id: string };
+
+export const DEFAULT_RULESET = "Main:01-01-01";
+
+export const typeOf = (rule: Rule | undefined): string => textOf(rule?.type);
+export const nameOf = (rule: Rule | undefined): string => textOf(rule?.name);
+export const classOf = (rule: Rule | undefined): string => textOf(rule?.class);
+export const titleOf = (rule: Rule | undefined): string => textOf(rule?.label) || nameOf(rule);
+export const rulesetOf = (rule: Rule | undefined): string => textOf(rule?.ruleset) || DEFAULT_RULESET;
+
+/** What must be unique in a project. */
+export const keyOf = (rule: Rule): string =>
+  JSON.stringify([typeOf(rule), nameOf(rule), classOf(rule), rulesetOf(rule)]);
+
+export function shapesOf(rule: Rule | undefined): Shape[] {
+  const shapes = Array.isArray(rule?.shapes) ? rule.shapes : [];
+  return shapes.filter((shape): shape is Shape => isObject(shape) && typeof shape.id === "string");
+}
+
+export const shapeOf = (rule: Rule | undefined, id: string | null | undefined): Shape | undefined =>
+  shapesOf(rule).find((shape) => shape.id === id);
+
+/** The names of the rules of a type, sorted, each once. */
+export function namesOf(rules: Rules, type: string): string[] {
+  const names = Object.values(rules).flatMap((rule) => (typeOf(rule) === type ? [nameOf(rule)] : []));
+  return [...new Set(names)].sort((a, b) => a.localeCompare(b));
+}
+
+/** `wanted`, or else the first of `wanted2`, `wanted3` and so on that is free. */
+export function unusedName(wanted: string, taken: Iterable<string>): string {
+  const names = new Set(taken);
+  let name = wanted;
+  for (let number = 2; names.has(name); number++) name = `${wanted}${number}`;
+  return name;
+}
+
+/** `crypto.randomUUID` is missing from pages that are served over plain HTTP. */
+export function newId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** `data_set` as "Data set". */
+export const humanise = (key: string): string => key.charAt(0).toUpperCase() + key.slice(1).replaceAll("_", " ");
