@@ -1,0 +1,58 @@
+import type { ReactNode } from "react";
+import type { KindView } from "../api/generated";
+import { textOf } from "../api/json";
+import { useForm } from "../forms/context";
+import { Field, useWrite } from "../forms/Field";
+import { HEADER_KEYS, Header } from "../forms/Header";
+import { Segments } from "../forms/Segments";
+import { OwnSettings } from "../forms/Settings";
+import { listOf, only, type Schema, schemaFrom } from "../forms/schema";
+import { plural } from "../grid/columns";
+import { ruleKind, starterOf } from "../store/kinds";
+import { usePalette } from "../store/session";
+import { confirm, Icon } from "../ui";
+
+const isElsewhere = (key: string): boolean => key === "kind" || HEADER_KEYS.includes(key);
+
+/** A kind's own settings, then those that all data sets have. */
+function schemaOf(kind: KindView | undefined): Schema {
+  const own = schemaFrom(kind?.schema);
+  const common = schemaFrom(ruleKind("data_set")?.schema).properties;
+  return only({ ...own, properties: { ...own.properties, ...common, ...own.properties } }, (key) => !isElsewhere(key));
+}
+
+export function DataSetEditor(): ReactNode {
+  const { rule } = useForm();
+  const write = useWrite()("");
+  const kinds = usePalette().data_sets;
+  const kind = kinds.find((view) => view.kind === rule.kind);
+
+  const switchTo = async (name: string): Promise<void> => {
+    const next = kinds.find((view) => view.kind === name);
+    const held = listOf(rule.records).length;
+    const description = `The ${plural(held, "record")} in this data set will be removed. Undo brings them back.`;
+    if (held > 0 && !(await confirm({ title: "Change the kind?", description, action: "Change" }))) return;
+    const [before = {}, after = {}] = [schemaOf(kind).properties, schemaOf(next).properties];
+    const kept = Object.fromEntries(Object.entries(rule).filter(([key]) => key in after || !(key in before)));
+    write({ ...kept, ...starterOf(next), ...kept, kind: name });
+  };
+  const options = kinds.map((view) => ({
+    value: view.kind,
+    label: (
+      <>
+        <Icon name={view.icon} size={14} />
+        {view.label}
+      </>
+    ),
+  }));
+
+  return (
+    <>
+      <Field field="kind" label="Kind" help={kind?.description}>
+        <Segments label="Kind" value={textOf(rule.kind)} options={options} onChange={switchTo} />
+      </Field>
+      <Header keys={["class"]} />
+      <OwnSettings key={kind?.kind} schema={schemaOf(kind)} elsewhere={isElsewhere} />
+    </>
+  );
+}

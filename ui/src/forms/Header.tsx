@@ -1,0 +1,49 @@
+import type { ReactNode } from "react";
+import { useDocument } from "../store/document";
+import { DEFAULT_RULESET, nameOf, rulesetOf } from "../store/rules";
+import { usePalette } from "../store/session";
+import { Input } from "../ui";
+import { useForm, useInvalid } from "./context";
+import { Field, useWrite } from "./Field";
+import { Picker } from "./Picker";
+import { OwnSettings } from "./Settings";
+import { type Schema, schemaFrom } from "./schema";
+
+/** What every rule may have, whatever its type. */
+export const HEADER_KEYS = ["type", "name", "label", "description", "class", "ruleset", "parameters", "layout"];
+
+/** Some of the settings that every rule has, in the order given. */
+export function Header({ keys }: { keys: string[] }): ReactNode {
+  const { rule } = useForm();
+  const { properties = {} } = schemaFrom(usePalette().header);
+  const extras: Record<string, Schema> = { description: { "x-widget": "long_text" }, label: { default: nameOf(rule) } };
+  const chosen = keys.map((key) => [key, { ...properties[key], ...extras[key] }]);
+  return <OwnSettings schema={{ properties: Object.fromEntries(chosen) }} elsewhere={() => true} />;
+}
+
+export function useRulesetVersions(): string[] {
+  return [...new Set(Object.values(useDocument((state) => state.rules)).map(rulesetOf))].sort();
+}
+
+/** The parts of a rule's key that are rarely looked at. */
+export function Identity(): ReactNode {
+  const { rule } = useForm();
+  const write = useWrite()("ruleset");
+  return (
+    <div className="settings">
+      <Field field="name" label="Identifier" help="The name that other rules use.">
+        <Input aria-label="Identifier" readOnly value={nameOf(rule)} />
+      </Field>
+      <Field field="ruleset" label="Ruleset and version">
+        <Picker
+          label="Ruleset and version"
+          value={rulesetOf(rule)}
+          options={useRulesetVersions().map((value) => ({ value, icon: "layers" }))}
+          custom={(value) => ({ value, label: `New version ${value}`, icon: "plus" })}
+          invalid={useInvalid("ruleset")}
+          onPick={(ruleset) => write(ruleset === DEFAULT_RULESET ? undefined : ruleset)}
+        />
+      </Field>
+    </div>
+  );
+}

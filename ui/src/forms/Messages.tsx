@@ -1,0 +1,30 @@
+import type { ReactNode } from "react";
+import { applyFix } from "../project";
+import { Button, Icon } from "../ui";
+import { useMessages } from "./context";
+
+const MOST_SHOWN = 5;
+
+/** The errors and warnings of a field, each with its fix. */
+export function Messages({ field }: { field: string }): ReactNode {
+  const faults = useMessages(field);
+  if (faults.length === 0) return null;
+  return (
+    <ul className="messages">
+      {faults.slice(0, MOST_SHOWN).map((fault) => (
+        <li key={`${fault.field} ${fault.span} ${fault.message}`} className={`message ${fault.severity}`}>
+          <Icon name={fault.severity === "error" ? "circle-x" : "triangle-alert"} size={14} />
+          <p>{fault.message}</p>
+          {fault.fix && (
+            <Button small icon="wrench" onClick={() => applyFix(fault)}>
+              <span className="truncate">{fault.fix.label}</span>
+            </Button>
+          )}
+        </li>
+      ))}
+      {faults.length > MOST_SHOWN && (
+        <li className="help">And {faults.length - MOST_SHOWN} more, listed in Problems.</li>
+      )}
+    </ul>
+  );
+}

@@ -1,0 +1,1 @@
+export { FlowProperties, ShapeProperties } from "./properties";

@@ -1,0 +1,210 @@
+import type { ReactNode } from "react";
+import { numberFrom, textOf } from "../../api/json";
+import { cellText } from "../../grid/columns";
+import { useTyping, valueFrom } from "../../grid/typed";
+import { humanise } from "../../store/rules";
+import { Button, Input, Select, Switch } from "../../ui";
+import { useInvalid, useScope, type WidgetProps } from "../context";
+import { type Option, Picker } from "../Picker";
+import { choicesOf } from "../schema";
+
+/** The button of a list of values to fill in. */
+export function Suggestions({
+  label,
+  options,
+  onPick,
+}: {
+  label: string;
+  options: Option[];
+  onPick(value: string): void;
+}): ReactNode {
+  if (options.length === 0) return null;
+  const trigger = <Button className="square" icon="chevron-down" aria-label={`Suggestions for ${label}`} />;
+  return <Picker label={label} options={options} onPick={onPick} trigger={trigger} />;
+}
+
+function useParameterOptions(field: string): Option[] {
+  return useScope(field).parameters.map(({ name, type }) => ({
+    value: `\${${name}}`,
+    label: `Parameter ${name}`,
+    detail: type,
+  }));
+}
+
+export function TextWidget({ field, label, schema, value, onChange }: WidgetProps): ReactNode {
+  const parameters = useParameterOptions(field);
+  const suggestions = (schema["x-suggestions"] ?? []).map((text) => ({
+    value: text,
+    label: text === "\t" ? "Tab" : text,
+  }));
+  const takesParameters = schema["x-widget"] === "template" || schema["x-widget"] === "path";
+  const text = cellText(value);
+  return (
+    <div className="control-line">
+      <Input
+        aria-label={label}
+        aria-invalid={useInvalid(field)}
+        value={text.replaceAll("\t", "⇥")}
+        placeholder={cellText(schema.default)}
+        onChange={(event) => onChange(event.target.value.replaceAll("⇥", "\t"), field)}
+      />
+      <Suggestions label={label} options={suggestions} onPick={(picked) => onChange(picked)} />
+      {takesParameters && (
+        <Suggestions label={label} options={parameters} onPick={(picked) => onChange(text + picked)} />
+      )}
+    </div>
+  );
+}
+
+export function LongTextWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
+  const text = cellText(value);
+  const rows = Math.min(12, Math.max(2, text.split("\n").length));
+  return (
+    <textarea
+      className="input"
+      aria-label={label}
+      rows={rows}
+      value={text}
+      onChange={(event) => onChange(event.target.value, field)}
+    />
+  );
+}
+
+/** A number, or for a count also a parameter that stands for one. */
+export function NumberWidget({ field, label, schema, value, onChange }: WidgetProps): ReactNode {
+  const parameters = useParameterOptions(field);
+  const typing = useTyping(cellText(value), (typed) => {
+    const next = valueFrom(typed, "double");
+    onChange(next ?? "", field);
+    return cellText(next);
+  });
+  return (
+    <div className="control-line">
+      <Input
+        aria-label={label}
+        aria-invalid={useInvalid(field)}
+        inputMode="decimal"
+        placeholder={cellText(schema.default)}
+        {...typing}
+      />
+      {schema["x-widget"] === "count" && (
+        <Suggestions label={label} options={parameters} onPick={(picked) => onChange(picked)} />
+      )}
+    </div>
+  );
+}
+
+/** A setting of no fixed type. What spells a number or a truth value is stored as one. */
+export function AnyWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
+  const store = (typed: string): void =>
+    onChange(numberFrom(typed) ?? (/^(true|false)$/.test(typed) ? typed === "true" : typed), field);
+  return (
+    <Input
+      aria-label={label}
+      aria-invalid={useInvalid(field)}
+      value={cellText(value)}
+      onChange={(event) => store(event.target.value)}
+    />
+  );
+}
+
+const UNITS = Object.entries({ ms: "milliseconds", s: "seconds", m: "minutes", h: "hours", d: "days" }).map(
+  ([value, label]) => ({ value, label }),
+);
+
+interface DurationInputProps {
+  label: string;
+  text: string;
+  invalid?: boolean;
+  placeholder?: string;
+  /** Whether a bare number is allowed, as a count of records. */
+  orRecords?: boolean;
+  onChange(text: string): void;
+}
+
+export function DurationInput({
+  label,
+  text,
+  invalid,
+  placeholder,
+  orRecords,
+  onChange,
+}: DurationInputProps): ReactNode {
+  const [, amount = "", given = ""] = /^(.*?)(ms|s|m|h|d)?$/s.exec(text) ?? [];
+  const unit = text === "" ? "m" : given;
+  return (
+    <div className="control-line">
+      <Input
+        aria-label={label}
+        aria-invalid={invalid}
+        inputMode="decimal"
+        placeholder={placeholder}
+        value={amount}
+        onChange={({ target }) => onChange(target.value && target.value + unit)}
+      />
+      <Select
+        aria-label={`Unit of ${label}`}
+        value={unit}
+        placeholder="Unit"
+        options={orRecords ? [...UNITS, { value: "", label: "records" }] : UNITS}
+        onChange={(next) => onChange((amount || "1") + next)}
+      />
+    </div>
+  );
+}
+
+export function DurationWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
+  return (
+    <DurationInput
+      label={label}
+      text={cellText(value)}
+      invalid={useInvalid(field)}
+      onChange={(text) => onChange(text, field)}
+    />
+  );
+}
+
+export function SwitchWidget({ label, schema, value, optional, onChange }: WidgetProps): ReactNode {
+  const usual = schema.default === true;
+  return (
+    <Switch
+      aria-label={label}
+      checked={typeof value === "boolean" ? value : usual}
+      onChange={(on) => onChange(optional && on === usual ? undefined : on)}
+    />
+  );
+}
+
+const CHOICE_LABELS: Record<string, string> = {
+  ".": "Point (1.5)",
+  ",": "Comma (1,5)",
+  csv: "CSV",
+  tsv: "TSV",
+  json: "JSON",
+  jsonl: "JSON Lines",
+  xlsx: "Excel",
+};
+
+export function ChoiceWidget({ field, label, schema, value, optional, onChange }: WidgetProps): ReactNode {
+  const choices = choicesOf(schema);
+  const usual = textOf(schema.default);
+  const options = choices.map((choice) => ({
+    value: choice.value,
+    label: CHOICE_LABELS[choice.value] ?? humanise(choice.value),
+  }));
+  const chosen = cellText(value) || usual;
+  const meaning = choices.find((choice) => choice.value === chosen)?.description;
+  return (
+    <>
+      <Select
+        aria-label={label}
+        aria-invalid={useInvalid(field)}
+        value={chosen}
+        placeholder="Choose…"
+        options={optional && usual === "" ? [{ value: "", label: "Default" }, ...options] : options}
+        onChange={(next) => onChange(optional && next === usual ? undefined : next)}
+      />
+      {meaning && <p className="help">{meaning}</p>}
+    </>
+  );
+}

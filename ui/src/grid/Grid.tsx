@@ -1,0 +1,132 @@
+import { useVirtualizer, type VirtualItem } from "@tanstack/react-virtual";
+import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useMemo, useRef } from "react";
+import { getKey, type Json } from "../api/json";
+import { classes } from "../ui";
+import { type Column, formatCount, isNumeric, widthOf } from "./columns";
+import { Value } from "./Value";
+import "./grid.css";
+
+const ROW_HEIGHT = 27;
+const NUMBER_WIDTH = 48;
+const ROWS_MEASURED = 2000;
+const KEY_STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
+
+export interface GridProps {
+  label: string;
+  columns: Column[];
+  records: Json[];
+  /** How many records come before the first one. */
+  offset?: number;
+  /** The names of the columns to mark. */
+  changed?: string[];
+  selected?: number;
+  onSelect?(row: number): void;
+  renderCell?(row: number, column: Column): ReactNode;
+  renderRowTool?(row: number): ReactNode;
+}
+
+function gaps(items: VirtualItem[], total: number): { before: number; after: number } {
+  return { before: items[0]?.start ?? 0, after: total - (items.at(-1)?.end ?? 0) };
+}
+
+/** Records in typed columns. Only the rows and columns in sight are in the page. */
+export function Grid(props: GridProps): ReactNode {
+  const { label, columns, records, offset = 0, changed = [], selected, onSelect, renderCell, renderRowTool } = props;
+  const scroller = useRef<HTMLElement>(null);
+  const widths = useMemo(() => {
+    const measured = records.slice(0, ROWS_MEASURED);
+    return columns.map((column) => widthOf(column, measured));
+  }, [columns, records]);
+  const shared = { getScrollElement: () => scroller.current, useFlushSync: false };
+  const rows = useVirtualizer({
+    ...shared,
+    count: records.length,
+    estimateSize: () => ROW_HEIGHT,
+    overscan: 12,
+    scrollPaddingEnd: ROW_HEIGHT,
+  });
+  const across = useVirtualizer({
+    ...shared,
+    horizontal: true,
+    count: columns.length,
+    estimateSize: (index) => widths[index] ?? 0,
+    overscan: 12,
+  });
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the virtualiser keeps widths until it is told to measure
+  useLayoutEffect(() => across.measure(), [across, widths]);
+  useEffect(() => {
+    if (selected !== undefined && selected >= 0) rows.scrollToIndex(selected);
+  }, [rows, selected]);
+
+  const shown = across.getVirtualItems().flatMap(({ index }) => {
+    const column = columns[index];
+    if (!column) return [];
+    const className = classes(isNumeric(column.type) && "numeric", changed.includes(column.name) && "changed");
+    return [{ column, className, width: widths[index] }];
+  });
+  const sides = gaps(across.getVirtualItems(), across.getTotalSize());
+  const ends = gaps(rows.getVirtualItems(), rows.getTotalSize());
+  const numberWidth = Math.max(NUMBER_WIDTH, formatCount(offset + records.length).length * 8 + 16);
+
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const step = KEY_STEPS[event.key];
+    if (!step || !onSelect || event.target !== event.currentTarget) return;
+    event.preventDefault();
+    onSelect(Math.max(0, Math.min(records.length - 1, (selected ?? -1) + step)));
+  };
+
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and the arrow keys choose a record
+    <section ref={scroller} className="grid" aria-label={label} tabIndex={0} onKeyDown={onKeyDown}>
+      <table aria-rowcount={records.length + 1} style={{ minWidth: across.getTotalSize() + numberWidth }}>
+        <thead>
+          <tr>
+            <th className="grid-number" style={{ width: numberWidth }}>
+              <span className="visually-hidden">Record</span>
+            </th>
+            {sides.before > 0 && <td aria-hidden className="grid-gap" style={{ width: sides.before }} />}
+            {shown.map(({ column, className, width }) => (
+              <th key={column.name} className={className} style={{ width }} title={`${column.name} ${column.type}`}>
+                {changed.includes(column.name) && <span className="grid-mark" role="img" aria-label="Changed here" />}
+                <span className="grid-name">{column.name}</span> <span className="grid-type">{column.type}</span>
+              </th>
+            ))}
+            <td aria-hidden className="grid-gap" />
+          </tr>
+        </thead>
+        <tbody>
+          {ends.before > 0 && <tr aria-hidden style={{ height: ends.before }} />}
+          {rows.getVirtualItems().map(({ index }) => (
+            <tr
+              key={index}
+              aria-rowindex={index + 2}
+              aria-current={index === selected || undefined}
+              onPointerDown={() => onSelect?.(index)}
+            >
+              <th className="grid-number">
+                <span>{formatCount(offset + index + 1)}</span>
+                {renderRowTool?.(index)}
+              </th>
+              {sides.before > 0 && <td aria-hidden className="grid-gap" />}
+              {shown.map(({ column, className }) => {
+                const value = getKey(records[index], column.name);
+                return (
+                  <td
+                    key={column.name}
+                    className={className}
+                    data-column={column.name}
+                    title={typeof value === "string" && value.length > 24 ? value : undefined}
+                  >
+                    {renderCell ? renderCell(index, column) : <Value name={column.name} value={value} />}
+                  </td>
+                );
+              })}
+              <td aria-hidden className="grid-gap" />
+            </tr>
+          ))}
+          {ends.after > 0 && <tr aria-hidden style={{ height: ends.after }} />}
+        </tbody>
+      </table>
+    </section>
+  );
+}

@@ -1,0 +1,192 @@
+import { type ReactNode, useState } from "react";
+import { create } from "zustand";
+import type { Preview } from "../api/generated";
+import { entries } from "../api/json";
+import { Counted, Segments } from "../forms/Segments";
+import { formatCount, plural } from "../grid/columns";
+import { PAGE_SIZE, Pager } from "../grid/Pager";
+import { useRule } from "../store/document";
+import { iconOf, isGraph, shapeKind, shapeTitle } from "../store/kinds";
+import { humanise, shapeOf, titleOf, typeOf } from "../store/rules";
+import { showPreview, useSession } from "../store/session";
+import { Button, classes, EmptyState, Icon, IconButton, Popover } from "../ui";
+import { ParameterValues, useParameterValues } from "./ParameterValues";
+import { ProgressBar } from "./ProgressBar";
+import { FAILED, OUTPUT, Records } from "./Records";
+import { Refusal } from "./Refusal";
+import { usePreview } from "./usePreview";
+import "./preview.css";
+
+const BROWSED = ["data_set", "report"];
+/** Past this, a run or a browse is the way to see records. */
+const MOST_RECORDS = 10_000;
+const TALLIES: Record<string, string> = {
+  matched_none: "matched none",
+  matched_several: "matched several",
+  skipped: "skipped",
+};
+
+/** It is kept from one shape to the next. */
+const useWithInput = create<boolean>(() => false);
+
+function viewsOf(
+  { output, other_outputs, failed, complete }: Preview,
+  limit: number,
+): { value: string; label: ReactNode }[] {
+  const more = (count: number): string => (complete && count < limit ? "" : "+");
+  const views = [
+    [OUTPUT, "Output", formatCount(output.records.length) + (complete ? "" : "+")],
+    ...Object.entries(other_outputs).map(([name, { records }]) => [
+      name,
+      humanise(name),
+      formatCount(records.length) + more(records.length),
+    ]),
+    ...(failed.length > 0 ? [[FAILED, "Failed", formatCount(failed.length)]] : []),
+  ];
+  return views.map(([value = "", label = "", count = ""]) => ({
+    value,
+    label: <Counted label={label} count={count} />,
+  }));
+}
+
+function Tallies({ preview, shapeId }: { preview: Preview; shapeId: string | null }): ReactNode {
+  const counts = preview.counts.find(({ shape }) => shape === shapeId);
+  const tallies = Object.entries(TALLIES).flatMap(([key, words]) =>
+    counts?.others[key] ? [`${formatCount(counts.others[key])} ${words}`] : [],
+  );
+  if (!counts || tallies.length === 0) return null;
+  return (
+    <span className="badge warning tallies">
+      <span className="truncate">
+        Of {formatCount(counts.input)} read: {tallies.join(", ")}
+      </span>
+    </span>
+  );
+}
+
+function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null }): ReactNode {
+  const rule = useRule(ruleId);
+  const shape = shapeOf(rule, shapeId);
+  const [range, setRange] = useState({ offset: 0, limit: PAGE_SIZE });
+  const parameters = useParameterValues(ruleId);
+  const { preview, offset, refusal, progress, cancel, reload } = usePreview({
+    id: ruleId,
+    shape: shapeId,
+    ...range,
+    parameters,
+  });
+  const withInput = useWithInput();
+  const [wantedView, setView] = useState(OUTPUT);
+  const views = preview ? viewsOf(preview, range.limit) : [];
+  const view = views.some(({ value }) => value === wantedView) ? wantedView : OUTPUT;
+  const shown = preview?.output.records.length ?? 0;
+  const hasMore = preview !== undefined && !preview.complete && !preview.cancelled;
+  const otherIsFull = preview?.other_outputs[view]?.records.length === range.limit;
+
+  return (
+    <div className="pane" data-testid="preview">
+      <div className="pane-bar">
+        <span className="tile" data-family={shape ? shapeKind(shape)?.family : "data"}>
+          <Icon name={shapeKind(shape)?.icon ?? iconOf(rule)} size={13} />
+        </span>
+        <strong className="truncate pane-title">{shape ? shapeTitle(shape) : titleOf(rule)}</strong>
+        {views.length > 1 && <Segments label="Records shown" value={view} options={views} onChange={setView} />}
+        {views.length === 1 && offset === 0 && (
+          <span className="muted pane-note">
+            {hasMore ? `First ${plural(shown, "record")}` : plural(shown, "record")}
+          </span>
+        )}
+        {preview?.cancelled && !progress && <span className="badge">Cancelled</span>}
+        {preview && !progress && <Tallies preview={preview} shapeId={shapeId} />}
+        <span className="spacer" />
+        {progress && (
+          <>
+            <span className="muted pane-note">{plural(progress.read, "record")} read</span>
+            <ProgressBar label="Preview" fraction={progress.fraction} />
+            <Button small onClick={cancel}>
+              Cancel
+            </Button>
+          </>
+        )}
+        {shapeId === null && (
+          <Pager
+            offset={offset}
+            shown={shown}
+            more={hasMore}
+            onChange={(next) => setRange({ ...range, offset: next })}
+          />
+        )}
+        {shapeId !== null && !progress && (hasMore || otherIsFull) && range.limit < MOST_RECORDS && (
+          <Button small variant="ghost" onClick={() => setRange({ offset: 0, limit: range.limit * 10 })}>
+            Show more
+          </Button>
+        )}
+        {entries(rule?.parameters).length > 0 && (
+          <Popover
+            align="end"
+            className="parameter-popup"
+            aria-label="Parameter values"
+            trigger={
+              <Button small variant="ghost" icon="sliders-horizontal" aria-pressed={Object.keys(parameters).length > 0}>
+                Parameters
+              </Button>
+            }
+          >
+            <ParameterValues ruleId={ruleId} />
+          </Popover>
+        )}
+        {preview?.input && (
+          <IconButton
+            small
+            icon="columns-2"
+            label="Show input beside output"
+            aria-pressed={withInput}
+            onClick={() => useWithInput.setState(!withInput, true)}
+          />
+        )}
+        <IconButton small icon="refresh-cw" label="Refresh" onClick={() => reload()} />
+      </div>
+      <div className={classes("pane-body", refusal && "stale")}>
+        {preview && (!refusal || shown > 0) && (
+          <Records key={view} {...{ ruleId, shapeId, preview, offset, view, withInput }} />
+        )}
+        {refusal && <Refusal {...{ ruleId, shapeId, refusal, reload }} brief={shown > 0} />}
+        {!preview && !refusal && progress && (
+          <EmptyState title="Looking for records">Reading goes on until there are enough to show.</EmptyState>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function PreviewPane(): ReactNode {
+  const activeId = useSession((state) => state.activeId);
+  const asked = useSession((state) => state.previewTarget);
+  const selectedId = useSession((state) => state.selection[0]);
+  const visible = useSession((state) => state.bottomOpen && state.bottomTab === "preview");
+  const active = useRule(activeId);
+  const askedRule = useRule(asked?.ruleId ?? null);
+
+  // A flow's preview stays while a rule that it calls is edited.
+  const stays =
+    asked &&
+    (asked.shapeId === null ? askedRule : shapeOf(askedRule, asked.shapeId)) &&
+    (asked.ruleId === activeId || !isGraph(active));
+  const target =
+    activeId !== null && BROWSED.includes(typeOf(active)) ? { ruleId: activeId, shapeId: null } : stays && asked;
+  if (target) return visible && <Previewer key={`${target.ruleId} ${target.shapeId}`} {...target} />;
+
+  const selected = shapeOf(active, selectedId);
+  const shortcut = activeId !== null && selected && shapeKind(selected) && (
+    <Button small icon="eye" onClick={() => showPreview(activeId, selected.id)}>
+      Show the records at {shapeTitle(selected)}
+    </Button>
+  );
+  return (
+    <EmptyState icon="eye" title="See real records at any shape" actions={shortcut}>
+      {isGraph(active)
+        ? "Right-click a shape and choose Preview."
+        : "Open a flow, right-click a shape and choose Preview."}
+    </EmptyState>
+  );
+}

@@ -1,0 +1,114 @@
+import { type ReactNode, useEffect, useState } from "react";
+import type { Preview, Table } from "../api/generated";
+import { SamplesButton } from "../forms/Samples";
+import { listOf } from "../forms/schema";
+import { plural } from "../grid/columns";
+import { FailureGrid, TableGrid } from "../grid/TableGrid";
+import { useRule } from "../store/document";
+import { shapeTitle } from "../store/kinds";
+import { shapeOf, titleOf } from "../store/rules";
+import { useAnalysis } from "../store/session";
+import { EmptyState } from "../ui";
+import { useSelectedRecord } from "./selection";
+
+export const OUTPUT = "(output)";
+export const FAILED = "(failed)";
+
+interface RecordsProps {
+  ruleId: string;
+  shapeId: string | null;
+  preview: Preview;
+  offset: number;
+  /** `OUTPUT`, `FAILED` or the name of another output. */
+  view: string;
+  withInput: boolean;
+}
+
+/** The row of `to` that came from the same source row as this one of `from`, or -1. */
+function paired(from: Table, row: number, to: Table): number {
+  const inStep = from.rows.length === to.rows.length && from.rows[row] === to.rows[row];
+  return inStep ? row : to.rows.indexOf(from.rows[row] ?? -1);
+}
+
+function NoRecords({ ruleId, shapeId, preview }: RecordsProps): ReactNode {
+  const rule = useRule(ruleId);
+  const abstract = useAnalysis(ruleId)?.run_kind === "single_case";
+  if (abstract && listOf(rule?.samples).length === 0) {
+    return (
+      <EmptyState title="This flow has no sample records yet" actions={<SamplesButton ruleId={ruleId} />}>
+        Its source is abstract, so type or paste a few records to try it with.
+      </EmptyState>
+    );
+  }
+  if (preview.cancelled)
+    return <EmptyState title="Cancelled">No record had come this far. Refresh to try again.</EmptyState>;
+  if (preview.failed.length > 0)
+    return <EmptyState title="No records">Some failed on the way. Choose Failed to see why.</EmptyState>;
+  if (shapeId === null)
+    return <EmptyState title="No records">Records show here once they are added, or saved by a flow.</EmptyState>;
+  const entered = preview.counts.find(({ shape }) => shape === shapeId)?.input ?? 0;
+  return (
+    <EmptyState title="No records">
+      {entered > 0
+        ? `Of the ${plural(entered, "record")} that came in, none left this way. Check the shape's settings.`
+        : "None reach this shape. Preview an earlier one to see where they go."}
+    </EmptyState>
+  );
+}
+
+export function Records(props: RecordsProps): ReactNode {
+  const { ruleId, shapeId, preview, offset, view, withInput } = props;
+  const rule = useRule(ruleId);
+  const [chosen, setChosen] = useState(0);
+  const table = preview.other_outputs[view] ?? preview.output;
+  const row = Math.min(chosen, (view === FAILED ? preview.failed : table.records).length - 1);
+  const { input } = preview;
+  const inputRow = input && view === OUTPUT ? paired(table, row, input) : -1;
+
+  const failure = view === FAILED ? preview.failed[row] : undefined;
+  // Other outputs hold records as they came in.
+  const entered = view === OUTPUT && input ? input.records[inputRow] : table.records[row];
+  const record = view === FAILED ? (failure?.shape === shapeId ? failure.record : undefined) : entered;
+  const className = (input ?? table).schema.class;
+  useEffect(() => {
+    useSelectedRecord.setState(
+      record === undefined ? null : { ruleId, shapeId, class: className, number: offset + row + 1, record },
+      true,
+    );
+    return () => useSelectedRecord.setState(null, true);
+  }, [ruleId, shapeId, className, offset, row, record]);
+
+  if (view === FAILED) {
+    const titleOfShape = (id: string): string => (shapeOf(rule, id) ? shapeTitle(shapeOf(rule, id)) : titleOf(rule));
+    return <FailureGrid failures={preview.failed} shapeTitle={titleOfShape} selected={row} onSelect={setChosen} />;
+  }
+  if (table.records.length === 0) return <NoRecords {...props} />;
+  const output = (
+    <TableGrid
+      label="Output"
+      table={table}
+      offset={offset}
+      changed={view === OUTPUT ? preview.changed : []}
+      selected={row}
+      onSelect={setChosen}
+    />
+  );
+  if (!withInput || !input || view !== OUTPUT) return output;
+  return (
+    <div className="side-by-side">
+      <div>
+        <span className="side-label">Input</span>
+        <TableGrid
+          label="Input"
+          table={input}
+          selected={inputRow}
+          onSelect={(picked) => setChosen(Math.max(0, paired(input, picked, table)))}
+        />
+      </div>
+      <div>
+        <span className="side-label">Output</span>
+        {output}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,62 @@
+import type { ReactNode } from "react";
+import { goToField, useDiagnostics } from "../store/session";
+import { Button, EmptyState, Icon } from "../ui";
+import type { Previewing } from "./usePreview";
+
+interface RefusalProps {
+  ruleId: string;
+  shapeId: string | null;
+  refusal: NonNullable<Previewing["refusal"]>;
+  /** Whether older records are still shown below it. */
+  brief: boolean;
+  reload: Previewing["reload"];
+}
+
+/** Why there are no records, and the way on. */
+export function Refusal({ ruleId, shapeId, refusal, brief, reload }: RefusalProps): ReactNode {
+  const quoted = useDiagnostics(ruleId).filter(
+    ({ severity, message }) => severity === "error" && refusal.message.includes(message),
+  );
+  const fault = quoted.find(({ shape }) => shape === shapeId) ?? quoted[0];
+  let view = {
+    icon: "circle-alert",
+    title: "The records can't be read",
+    text: refusal.message,
+    action: "Try again",
+    run: () => reload(),
+  };
+  if (refusal.untrusted) {
+    const text = `It would use ${refusal.untrusted.join(", ")}.`;
+    view = {
+      icon: "shield-alert",
+      title: "This needs your permission",
+      text,
+      action: "Review…",
+      run: () => reload(true),
+    };
+  } else if (fault) {
+    const run = (): void => goToField(ruleId, fault.shape, fault.field);
+    view = { ...view, title: "One thing to fix first", text: fault.message, action: "Show me", run };
+  }
+  const action = (
+    <Button small onClick={view.run}>
+      {view.action}
+    </Button>
+  );
+  if (!brief) {
+    return (
+      <EmptyState icon={view.icon} title={view.title} actions={action}>
+        {view.text}
+      </EmptyState>
+    );
+  }
+  return (
+    <div className="pane-notice" role="status">
+      <Icon name={view.icon} size={14} />
+      <p className="truncate" title={view.text}>
+        <strong>These records are out of date.</strong> {view.text}
+      </p>
+      {action}
+    </div>
+  );
+}

@@ -1,0 +1,14 @@
+import { create } from "zustand";
+
+/** The record that entered the previewed shape and became the selected row. Formulas show their value for it. */
+export interface SelectedRecord {
+  ruleId: string;
+  shapeId: string | null;
+  class: string | null;
+  /** Its row in the grid, from 1. */
+  number: number;
+  /** JSON text. */
+  record: string;
+}
+
+export const useSelectedRecord = create<SelectedRecord | null>(() => null);

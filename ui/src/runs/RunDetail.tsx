@@ -1,0 +1,166 @@
+import { type ReactNode, useState } from "react";
+import { call } from "../api";
+import type { Run } from "../api/generated";
+import { Counted, Segments } from "../forms/Segments";
+import { formatCount, plural } from "../grid/columns";
+import { PAGE_SIZE, Pager } from "../grid/Pager";
+import { ProgressBar } from "../preview/ProgressBar";
+import { saveAll } from "../project";
+import { useRule } from "../store/document";
+import { shapeTitle } from "../store/kinds";
+import { shapeOf } from "../store/rules";
+import { Button, confirm, Icon, IconButton, showError } from "../ui";
+import { RunFailures, RunOutput } from "./RunRecords";
+import { formatSeconds, STATUSES } from "./status";
+import { followRun } from "./store";
+
+function ShapeCounts({ run, title }: { run: Run; title(id: string): string }): ReactNode {
+  const busy = run.counts.reduce((sum, { busy_seconds }) => sum + busy_seconds, 0);
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls
+    <section className="run-shapes" aria-label="Counts" tabIndex={0}>
+      <table>
+        <thead>
+          <tr>
+            {["Shape", "In", "Out", "Failed", "Other", "Share of time"].map((heading) => (
+              <th key={heading}>{heading}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {run.counts.map(({ shape, input, output, failed, others, busy_seconds }) => {
+            const share = busy > 0 ? busy_seconds / busy : 0;
+            const tallies = Object.entries(others)
+              .flatMap(([key, count]) => (count ? [`${formatCount(count)} ${key.replaceAll("_", " ")}`] : []))
+              .join(", ");
+            return (
+              <tr key={shape}>
+                <th title={title(shape)}>{title(shape)}</th>
+                <td>{formatCount(input)}</td>
+                <td>{formatCount(output)}</td>
+                <td className={failed > 0 ? "error-text" : "muted"}>{formatCount(failed)}</td>
+                <td className="muted" title={tallies}>
+                  {tallies}
+                </td>
+                <td>
+                  <span className="share">
+                    <span className="progress">
+                      <span style={{ width: `${share * 100}%` }} />
+                    </span>
+                    {Math.round(share * 100)}%
+                  </span>
+                </td>
+              </tr>
+            );
+          })}
+        </tbody>
+      </table>
+    </section>
+  );
+}
+
+function Actions({ run }: { run: Run }): ReactNode {
+  const [busy, setBusy] = useState(false);
+  const act =
+    (command: `${"stop" | "continue" | "restart" | "reprocess"}_run`, ready?: () => Promise<boolean>) => async () => {
+      setBusy(true);
+      try {
+        if (!ready || (await ready())) followRun(await call(command, { run: run.id }));
+      } catch (error) {
+        showError(error);
+      }
+      setBusy(false);
+    };
+  const agreeToRestart = async (): Promise<boolean> => {
+    const description =
+      "This saves your edits and reads the source again from its first record. Records that were already saved to a table are sent to it again.";
+    return (await confirm({ title: `Restart ${run.flow}?`, description, action: "Restart" })) && saveAll();
+  };
+  if (run.status === "running") {
+    return (
+      <Button small icon="square" disabled={busy} onClick={act("stop_run")}>
+        Stop
+      </Button>
+    );
+  }
+  return (
+    <>
+      {run.can_continue && (
+        <Button small variant="primary" icon="play" disabled={busy} onClick={act("continue_run")}>
+          Continue
+        </Button>
+      )}
+      {run.can_reprocess && (
+        <Button small icon="repeat" disabled={busy} onClick={act("reprocess_run", saveAll)}>
+          Reprocess failures
+        </Button>
+      )}
+      <IconButton
+        small
+        icon="rotate-ccw"
+        label="Restart"
+        disabled={busy}
+        onClick={act("restart_run", agreeToRestart)}
+      />
+    </>
+  );
+}
+
+export function RunDetail({ run }: { run: Run }): ReactNode {
+  const rule = useRule(run.rule_id);
+  const [view, setView] = useState("shapes");
+  const [offset, setOffset] = useState(0);
+  const title = (id: string): string => (shapeOf(rule, id) ? shapeTitle(shapeOf(rule, id)) : id);
+  const status = STATUSES[run.status];
+  const views = [
+    { value: "shapes", label: "Shapes" },
+    { value: "output", label: "Output" },
+    ...(run.failed > 0 ? [{ value: "failed", label: <Counted label="Failed" count={formatCount(run.failed)} /> }] : []),
+  ];
+  const facts = [
+    run.written.length > 0 && `Wrote ${run.written.join(", ")}.`,
+    run.reprocesses !== null && `Reprocesses the failures of run ${run.reprocesses}.`,
+    run.guarantee,
+  ]
+    .filter(Boolean)
+    .join(" ");
+  return (
+    <div className="pane" data-testid="run">
+      <div className="pane-bar">
+        <span className={`badge ${status.tone}`} role="status">
+          {status.label}
+        </span>
+        {(run.status === "running" || run.can_continue) && <ProgressBar label="Run" fraction={run.fraction} />}
+        <span className="muted truncate run-totals">
+          {plural(run.read, "record")} in {formatSeconds(run.seconds)}
+        </span>
+        <span className="spacer" />
+        {view === "failed" && (
+          <Pager
+            offset={offset}
+            shown={Math.min(PAGE_SIZE, run.failed - offset)}
+            more={offset + PAGE_SIZE < run.failed}
+            onChange={setOffset}
+          />
+        )}
+        <Segments label="Details shown" value={view} options={views} onChange={setView} />
+        <Actions run={run} />
+      </div>
+      <div className="pane-body">
+        {view === "shapes" && <ShapeCounts run={run} title={title} />}
+        {view === "output" && <RunOutput run={run} />}
+        {view === "failed" && <RunFailures run={run} offset={offset} shapeTitle={title} />}
+        {run.error ? (
+          <div className="pane-notice danger" role="alert">
+            <Icon name="circle-x" size={14} />
+            <p>{run.error}</p>
+          </div>
+        ) : (
+          <p className="run-facts truncate" title={facts}>
+            {facts}
+          </p>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,97 @@
+import { type ReactNode, useState } from "react";
+import { call, messageOf } from "../api";
+import { listOf } from "../forms/schema";
+import { DurationInput } from "../forms/widgets/basic";
+import { plural } from "../grid/columns";
+import { ParameterValues, useParameterValues } from "../preview/ParameterValues";
+import { saveAll } from "../project";
+import { useRule } from "../store/document";
+import { titleOf } from "../store/rules";
+import { goToField, useAnalysis, useSession } from "../store/session";
+import { Button, Dialog, DialogButtons, Icon, Input, Labelled } from "../ui";
+import { followRun } from "./store";
+
+const close = (): void => useSession.setState({ runDialog: null });
+
+function RunForm({ ruleId }: { ruleId: string }): ReactNode {
+  const rule = useRule(ruleId);
+  const analysis = useAnalysis(ruleId);
+  const parameters = useParameterValues(ruleId);
+  const [every, setEvery] = useState("5s");
+  const [limit, setLimit] = useState("1000");
+  const [starting, setStarting] = useState(false);
+  const [refusal, setRefusal] = useState<string>();
+  const fault = analysis?.diagnostics.find(({ severity }) => severity === "error");
+  const limitFits = /^\d{0,15}$/.test(limit);
+
+  const start = async (): Promise<void> => {
+    setStarting(true);
+    try {
+      if (!(await saveAll())) return;
+      const options = { checkpoint_every: every || null, max_failures: limit === "" ? null : Number(limit) };
+      followRun(await call("start_run", { id: ruleId, parameters, ...options }));
+      close();
+    } catch (error) {
+      setRefusal(messageOf(error));
+    } finally {
+      setStarting(false);
+    }
+  };
+  const showFault = (): void => {
+    close();
+    // The dialog gives the focus back as it closes.
+    if (fault) setTimeout(() => goToField(ruleId, fault.shape, fault.field));
+  };
+  const samples =
+    analysis?.run_kind === "single_case"
+      ? ` Its source is abstract, so it runs on its ${plural(listOf(rule?.samples).length, "sample record")}.`
+      : "";
+
+  return (
+    <Dialog
+      title={`Run ${titleOf(rule)}`}
+      description={`Your edits are saved first.${samples}`}
+      onClose={close}
+      onSubmit={start}
+      footer={<DialogButtons action="Run" disabled={starting || !limitFits || fault !== undefined} onCancel={close} />}
+    >
+      <ParameterValues ruleId={ruleId} />
+      <div className="labelled">
+        <span className="field-label">Checkpoint every</span>
+        <DurationInput label="Checkpoint every" text={every} orRecords onChange={setEvery} />
+        <p className="muted">After a crash, the run continues from its last checkpoint.</p>
+      </div>
+      <Labelled
+        label="Failure limit"
+        help="The run fails when more records than this have failed."
+        error={limitFits ? undefined : "Write a whole number."}
+      >
+        {(id) => (
+          <Input
+            id={id}
+            inputMode="numeric"
+            value={limit}
+            aria-invalid={!limitFits}
+            onChange={(event) => setLimit(event.target.value)}
+          />
+        )}
+      </Labelled>
+      {(fault || refusal) && (
+        <div className="message error" role="alert">
+          <Icon name="circle-x" size={14} />
+          <p>{fault ? `A flow with errors can't run. ${fault.message}` : refusal}</p>
+          {fault && (
+            <Button small onClick={showFault}>
+              Show me
+            </Button>
+          )}
+        </div>
+      )}
+    </Dialog>
+  );
+}
+
+export function RunDialog(): ReactNode {
+  const ruleId = useSession((state) => state.runDialog);
+  return ruleId !== null && <RunForm key={ruleId} ruleId={ruleId} />;
+}

@@ -1,0 +1,60 @@
+import { type ReactNode, useEffect } from "react";
+import { useDocument, useRule } from "../store/document";
+import { titleOf, typeOf } from "../store/rules";
+import { useSession } from "../store/session";
+import { Button, EmptyState, Icon, showError } from "../ui";
+import { RunDetail } from "./RunDetail";
+import { formatStart, STATUSES } from "./status";
+import { refreshRuns, selectRun, useRuns } from "./store";
+import "./runs.css";
+
+export function RunsPane(): ReactNode {
+  const { runs, selectedId } = useRuns();
+  const rules = useDocument((state) => state.saved);
+  const activeId = useSession((state) => state.activeId);
+  const active = useRule(activeId);
+  // Runs can also be started from the command line, so the list is read whenever it comes into view.
+  const occasion = useSession(({ project, bottomTab }) => project && `${project.path} ${bottomTab === "runs"}`);
+  useEffect(() => {
+    if (occasion) refreshRuns().catch(showError);
+  }, [occasion]);
+
+  const selected = runs.find(({ id }) => id === selectedId) ?? runs[0];
+  if (!selected) {
+    const start = typeOf(active) === "data_flow" && (
+      <Button small icon="play" onClick={() => useSession.setState({ runDialog: activeId })}>
+        Run {titleOf(active)}…
+      </Button>
+    );
+    return (
+      <EmptyState icon="history" title="No runs yet" actions={start}>
+        Run a flow to see its progress, counts and failed records here.
+      </EmptyState>
+    );
+  }
+  return (
+    <div className="runs">
+      <ul className="run-list" aria-label="Run history">
+        {runs.map((run) => (
+          <li key={run.id}>
+            <button
+              type="button"
+              aria-current={run === selected}
+              title={`Run ${run.id}, started ${new Date(run.started).toLocaleString()}`}
+              onClick={() => selectRun(run)}
+            >
+              <Icon name={STATUSES[run.status].icon} size={14} className={`tone-${STATUSES[run.status].tone}`} />
+              <span className="truncate">{titleOf(rules[run.rule_id]) || run.flow}</span>
+              <span className="visually-hidden">{STATUSES[run.status].label}</span>
+              <span className="muted">#{run.id}</span>
+              <time className="muted" dateTime={run.started}>
+                {formatStart(run.started)}
+              </time>
+            </button>
+          </li>
+        ))}
+      </ul>
+      <RunDetail key={selected.id} run={selected} />
+    </div>
+  );
+}

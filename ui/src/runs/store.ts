@@ -1,0 +1,55 @@
+/** The project's runs, kept fresh while any is going. */
+
+import { create } from "zustand";
+import { call } from "../api";
+import type { Run } from "../api/generated";
+import { useDocument } from "../store/document";
+import { showBottom, showCounts, useSession } from "../store/session";
+import { showError } from "../ui";
+
+const POLL_MS = 300;
+
+/** The newest run is first. */
+export const useRuns = create<{ runs: Run[]; selectedId: number | null }>(() => ({ runs: [], selectedId: null }));
+
+let turn = 0;
+let timer: ReturnType<typeof setTimeout> | undefined;
+
+export async function refreshRuns(): Promise<void> {
+  clearTimeout(timer);
+  const mine = ++turn;
+  const runs = useSession.getState().project ? await call("list_runs", {}) : [];
+  if (mine !== turn) return;
+  const { runs: before, selectedId } = useRuns.getState();
+  const wasRunning = (run: Run): boolean => before.some(({ id, status }) => id === run.id && status === "running");
+  useRuns.setState({ runs: runs.toSorted((a, b) => b.id - a.id) });
+  for (const run of runs) {
+    if (run.id === selectedId || run.status === "running" || wasRunning(run)) showCounts(run.rule_id, run.counts);
+  }
+  // What a run has stored can change previews and markers.
+  if (runs.some((run) => wasRunning(run) && run.status !== "running"))
+    useDocument.setState(({ revision }) => ({ revision: revision + 1 }));
+  if (runs.some(({ status }) => status === "running"))
+    timer = setTimeout(() => refreshRuns().catch(showError), POLL_MS);
+}
+
+export function selectRun(run: Run): void {
+  useRuns.setState({ selectedId: run.id });
+  showCounts(run.rule_id, run.counts);
+}
+
+/** Shows a run that has just been started, stopped or continued, and follows it. */
+export function followRun(run: Run): void {
+  useRuns.setState(({ runs }) => ({
+    runs: [run, ...runs.filter(({ id }) => id !== run.id)].sort((a, b) => b.id - a.id),
+  }));
+  selectRun(run);
+  showBottom("runs");
+  refreshRuns().catch(showError);
+}
+
+useSession.subscribe((now, before) => {
+  if (now.project?.path === before.project?.path) return;
+  turn++;
+  useRuns.setState({ runs: [], selectedId: null });
+});
