@@ -3,6 +3,7 @@
 import { create } from "zustand";
 import type { Result } from "../api";
 import type { Analysis, CountsView, Diagnostic, Palette } from "../api/generated";
+import { type Rule, typeOf } from "./rules";
 
 export type BottomTab = "preview" | "problems" | "runs";
 
@@ -48,7 +49,7 @@ export const NEW_WORKSPACE: Workspace = {
   activeId: null,
   bottomTab: "preview",
   bottomOpen: true,
-  sizes: { left: 216, right: 328, bottom: 232 },
+  sizes: { left: 204, right: 320, bottom: 248 },
   viewports: {},
   groupBy: "type",
   minimap: true,
@@ -116,3 +117,5 @@ export function showPreview(ruleId: string, shapeId: string | null): void {
 export function showCounts(ruleId: string, counts: CountsView[] | undefined): void {
   useSession.setState((state) => ({ counts: { ...state.counts, [ruleId]: counts } }));
 }
+
+export const isBrowsable = (rule: Rule | undefined): boolean => ["data_set", "report"].includes(typeOf(rule));

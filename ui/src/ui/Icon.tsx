@@ -92,6 +92,7 @@ const ICONS: Record<string, lucide.LucideIcon> = {
   "sliders-horizontal": lucide.SlidersHorizontalIcon,
   split: lucide.SplitIcon,
   square: lucide.SquareIcon,
+  "square-dashed": lucide.SquareDashedIcon,
   "square-function": lucide.SquareFunctionIcon,
   "sticky-note": lucide.StickyNoteIcon,
   table: lucide.TableIcon,

@@ -5,4 +5,5 @@ export { Icon } from "./Icon";
 export { EmptyState, Tabs } from "./layout";
 export { Menu, type MenuEntry, type MenuItem } from "./Menu";
 export { Dialog, Popover, Tooltip } from "./overlays";
+export { type PickItem, showMenu, showPicker } from "./popups";
 export { showError, toast } from "./toast";

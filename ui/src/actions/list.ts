@@ -1,0 +1,161 @@
+/** Every action of the window, and the menus and the command palette that show them. */
+
+import { backend } from "../api";
+import { CANVAS_ACTIONS as canvas } from "../canvas/actions";
+import { activeId, activeRule, addableKinds, kindItem } from "../canvas/commands";
+import { addFileSource } from "../canvas/sources";
+import { createRule, saveAll } from "../project";
+import { chooseProject, newProject, showWelcome } from "../project/open";
+import { openProjectSettings } from "../project/ruleCommands";
+import { exportRules, importFile, importFolder } from "../project/transfer";
+import { changedIds, redo, undo, unsavedIds, useDocument } from "../store/document";
+import { iconOf, ruleKind } from "../store/kinds";
+import { titleOf, typeOf } from "../store/rules";
+import { type BottomTab, closeTab, isBrowsable, openRule, showBottom, showPreview, useSession } from "../store/session";
+import { showPicker, toast } from "../ui";
+import { type Action, isEnabled, itemOf } from "./action";
+
+const inProject = (action: Action): Action => ({
+  ...action,
+  enabled: () => useSession.getState().project !== null && isEnabled(action),
+});
+
+/** Says what happened when it happened to a rule that is not on screen. */
+function travel(move: () => void, side: "past" | "future", verb: string): void {
+  const { rules, [side]: steps } = useDocument.getState();
+  move();
+  if (!changedIds(rules, useDocument.getState().rules).includes(activeId())) toast(`${verb}: ${steps.at(-1)?.label}`);
+}
+
+function cycleTabs(by: number): void {
+  const { tabs } = useSession.getState();
+  const next = tabs.at((tabs.indexOf(activeId()) + by) % tabs.length);
+  if (next !== undefined) openRule(next);
+}
+
+const hasRule = (): boolean => activeRule() !== undefined;
+const bottom = (label: string, icon: string, tab: BottomTab, key: string): Action =>
+  inProject({ label, icon, keys: [key], run: () => showBottom(tab) });
+
+export const ACTIONS = {
+  newProject: { label: "New project", icon: "plus", run: newProject },
+  openProject: { label: "Open project…", icon: "folder-open", keys: ["Mod+O"], run: chooseProject },
+  welcome: inProject({ label: "Examples and recent projects", icon: "book-open", run: showWelcome }),
+  create: inProject({ label: "Create…", icon: "plus", keys: ["Mod+E"], run: () => createRule() }),
+  addFile: inProject({ label: "Add a data file…", icon: "file-plus", run: () => addFileSource() }),
+  save: inProject({
+    label: "Save",
+    icon: "save",
+    keys: ["Mod+S"],
+    enabled: () => unsavedIds().length > 0,
+    run: saveAll,
+  }),
+  import: inProject({ label: "Import…", icon: "download", run: () => importFile() }),
+  importFolder: inProject({
+    label: "Import a folder…",
+    icon: "folder",
+    enabled: () => backend.desktop,
+    run: importFolder,
+  }),
+  export: inProject({ label: "Export…", icon: "upload", run: () => exportRules(hasRule() ? activeId() : null) }),
+  settings: inProject({ label: "Project settings", icon: "settings", keys: ["Mod+,"], run: openProjectSettings }),
+  undo: inProject({
+    label: "Undo",
+    icon: "undo-2",
+    keys: ["Mod+Z"],
+    enabled: () => useDocument.getState().past.length > 0,
+    run: () => travel(undo, "past", "Undone"),
+  }),
+  redo: inProject({
+    label: "Redo",
+    icon: "redo-2",
+    keys: ["Mod+Shift+Z", "Mod+Y"],
+    enabled: () => useDocument.getState().future.length > 0,
+    run: () => travel(redo, "future", "Redone"),
+  }),
+  run: inProject({
+    label: "Run…",
+    icon: "play",
+    keys: ["Mod+Enter"],
+    enabled: () => typeOf(activeRule()) === "data_flow",
+    run: () => useSession.setState({ runDialog: activeId() }),
+  }),
+  browse: inProject({
+    label: "Browse records",
+    icon: "table",
+    enabled: () => isBrowsable(activeRule()),
+    run: () => showPreview(activeId(), null),
+  }),
+  commands: inProject({ label: "Search and commands", icon: "search", keys: ["Mod+K"], run: showCommands }),
+  showPreview: bottom("Show Preview", "eye", "preview", "Mod+1"),
+  showProblems: bottom("Show Problems", "circle-alert", "problems", "Mod+2"),
+  showRuns: bottom("Show Runs", "history", "runs", "Mod+3"),
+  bottomPane: inProject({
+    label: "Bottom pane",
+    icon: "panel-bottom",
+    keys: ["Mod+J"],
+    run: () => useSession.setState(({ bottomOpen }) => ({ bottomOpen: !bottomOpen })),
+  }),
+  nextTab: inProject({
+    label: "Next tab",
+    icon: "chevron-right",
+    keys: ["Mod+PageDown"],
+    enabled: hasRule,
+    run: () => cycleTabs(1),
+  }),
+  previousTab: inProject({
+    label: "Previous tab",
+    icon: "chevron-left",
+    keys: ["Mod+PageUp"],
+    enabled: hasRule,
+    run: () => cycleTabs(-1),
+  }),
+  closeTab: inProject({
+    label: "Close tab",
+    icon: "x",
+    keys: ["Mod+W"],
+    enabled: hasRule,
+    run: () => closeTab(activeId()),
+  }),
+} satisfies Record<string, Action>;
+
+const app = ACTIONS;
+
+export const MENUS: Record<string, Action[][]> = {
+  File: [
+    [app.newProject, app.openProject, app.welcome],
+    [app.create, app.addFile, app.save],
+    [app.import, app.importFolder, app.export],
+    [app.settings],
+  ],
+  Edit: [
+    [app.undo, app.redo],
+    [canvas.cut, canvas.copy, canvas.paste, canvas.duplicate, canvas.delete],
+    [canvas.selectAll, canvas.boxSelect],
+  ],
+  View: [
+    [app.commands],
+    [canvas.zoomIn, canvas.zoomOut, canvas.fit, canvas.minimap],
+    [app.showPreview, app.showProblems, app.showRuns, app.bottomPane],
+    [app.nextTab, app.previousTab, app.closeTab],
+  ],
+  Flow: [
+    [app.run, canvas.preview, app.browse],
+    [canvas.addShape, canvas.addBranch, canvas.addNote, canvas.connect, canvas.disconnect],
+    [canvas.properties, canvas.openRule, canvas.fix, canvas.tidy],
+  ],
+};
+
+export const MENU_ACTIONS: Action[] = Object.values(MENUS).flat(2);
+
+function showCommands(): void {
+  const rules = Object.entries(useDocument.getState().rules).map(([id, rule]) => ({
+    label: titleOf(rule),
+    detail: ruleKind(typeOf(rule))?.label,
+    icon: iconOf(rule),
+    run: () => openRule(id),
+  }));
+  const shapes = addableKinds().map((kind) => ({ ...kindItem(kind), label: `Add ${kind.label}` }));
+  const actions = MENU_ACTIONS.filter((action) => isEnabled(action) && action.run !== showCommands).map(itemOf);
+  showPicker("Search rules and commands", [...rules, ...shapes, ...actions]);
+}

@@ -1,0 +1,149 @@
+/** The canvas's nodes and edges, derived from the document. */
+
+import { type Edge, type Node, Position } from "@xyflow/react";
+import type { Analysis, CountsView, Diagnostic } from "../api/generated";
+import { textOf } from "../api/json";
+import {
+  type Graph,
+  givesOutput,
+  inputNames,
+  isAbstract,
+  isEnd,
+  isMain,
+  isNote,
+  isSource,
+  type Link,
+  linkId,
+  MAIN,
+  takesInput,
+} from "../graph/graph";
+import { NOTE_SIZE, positionOf, SHAPE } from "../graph/layout";
+import { shapeKind, shapeTitle } from "../store/kinds";
+import type { Shape } from "../store/rules";
+
+export const PORT_SIZE = 10;
+
+export interface PortView {
+  id: string;
+  type: "source" | "target";
+  position: Position;
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+  connected: boolean;
+}
+
+export type ShapeData = {
+  title: string;
+  summary: string;
+  icon: string;
+  family: string;
+  ports: PortView[];
+  diagnostics: Diagnostic[];
+  isEnd: boolean;
+  /** A source that has no data yet. */
+  waiting: boolean;
+  counts?: { input?: number; output?: number; failed: number; share: number };
+};
+
+export type ShapeNode = Node<ShapeData, "shape">;
+export type NoteNode = Node<{ text: string }, "note">;
+export type CanvasNode = ShapeNode | NoteNode;
+export type LinkEdge = Edge<{ link: Link }, "link">;
+
+function portsOf(shape: Shape, otherOutputs: string[], links: Link[]): PortView[] {
+  const read = new Set(links.filter(({ from }) => from.shape === shape.id).map(({ from }) => from.name));
+  const fed = new Set(links.filter(({ to }) => to.shape === shape.id).map(({ to }) => to.name));
+  const port = (type: PortView["type"], id: string, position: Position, x: number, y: number): PortView => ({
+    id,
+    type,
+    position,
+    x: x - PORT_SIZE / 2,
+    y: y - PORT_SIZE / 2,
+    width: PORT_SIZE,
+    height: PORT_SIZE,
+    connected: (type === "source" ? read : fed).has(id),
+  });
+  // A port that a link names is drawn even when the shape should not have it, so that the link can be removed.
+  const below = [
+    ...inputNames(shape).map((name) => ["target", name] as const),
+    ...[...new Set([...otherOutputs, ...read])].map((name) => ["source", name] as const),
+  ].filter(([, name]) => name !== MAIN);
+  return [
+    ...(takesInput(shape) || fed.has(MAIN) ? [port("target", MAIN, Position.Left, 0, SHAPE.height / 2)] : []),
+    ...(givesOutput(shape) || read.has(MAIN)
+      ? [port("source", MAIN, Position.Right, SHAPE.width, SHAPE.height / 2)]
+      : []),
+    ...below.map(([type, name], index) =>
+      port(type, name, Position.Bottom, SHAPE.width / 2 + index * 28, SHAPE.height),
+    ),
+  ];
+}
+
+export function nodesOf(
+  graph: Graph,
+  links: Link[],
+  analysis: Analysis | undefined,
+  counts: CountsView[] = [],
+): CanvasNode[] {
+  const views = new Map(analysis?.shapes.map((view) => [view.id, view]));
+  const countsOf = new Map(counts.map((count) => [count.shape, count]));
+  const seconds = counts.reduce((sum, count) => sum + count.busy_seconds, 0);
+  return [...graph.shapes.values()].map((shape): CanvasNode => {
+    const { id } = shape;
+    const position = positionOf(graph, id);
+    if (isNote(shape)) {
+      const size = { width: NOTE_SIZE.width, initialHeight: NOTE_SIZE.height };
+      return { id, type: "note", position, ...size, ariaLabel: "Note", data: { text: textOf(shape.text) } };
+    }
+    const [kind, view, count] = [shapeKind(shape), views.get(id), countsOf.get(id)];
+    const ports = portsOf(shape, view?.other_outputs ?? [], links);
+    const data: ShapeData = {
+      title: shapeTitle(shape),
+      summary: view?.summary ?? "",
+      icon: kind?.icon ?? "circle-question-mark",
+      family: kind?.family ?? "unknown",
+      ports,
+      diagnostics: analysis?.diagnostics.filter((diagnostic) => diagnostic.shape === id) ?? [],
+      isEnd: isEnd(kind),
+      waiting: isSource(kind) && isAbstract(shape),
+      counts: count && {
+        input: takesInput(shape) ? count.input : undefined,
+        output: givesOutput(shape) ? count.output : undefined,
+        failed: count.failed,
+        share: seconds > 0 ? count.busy_seconds / seconds : 0,
+      },
+    };
+    // With its size and ports given, a node needs no measuring before it and its connectors are drawn.
+    return { id, type: "shape", position, ...SHAPE, measured: SHAPE, handles: ports, ariaLabel: data.title, data };
+  });
+}
+
+export function edgesOf(graph: Graph, links: Link[]): LinkEdge[] {
+  const title = (id: string): string => shapeTitle(graph.shapes.get(id));
+  return links.map((link) => ({
+    id: linkId(link),
+    type: "link",
+    source: link.from.shape,
+    sourceHandle: link.from.name,
+    target: link.to.shape,
+    targetHandle: link.to.name,
+    className: isMain(link) ? undefined : "side",
+    ariaLabel: `${title(link.from.shape)} to ${title(link.to.shape)}`,
+    data: { link },
+  }));
+}
+
+/** Gives back the very object of last time for each element that is unchanged, so that React skips it. */
+export function keepUnchanged<T extends { id: string }>(): (elements: T[]) => T[] {
+  let known = new Map<string, { text: string; element: T }>();
+  return (elements) => {
+    const entries = elements.map((element) => {
+      const [text, before] = [JSON.stringify(element), known.get(element.id)];
+      return before?.text === text ? before : { text, element };
+    });
+    known = new Map(entries.map((entry) => [entry.element.id, entry]));
+    return entries.map((entry) => entry.element);
+  };
+}

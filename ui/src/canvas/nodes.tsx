@@ -1,0 +1,120 @@
+/** What the canvas draws. Hundreds of these must pan smoothly, so they are memoised and have no shadows. */
+
+import { BaseEdge, type EdgeProps, getSmoothStepPath, Handle, type NodeProps } from "@xyflow/react";
+import { type MouseEvent, memo, type ReactNode } from "react";
+import { MAIN } from "../graph/graph";
+import { classes, Icon } from "../ui";
+import { branch, offerShapes } from "./commands";
+import type { LinkEdge, NoteNode, PortView, ShapeData, ShapeNode } from "./elements";
+import { Marker } from "./Marker";
+import { useCanvas } from "./view";
+
+const whole = new Intl.NumberFormat("en");
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const short = (count: number): string => (count < 100_000 ? whole : compact).format(count);
+
+function Counts({ input, output, failed, share }: NonNullable<ShapeData["counts"]>): ReactNode {
+  const percent = `${Math.round(share * 100)}%`;
+  const parts = Object.entries({ in: input, out: output, failed }).filter(([, count]) => count !== undefined);
+  const title = `${parts.map(([name, count]) => `${whole.format(count ?? 0)} ${name}`).join(", ")}; ${percent} of the time`;
+  const shown = [...new Set([input, output])].filter((count) => count !== undefined);
+  return (
+    <>
+      <div className="shape-counts" title={title} data-testid="counts">
+        <span>{shown.map(short).join(" → ")}</span>
+        {failed > 0 && <span className="error-text">{short(failed)} failed</span>}
+        {share > 0 && <span className="shape-share">{percent}</span>}
+      </div>
+      <div className="shape-time" style={{ width: `calc((100% - 16px) * ${share})` }} />
+    </>
+  );
+}
+
+function PortHandle({ port, shape, title }: { port: PortView; shape: string; title: string }): ReactNode {
+  const offer = (event: MouseEvent): void => {
+    event.stopPropagation();
+    const { x, bottom } = event.currentTarget.getBoundingClientRect();
+    offerShapes({ after: { shape, name: port.id } }, { x, y: bottom });
+  };
+  const style = { left: port.x, top: port.y };
+  const main = port.id === MAIN;
+  return (
+    <>
+      <Handle id={port.id} type={port.type} position={port.position} className="port" style={style} />
+      {!main && (
+        <span className={`port-name ${port.type}`} style={style}>
+          {port.id.replaceAll("_", " ")}
+        </span>
+      )}
+      {port.type === "source" && (
+        <button
+          type="button"
+          className={classes("plus nodrag", main ? "after" : "below", main && !port.connected && "open")}
+          style={style}
+          tabIndex={-1}
+          aria-label={`Add after ${title}${main ? "" : ` (${port.id})`}`}
+          onClick={offer}
+        >
+          +
+        </button>
+      )}
+    </>
+  );
+}
+
+const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: ShapeData }): ReactNode {
+  const targeted = useCanvas((state) => state.dropTarget === id);
+  const faulty = data.diagnostics.some(({ severity }) => severity === "error");
+  return (
+    <div
+      className={classes("shape", faulty && "faulty", data.waiting && "waiting", targeted && "targeted")}
+      data-family={data.family}
+      data-testid={`shape-${id}`}
+    >
+      <div className="shape-head" title={data.title}>
+        <span className="tile">
+          <Icon name={data.icon} size={14} />
+        </span>
+        <span className="truncate">{data.title}</span>
+      </div>
+      <div className="shape-summary" title={data.summary}>
+        {data.summary}
+      </div>
+      {data.counts && <Counts {...data.counts} />}
+      {data.ports.map((port) => (
+        <PortHandle key={`${port.type} ${port.id}`} port={port} shape={id} title={data.title} />
+      ))}
+      {data.isEnd && (
+        <button
+          type="button"
+          className="add-branch nodrag"
+          tabIndex={-1}
+          onClick={(event) => {
+            event.stopPropagation();
+            branch(id);
+          }}
+        >
+          <span aria-hidden>+ </span>Add branch
+        </button>
+      )}
+      <Marker diagnostics={data.diagnostics} />
+    </div>
+  );
+});
+
+function Connector({ id, data: _, ...ends }: EdgeProps<LinkEdge>): ReactNode {
+  const targeted = useCanvas((state) => state.dropTarget === id);
+  const [path] = getSmoothStepPath({ ...ends, borderRadius: 12, offset: 14 });
+  return <BaseEdge path={path} className={targeted ? "targeted" : undefined} interactionWidth={24} />;
+}
+
+export const NODE_TYPES = {
+  shape: ({ id, data }: NodeProps<ShapeNode>): ReactNode => <ShapeCard id={id} data={data} />,
+  note: ({ id, data }: NodeProps<NoteNode>): ReactNode => (
+    <div className="note" data-testid={`shape-${id}`}>
+      {data.text || "An empty note"}
+    </div>
+  ),
+};
+
+export const EDGE_TYPES = { link: memo(Connector) };

@@ -1,0 +1,162 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import type { ShapeKindView } from "../api/generated";
+import { type JsonObject, parse, stringify } from "../api/json";
+import { edit, loadDocument, redo, setField, undo, unsavedIds, useDocument } from "../store/document";
+import type { Rule } from "../store/rules";
+import { useSession } from "../store/session";
+import { addBranch, addShape, connect, disconnect, fragmentOf, moveShapes, pasteShapes, removeShapes } from "./edits";
+import { downstream, type Graph, givesOutput, linkFault, linksOf, mainPort, referenceTo } from "./graph";
+import { COLUMN, positionOf, readGraph, tidy, withGraph } from "./layout";
+
+function kindOf(kind: string, traits: Partial<ShapeKindView> = {}): ShapeKindView {
+  const looks = { label: kind, description: "", icon: "", family: "data" as const, schema: {}, starter: {} };
+  const ports = { takes_input: true, gives_output: true, other_outputs: [], side_inputs: [] };
+  return { kind, graphs: ["data_flow"], ...looks, ...ports, ...traits };
+}
+
+const filter = kindOf("filter", { other_outputs: ["otherwise"] });
+const merge = kindOf("merge", { side_inputs: ["secondary"] });
+const KINDS = [kindOf("source", { takes_input: false }), filter, merge, kindOf("destination", { gives_output: false })];
+useSession.setState(({ palette }) => ({ palette: { ...palette, shapes: KINDS } }));
+
+const flowOf = (...shapes: JsonObject[]): Rule => ({ type: "data_flow", name: "F", shapes });
+const source = { id: "in", kind: "source" };
+const line = (): Graph => readGraph(flowOf(source, { id: "out", kind: "destination", from: "in" }));
+const drawn = (graph: Graph): string[] =>
+  linksOf(graph)
+    .map(({ from, to }) => `${referenceTo(from)}>${referenceTo(to)}`)
+    .sort();
+
+describe("drawing", () => {
+  test("a merge goes into the line, moves the rest along and brings its source below", () => {
+    const graph = line();
+    addShape(graph, merge, { after: mainPort("in") });
+    expect(drawn(graph)).toEqual(["in>merge", "merge>out", "source>merge.secondary"]);
+    expect(positionOf(graph, "out").x - positionOf(graph, "in").x).toBe(2 * COLUMN);
+    expect(positionOf(graph, "source").y).toBeGreaterThan(positionOf(graph, "merge").y);
+    removeShapes(graph, ["merge"]);
+    expect([...graph.shapes.keys()]).toEqual(["in", "out"]);
+    expect(drawn(graph)).toEqual(["in>out"]);
+  });
+
+  test("deleting a filter does not hand all records to what read its second output", () => {
+    const graph = line();
+    addShape(graph, filter, { after: mainPort("in") });
+    addShape(graph, KINDS[3] as ShapeKindView, { after: { shape: "filter", name: "otherwise" } });
+    removeShapes(graph, ["filter"]);
+    expect(drawn(graph)).toEqual(["in>out"]);
+  });
+
+  test("links that give a cycle, a second primary source or a primary on the side are refused", () => {
+    const graph = line();
+    addShape(graph, merge, { after: mainPort("in") });
+    addShape(graph, filter, { after: mainPort("merge") });
+    const fault = (from: string, to: string, name = "from") =>
+      linkFault(graph, { from: mainPort(from), to: { shape: to, name } });
+    expect(fault("filter", "merge")).toMatch(/circle/);
+    expect(fault("source", "out")).toMatch(/one primary/);
+    expect(fault("in", "merge", "secondary")).toMatch(/of its own/);
+    expect(fault("in", "out")).toBeUndefined();
+  });
+
+  test("pasted shapes get free ids and keep only their own links", () => {
+    const graph = line();
+    addShape(graph, merge, { after: mainPort("in") });
+    expect(pasteShapes(graph, fragmentOf(graph, ["merge"]), { x: 0, y: 0 })).toEqual(["merge2", "source2"]);
+    expect(drawn(graph).filter((link) => link.includes("2"))).toEqual(["source2>merge2.secondary"]);
+  });
+
+  test("tidy keeps the first line straight and puts a branch below a secondary source", () => {
+    const graph = line();
+    addShape(graph, merge, { after: mainPort("in") });
+    addBranch(graph, "out");
+    const rows = new Map([...tidy(graph.shapes)].map(([id, { y }]) => [id, y]));
+    expect(Object.fromEntries(rows)).toEqual({ in: 0, merge: 0, out: 0, source: 120, destination: 240 });
+  });
+
+  test("unknown shapes, repeated ids and entries without an id survive", () => {
+    const odd = parse(
+      '[{"id":"1","kind":"teleport","from":"in","rate":1.50},{"id":"1"},{"kind":"set"},7]',
+    ) as JsonObject[];
+    const rule = flowOf(source, ...odd);
+    expect(stringify(withGraph(rule, readGraph(rule)).shapes)).toBe(stringify(rule.shapes));
+  });
+});
+
+const pick = <T>(items: Iterable<T>, index: number): T | undefined => [...items].at(index % [...items].length);
+
+const CHANGES: ((graph: Graph, a: string, b: string, n: number) => unknown)[] = [
+  (graph, a, _, n) =>
+    givesOutput(graph.shapes.get(a)) && addShape(graph, pick(KINDS, n) as ShapeKindView, { after: mainPort(a) }),
+  (graph, _a, _b, n) => addShape(graph, pick(KINDS, n) as ShapeKindView, { at: { x: n, y: n } }),
+  (graph, a) => graph.shapes.size > 3 && removeShapes(graph, [a]),
+  (graph, a, b) => {
+    const link = { from: mainPort(a), to: mainPort(b) };
+    if (!linkFault(graph, link)) connect(graph, link);
+  },
+  (graph, _a, _b, n) => {
+    const link = pick(linksOf(graph), n);
+    if (link) disconnect(graph, link);
+  },
+  (graph, a, b) => pasteShapes(graph, fragmentOf(graph, [a, b]), { x: 0, y: 0 }),
+  (graph, a, _, n) => moveShapes(graph, [a], { x: n, y: -n }),
+  (graph) => Object.assign(graph, { positions: tidy(graph.shapes) }),
+];
+
+function editAtRandom([which, first, second]: [number, number, number]): void {
+  const flow = useDocument.getState().rules.flow as Rule;
+  const graph = readGraph(flow);
+  const [a = "", b = ""] = [pick(graph.shapes.keys(), first), pick(graph.shapes.keys(), second)];
+  const other = which - CHANGES.length;
+  if (other === 0) setField("flow", a, `set/${second}`, parse(`${first}.50`));
+  else if (other === 1)
+    edit("Add or delete", (rules) =>
+      rules.class ? delete rules.class : Object.assign(rules, { class: { type: "class" } }),
+    );
+  else if (other === 2) undo();
+  else {
+    CHANGES[which]?.(graph, a, b, second);
+    edit("Draw", (rules) => Object.assign(rules, { flow: withGraph(flow, graph) }));
+  }
+}
+
+describe("the document", () => {
+  const start = {
+    flow: withGraph(flowOf(), line()),
+    class: parse('{"type":"class","properties":{"b":"text","2020":"date"}}') as Rule,
+  };
+  const text = (): string => stringify(Object.entries(useDocument.getState().rules).sort());
+
+  test("random edits keep the graph free of cycles, and undoing them all gives back the document", () => {
+    const edits = fc.array(fc.tuple(fc.nat(CHANGES.length + 2), fc.nat(50), fc.nat(50)), {
+      maxLength: 30,
+      size: "max",
+    });
+    const holds = (steps: [number, number, number][]): void => {
+      loadDocument(start, start);
+      const before = text();
+      steps.forEach(editAtRandom);
+      const after = text();
+      const links = linksOf(readGraph(useDocument.getState().rules.flow));
+      expect(links.filter(({ from, to }) => downstream(links, [to.shape]).has(from.shape))).toEqual([]);
+      const count = useDocument.getState().past.length;
+      for (let step = 0; step < count; step++) undo();
+      expect([text(), unsavedIds()]).toEqual([before, []]);
+      for (let step = 0; step < count; step++) redo();
+      expect(text()).toBe(after);
+    };
+    fc.assert(fc.property(edits, holds), { seed: 2, numRuns: 100 });
+  }, 60_000);
+
+  test("a move asks for no new check, and typing the old value back leaves nothing unsaved", () => {
+    loadDocument(start, start);
+    const { revision } = useDocument.getState();
+    setField("flow", null, "layout/in", [5, 5]);
+    expect([useDocument.getState().revision, unsavedIds()]).toEqual([revision, ["flow"]]);
+    undo();
+    setField("flow", "in", "label", "A");
+    setField("flow", "in", "label", undefined);
+    expect([useDocument.getState().revision, unsavedIds()]).toEqual([revision + 2, []]);
+  });
+});

@@ -1,0 +1,15 @@
+import "@fontsource-variable/inter";
+import "./styles/tokens.css";
+import "./styles/base.css";
+import "./ui/ui.css";
+import "./shell/shell.css";
+import { createRoot } from "react-dom/client";
+import { listenToWindow } from "./actions/listen";
+import { followChanges } from "./project/follow";
+import { start } from "./project/open";
+import { App } from "./shell/App";
+
+followChanges();
+listenToWindow();
+void start();
+createRoot(document.getElementById("root") as HTMLElement).render(<App />);

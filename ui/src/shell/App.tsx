@@ -1,0 +1,136 @@
+import { Tooltip } from "radix-ui";
+import type { ReactNode } from "react";
+import { ActionButton } from "../actions/ActionButton";
+import { perform } from "../actions/action";
+import { ACTIONS } from "../actions/list";
+import { Canvas } from "../canvas/Canvas";
+import { ShapePalette } from "../canvas/ShapePalette";
+import { RuleEditor } from "../editors";
+import { createRule } from "../project";
+import { start, useStartup } from "../project/open";
+import { saveAsNewVersion } from "../project/ruleCommands";
+import { RunDialog } from "../runs";
+import { useDocument } from "../store/document";
+import { isGraph } from "../store/kinds";
+import { rulesetOf, typeOf } from "../store/rules";
+import { useLocked, useSession } from "../store/session";
+import { Button, EmptyState, Icon } from "../ui";
+import { Dialogs } from "../ui/dialogs";
+import { Toasts } from "../ui/toast";
+import { BottomPane } from "./BottomPane";
+import { Explorer } from "./Explorer";
+import { Guarded } from "./Guarded";
+import { PropertiesPane } from "./PropertiesPane";
+import { RuleTabs } from "./RuleTabs";
+import { Splitter } from "./Splitter";
+import { TopBar } from "./TopBar";
+import { Welcome } from "./Welcome";
+
+function LockBanner({ id }: { id: string }): ReactNode {
+  const saved = useDocument((state) => state.saved[id]);
+  if (!useLocked(id) || !saved) return null;
+  return (
+    <div className="banner">
+      <Icon name="lock" size={14} />
+      <span className="spacer">{rulesetOf(saved)} is locked, so this rule can't be edited.</span>
+      <Button small onClick={() => perform({ run: () => saveAsNewVersion(id) })}>
+        Save as new version
+      </Button>
+    </div>
+  );
+}
+
+function NothingOpen(): ReactNode {
+  const actions = (
+    <>
+      <ActionButton action={ACTIONS.addFile} text="Choose a file" variant="primary" />
+      <Button icon="workflow" onClick={() => createRule({ type: "data_flow" })}>
+        Create a data flow
+      </Button>
+    </>
+  );
+  return (
+    <EmptyState icon="workflow" title="Start with your data" actions={actions}>
+      Drop a CSV, Excel, JSON or Parquet file here to get a flow that reads it, or open a rule on the left.
+    </EmptyState>
+  );
+}
+
+function Sidebar({ graphType }: { graphType: string | null }): ReactNode {
+  return (
+    <div className="sidebar" style={{ width: useSession((state) => state.sizes.left) }}>
+      <Explorer />
+      {graphType !== null && <ShapePalette key={graphType} />}
+    </div>
+  );
+}
+
+function Workbench(): ReactNode {
+  const id = useSession((state) => state.activeId);
+  const bottomOpen = useSession((state) => state.bottomOpen);
+  const graphType = useDocument(({ rules }) => (id !== null && isGraph(rules[id]) ? typeOf(rules[id]) : null));
+  return (
+    <div className="workbench">
+      <TopBar />
+      <div className="panes">
+        <Sidebar graphType={graphType} />
+        <Splitter pane="left" />
+        <main className="centre">
+          <h1 className="visually-hidden">Flowloom designer</h1>
+          <RuleTabs />
+          {id !== null && <LockBanner id={id} />}
+          <Guarded key={id}>
+            {id === null && <NothingOpen />}
+            {id !== null && graphType !== null && <Canvas ruleId={id} />}
+            {id !== null && graphType === null && (
+              <div className="editor-area">
+                <RuleEditor ruleId={id} />
+              </div>
+            )}
+          </Guarded>
+          {bottomOpen && <Splitter pane="bottom" />}
+          <BottomPane />
+        </main>
+        {id !== null && graphType !== null && (
+          <>
+            <Splitter pane="right" />
+            <PropertiesPane ruleId={id} />
+          </>
+        )}
+      </div>
+      <RunDialog />
+    </div>
+  );
+}
+
+function Screen(): ReactNode {
+  const path = useSession((state) => state.project?.path);
+  const { startup, failure } = useStartup();
+  if (path !== undefined) return <Workbench key={path} />;
+  if (startup) return <Welcome startup={startup} />;
+  return (
+    failure && (
+      <main className="welcome">
+        <EmptyState
+          icon="circle-alert"
+          title="Flowloom can't start"
+          actions={<Button onClick={start}>Try again</Button>}
+        >
+          {failure}
+        </EmptyState>
+      </main>
+    )
+  );
+}
+
+export function App(): ReactNode {
+  return (
+    <Tooltip.Provider delayDuration={400}>
+      <Guarded>
+        <Screen />
+      </Guarded>
+      <Dialogs />
+      <Toasts />
+    </Tooltip.Provider>
+  );
+}

@@ -1,0 +1,162 @@
+import { type KeyboardEvent, memo, type ReactNode, useState } from "react";
+import { createRule } from "../project";
+import type { NewRule } from "../project/CreateDialog";
+import { getRule, useDocument, useRule, useUnsaved } from "../store/document";
+import { iconOf, ruleKind } from "../store/kinds";
+import { classOf, humanise, nameOf, type Rule, type Rules, rulesetOf, titleOf, typeOf } from "../store/rules";
+import { openRule, useSession, type Workspace } from "../store/session";
+import { classes, EmptyState, Icon, IconButton } from "../ui";
+import { groupMenu, ruleMenu, withMenu } from "./ruleMenu";
+
+interface Group {
+  title: string;
+  order: number;
+  wanted: NewRule;
+  ids: string[];
+}
+
+function groupOf(rule: Rule, by: Workspace["groupBy"]): Omit<Group, "ids"> {
+  const type = typeOf(rule);
+  if (by === "class") {
+    const name = type === "class" ? nameOf(rule) : classOf(rule);
+    return { title: name || "No class", order: Number(name === ""), wanted: { class: name } };
+  }
+  const label = ruleKind(type)?.label ?? humanise(type);
+  const order = useSession.getState().palette.rule_types.findIndex((view) => view.kind === type);
+  if (type === "project" || order < 0) return { title: label, order: Number.MAX_SAFE_INTEGER, wanted: {} };
+  return { title: label + (label.endsWith("s") ? "es" : "s"), order, wanted: { type } };
+}
+
+function groupsOf(rules: Rules, by: Workspace["groupBy"], search: string): Group[] {
+  const groups = new Map<string, Group>();
+  const sortKey = (rule: Rule): string => `${titleOf(rule)} ${classOf(rule)} ${rulesetOf(rule)}`;
+  for (const [id, rule] of Object.entries(rules).sort(([, a], [, b]) => sortKey(a).localeCompare(sortKey(b)))) {
+    if (!`${titleOf(rule)} ${nameOf(rule)}`.toLowerCase().includes(search.trim().toLowerCase())) continue;
+    const group = groupOf(rule, by);
+    groups.set(group.title, { ...group, ids: [...(groups.get(group.title)?.ids ?? []), id] });
+  }
+  return [...groups.values()].sort((a, b) => a.order - b.order || a.title.localeCompare(b.title));
+}
+
+function Mark({ icon, label, className }: { icon: string; label: string; className: string }): ReactNode {
+  return (
+    <span className={`rule-mark ${className}`} role="img" aria-label={label} title={label}>
+      <Icon name={icon} size={13} />
+    </span>
+  );
+}
+
+export function UnsavedDot({ id }: { id: string }): ReactNode {
+  return useUnsaved(id) && <span className="unsaved-dot" role="img" aria-label="Unsaved" title="Unsaved" />;
+}
+
+const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNamesakes: boolean }): ReactNode {
+  const rule = useRule(id);
+  const active = useSession((state) => state.activeId === id);
+  const {
+    errors = 0,
+    warnings = 0,
+    locked = false,
+    overridden_by = null,
+  } = useSession((state) => state.overview[id]) ?? {};
+  const winner = getRule(overridden_by);
+  return (
+    <li>
+      <button
+        type="button"
+        className={classes("rule-row", winner && "overridden")}
+        aria-current={active}
+        onClick={() => openRule(id)}
+        {...withMenu("Rule", () => ruleMenu(id))}
+      >
+        <Icon name={iconOf(rule)} size={15} className="muted" />
+        <span className="rule-name">
+          <span className="truncate">{titleOf(rule)}</span>
+          {hasNamesakes && (
+            <small className="truncate" title={winner ? `${rulesetOf(winner)} is used in its place` : undefined}>
+              {[rulesetOf(rule), classOf(rule)].filter(Boolean).join(" · ")}
+            </small>
+          )}
+        </span>
+        {hasNamesakes && !winner && <Mark icon="check" label="Picked by rule resolution" className="picked" />}
+        {winner && <span className="visually-hidden">Overridden by {rulesetOf(winner)}</span>}
+        {locked && <Mark icon="lock" label="Locked" className="muted" />}
+        {errors > 0 && <Mark icon="circle-x" label="Has errors" className="error-text" />}
+        {errors === 0 && warnings > 0 && <Mark icon="triangle-alert" label="Has warnings" className="warning-text" />}
+        <UnsavedDot id={id} />
+      </button>
+    </li>
+  );
+});
+
+function moveFocus(event: KeyboardEvent<HTMLElement>): void {
+  const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!by) return;
+  event.preventDefault();
+  const stops = [...event.currentTarget.querySelectorAll<HTMLElement>("input, .rule-row, .rule-group")];
+  stops[stops.indexOf(event.target as HTMLElement) + by]?.focus();
+}
+
+export function Explorer(): ReactNode {
+  const rules = useDocument((state) => state.rules);
+  const groupBy = useSession((state) => state.groupBy);
+  const [search, setSearch] = useState("");
+  const [folded, setFolded] = useState<string[]>([]);
+  const groups = groupsOf(rules, groupBy, search);
+  const nameKey = (rule: Rule | undefined): string => `${typeOf(rule)} ${nameOf(rule)}`;
+  const namesakes = new Map<string, number>();
+  for (const key of Object.values(rules).map(nameKey)) namesakes.set(key, (namesakes.get(key) ?? 0) + 1);
+  const other = groupBy === "type" ? "class" : "type";
+
+  return (
+    <nav className="explorer" aria-label="Explorer" {...withMenu("Project", () => groupMenu({}))} onKeyDown={moveFocus}>
+      <div className="explorer-head">
+        <h2 className="pane-title">Project</h2>
+        <IconButton
+          small
+          icon={groupBy === "type" ? "list-tree" : "list"}
+          label={`Group by ${other}`}
+          onClick={() => useSession.setState({ groupBy: other })}
+        />
+        <IconButton small icon="plus" label="Create a rule" onClick={() => createRule()} />
+      </div>
+      <input
+        className="input explorer-search"
+        type="search"
+        aria-label="Search rules"
+        placeholder="Search rules"
+        value={search}
+        onChange={(event) => setSearch(event.target.value)}
+      />
+      <div className="explorer-list">
+        {groups.map(({ title, wanted, ids }) => {
+          const open = search !== "" || !folded.includes(title);
+          return (
+            <div key={title}>
+              <button
+                type="button"
+                className="rule-group"
+                aria-expanded={open}
+                onClick={() => setFolded(open ? [...folded, title] : folded.filter((one) => one !== title))}
+                {...withMenu("Group", () => groupMenu(wanted))}
+              >
+                <span className="truncate">{title}</span>
+                <Icon name={open ? "chevron-down" : "chevron-right"} size={12} />
+              </button>
+              <ul aria-label={title} hidden={!open}>
+                {ids.map((id) => (
+                  <RuleRow key={id} id={id} hasNamesakes={(namesakes.get(nameKey(rules[id])) ?? 0) > 1} />
+                ))}
+              </ul>
+            </div>
+          );
+        })}
+        {groups.length === 0 && (
+          <EmptyState title={search ? "Nothing matches" : "No rules yet"}>
+            {search ? "Try fewer letters." : "Drop a data file, or press +."}
+          </EmptyState>
+        )}
+      </div>
+    </nav>
+  );
+}

@@ -1,0 +1,64 @@
+import { Menubar } from "radix-ui";
+import type { ReactNode } from "react";
+import { ActionButton } from "../actions/ActionButton";
+import { type Action, keysOf, menuOf, perform } from "../actions/action";
+import { ACTIONS, MENUS } from "../actions/list";
+import { focusCanvas } from "../canvas/view";
+import logo from "../logo.svg";
+import { unsavedIds, useDocument, useRule } from "../store/document";
+import { isBrowsable, useSession } from "../store/session";
+import { Icon } from "../ui";
+import { MenuItems } from "../ui/Menu";
+
+/** Rendered when its menu opens, so that each item knows whether it is available then. */
+function Items({ groups }: { groups: Action[][] }): ReactNode {
+  return <MenuItems items={menuOf(...groups)} parts={Menubar} />;
+}
+
+function backToCanvas(event: Event): void {
+  event.preventDefault();
+  if (document.activeElement === document.body) focusCanvas();
+}
+
+export function TopBar(): ReactNode {
+  const project = useSession((state) => state.project);
+  const rule = useRule(useSession((state) => state.activeId));
+  const unsaved = useDocument((state) => unsavedIds(state).length);
+  return (
+    <header className="top-bar">
+      <div className="top-bar-side">
+        <img src={logo} alt="Flowloom" width={20} height={20} />
+        <Menubar.Root className="menu-bar">
+          {Object.entries(MENUS).map(([name, groups]) => (
+            <Menubar.Menu key={name}>
+              <Menubar.Trigger className="menu-bar-title">{name}</Menubar.Trigger>
+              <Menubar.Portal>
+                <Menubar.Content className="popup menu" sideOffset={4} onCloseAutoFocus={backToCanvas}>
+                  <Items groups={groups} />
+                </Menubar.Content>
+              </Menubar.Portal>
+            </Menubar.Menu>
+          ))}
+        </Menubar.Root>
+      </div>
+      <button type="button" className="top-bar-search" title={project?.path} onClick={() => perform(ACTIONS.commands)}>
+        <Icon name="search" size={14} />
+        <span className="truncate">Search {project?.name}</span>
+        <kbd>{keysOf(ACTIONS.commands)}</kbd>
+      </button>
+      <div className="top-bar-side end">
+        <span className="save-state" role="status" data-testid="save-state">
+          {unsaved === 0 ? "All saved" : `${unsaved} unsaved`}
+        </span>
+        <ActionButton action={ACTIONS.undo} />
+        <ActionButton action={ACTIONS.redo} />
+        <ActionButton action={ACTIONS.save} text="Save" variant="default" />
+        {isBrowsable(rule) ? (
+          <ActionButton action={ACTIONS.browse} text="Browse" variant="primary" />
+        ) : (
+          <ActionButton action={ACTIONS.run} text="Run" variant="primary" />
+        )}
+      </div>
+    </header>
+  );
+}
