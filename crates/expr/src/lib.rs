@@ -1,1 +1,31 @@
+//! The expression language: parsed, typed, and evaluated a column at a time with failures for single rows.
 
+mod aggregate;
+mod code;
+mod compiler;
+mod conversion;
+mod editor;
+mod frame;
+mod functions;
+mod kernels;
+mod lower;
+mod operators;
+mod problems;
+mod rules;
+mod slip;
+mod syntax;
+mod transform;
+
+pub use aggregate::{Accumulators, Aggregates};
+pub use code::Expr;
+pub use compiler::{Compiler, Probe, Scope};
+pub use conversion::{Clash, Conversion, Projection, common_type};
+pub use editor::{
+    Completion, CompletionKind, Completions, ConditionOperator, ConditionRow, ConditionRows, complete, condition_rows,
+    condition_text, summary,
+};
+pub use frame::{Clock, Failures, Frame};
+pub use functions::{FunctionHelp, functions};
+pub use kernels::order::sort_rows;
+pub use rules::Parameters;
+pub use transform::{Program, Target};

@@ -1,0 +1,284 @@
+//! The running state of one aggregate, for each group. Values are taken in one by one and in order, so that no result
+//! depends on how the rows were cut into batches.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Int64Array, PrimitiveArray};
+use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow::row::{RowConverter, SortField};
+use flowloom_model::Type;
+use flowloom_records::arrays::{self, data_type};
+use serde::{Deserialize, Serialize};
+
+use super::{Aggregate, Total};
+use crate::kernels::numbers::{POWERS, decimal_to_double, finite, places, within_digits};
+use crate::kernels::values;
+use crate::problems::{OVERFLOW, Problems};
+use crate::sort_rows;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum State {
+    Count(Vec<i64>),
+    ExactSum(Vec<ExactSum>),
+    DoubleSum(Vec<(f64, u64)>),
+    Spread(Vec<Spread>),
+    Values(Vec<Vec<f64>>),
+    /// The least or greatest value, as a number that has the same order.
+    Extreme {
+        greatest: bool,
+        keys: Vec<Option<i128>>,
+    },
+    /// One value in Arrow's row format. Empty bytes are no value.
+    Kept {
+        keep: Keep,
+        rows: Vec<Vec<u8>>,
+    },
+    Distinct(Vec<HashSet<Box<[u8]>, foldhash::fast::RandomState>>),
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Keep {
+    First,
+    Last,
+    Least,
+    Greatest,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct ExactSum {
+    wrapped: i128,
+    /// How often the sum wrapped, with its direction. Only the final sum has to fit.
+    wraps: i64,
+    count: u64,
+}
+
+impl ExactSum {
+    #[inline]
+    fn add(&mut self, value: i128) {
+        let (sum, wrapped) = self.wrapped.overflowing_add(value);
+        if wrapped {
+            self.wraps += value.signum() as i64;
+        }
+        self.wrapped = sum;
+        self.count += 1;
+    }
+
+    fn total(self) -> Option<i128> {
+        within_digits(self.wrapped).filter(|_| self.wraps == 0)
+    }
+
+    fn average(self, places: u8) -> Option<f64> {
+        let sum = decimal_to_double(self.wrapped, 0) + self.wraps as f64 * 2f64.powi(128);
+        (self.count > 0).then(|| sum / (self.count as f64 * POWERS[usize::from(places)] as f64))
+    }
+}
+
+/// Welford's running mean and sum of squared distances.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spread {
+    count: f64,
+    mean: f64,
+    squares: f64,
+}
+
+impl Spread {
+    fn add(&mut self, value: f64) {
+        let distance = value - self.mean;
+        self.count += 1.0;
+        self.mean += distance / self.count;
+        self.squares += distance * (value - self.mean);
+    }
+}
+
+/// Hands `add` each row that is not null, with the state of its group.
+#[inline]
+fn each<S: Default + Clone>(states: &mut Vec<S>, rows: &Rows, mut add: impl FnMut(&mut S, usize)) {
+    states.resize(rows.group_count.max(states.len()), S::default());
+    let mut visit = |row: usize| add(&mut states[rows.groups[row] as usize], row);
+    match &rows.nulls {
+        Some(nulls) => nulls.valid_indices().for_each(&mut visit),
+        None => (0..rows.groups.len()).for_each(&mut visit),
+    }
+}
+
+struct Rows<'a> {
+    groups: &'a [u32],
+    group_count: usize,
+    nulls: Option<arrow::buffer::NullBuffer>,
+}
+
+/// The states of these groups. One that was never updated has the starting state.
+fn of_groups<S: Default, T>(states: &[S], groups: Range<usize>, result: impl Fn(&S) -> T) -> Vec<T> {
+    let empty = S::default();
+    groups.map(|group| result(states.get(group).unwrap_or(&empty))).collect()
+}
+
+impl State {
+    pub fn new(aggregate: Aggregate, input: &Type) -> Self {
+        let kept = |keep| State::Kept { keep, rows: Vec::new() };
+        match aggregate {
+            Aggregate::Count => State::Count(Vec::new()),
+            Aggregate::Sum | Aggregate::Average if *input == Type::Double => State::DoubleSum(Vec::new()),
+            Aggregate::Sum | Aggregate::Average => State::ExactSum(Vec::new()),
+            Aggregate::Deviation => State::Spread(Vec::new()),
+            Aggregate::Percentile(_) => State::Values(Vec::new()),
+            Aggregate::Distinct => State::Distinct(Vec::new()),
+            Aggregate::First => kept(Keep::First),
+            Aggregate::Last => kept(Keep::Last),
+            Aggregate::Min if *input == Type::Text => kept(Keep::Least),
+            Aggregate::Max if *input == Type::Text => kept(Keep::Greatest),
+            Aggregate::Min | Aggregate::All => State::Extreme { greatest: false, keys: Vec::new() },
+            Aggregate::Max | Aggregate::Any | Aggregate::None => State::Extreme { greatest: true, keys: Vec::new() },
+        }
+    }
+
+    pub fn update(&mut self, column: &ArrayRef, groups: &[u32], group_count: usize) {
+        let takes_nulls = matches!(self, State::Kept { keep: Keep::First | Keep::Last, .. });
+        let nulls = column.logical_nulls().filter(|nulls| nulls.null_count() > 0 && !takes_nulls);
+        let rows = &Rows { groups, group_count, nulls };
+        let doubles = column.as_primitive_opt::<Float64Type>().map_or(&[][..], |doubles| doubles.values());
+        match self {
+            State::Count(counts) => each(counts, rows, |count, _| *count += 1),
+            State::ExactSum(sums) if *column.data_type() == DataType::Int64 => {
+                let integers = values::<Int64Type>(column);
+                each(sums, rows, |sum, row| sum.add(integers[row].into()));
+            }
+            State::ExactSum(sums) => {
+                let decimals = values::<Decimal128Type>(column);
+                each(sums, rows, |sum, row| sum.add(decimals[row]));
+            }
+            State::DoubleSum(sums) => each(sums, rows, |sum, row| *sum = (sum.0 + doubles[row], sum.1 + 1)),
+            State::Spread(spreads) => each(spreads, rows, |spread, row| spread.add(doubles[row])),
+            State::Values(all) => each(all, rows, |seen, row| seen.push(doubles[row])),
+            State::Extreme { greatest, keys } => {
+                let found = to_keys(column);
+                each(keys, rows, |best, row| {
+                    if best.is_none_or(|best| if *greatest { found[row] > best } else { found[row] < best }) {
+                        *best = Some(found[row]);
+                    }
+                });
+            }
+            State::Kept { keep, rows: kept } => {
+                let encoded = converter(column.data_type()).convert_columns(std::slice::from_ref(column));
+                let encoded = encoded.expect("the converter is made for this column");
+                each(kept, rows, |kept, row| {
+                    let value = encoded.row(row).data();
+                    let wins = match keep {
+                        Keep::First => false,
+                        Keep::Last => true,
+                        Keep::Least => value < kept.as_slice(),
+                        Keep::Greatest => value > kept.as_slice(),
+                    };
+                    if wins || kept.is_empty() {
+                        value.clone_into(kept);
+                    }
+                });
+            }
+            State::Distinct(sets) => {
+                let encoded = sort_rows(&[(column.clone(), false)]);
+                each(sets, rows, |seen, row| {
+                    if !seen.contains(encoded.row(row).data()) {
+                        seen.insert(encoded.row(row).data().into());
+                    }
+                });
+            }
+        }
+    }
+
+    pub fn finish(&self, total: &Total, groups: Range<usize>, problems: &mut Problems) -> ArrayRef {
+        let is_sum = total.aggregate == Aggregate::Sum;
+        let doubles = match self {
+            State::Count(counts) => return Arc::new(Int64Array::from(of_groups(counts, groups, |count| *count))),
+            State::Distinct(sets) => {
+                return Arc::new(Int64Array::from(of_groups(sets, groups, |set| set.len() as i64)));
+            }
+            State::Kept { rows, .. } => return decode(rows, groups, &total.output),
+            State::Extreme { keys, .. } => {
+                let flip = i128::from(total.aggregate == Aggregate::None);
+                return from_keys(of_groups(keys, groups, |key| key.map(|key| key ^ flip)), &total.output);
+            }
+            State::ExactSum(sums) if is_sum => {
+                let fits = |sum: &i128| total.output != Type::Integer || i64::try_from(*sum).is_ok();
+                let totals = of_groups(sums, groups, |sum| sum.total().filter(fits));
+                problems.add(Some(totals.iter().map(Option::is_none).collect()), OVERFLOW);
+                return from_keys(totals, &total.output);
+            }
+            State::ExactSum(sums) => {
+                let places = places(&data_type(&total.input));
+                of_groups(sums, groups, |sum| sum.average(places))
+            }
+            State::DoubleSum(sums) if is_sum => of_groups(sums, groups, |(sum, _)| Some(*sum)),
+            State::DoubleSum(sums) => of_groups(sums, groups, |(sum, count)| (*count > 0).then(|| sum / *count as f64)),
+            State::Spread(spreads) => of_groups(spreads, groups, |spread| {
+                (spread.count > 1.0).then(|| (spread.squares / (spread.count - 1.0)).sqrt())
+            }),
+            State::Values(all) => {
+                let fraction = if let Aggregate::Percentile(fraction) = total.aggregate { fraction } else { 0.5 };
+                of_groups(all, groups, |seen| percentile(seen.clone(), fraction))
+            }
+        };
+        problems.add(Some(doubles.iter().map(|value| value.is_some_and(|x| !x.is_finite())).collect()), OVERFLOW);
+        Arc::new(doubles.into_iter().map(|value| finite(value?)).collect::<PrimitiveArray<Float64Type>>())
+    }
+}
+
+fn percentile(mut values: Vec<f64>, fraction: f64) -> Option<f64> {
+    let place = values.len().checked_sub(1)? as f64 * fraction;
+    let (_, below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+    let above = rest.iter().copied().reduce(f64::min).filter(|_| place.fract() > 0.0).unwrap_or(*below);
+    Some(*below + (above - *below) * place.fract())
+}
+
+fn converter(data_type: &DataType) -> RowConverter {
+    RowConverter::new(vec![SortField::new(data_type.clone())]).expect("every type has a row format")
+}
+
+fn decode(rows: &[Vec<u8>], groups: Range<usize>, ty: &Type) -> ArrayRef {
+    let converter = converter(&data_type(ty));
+    let (parser, unset) = (converter.parser(), converter.convert_columns(&[arrays::unset(ty, 1)]));
+    let decoded = unset.and_then(|unset| {
+        let kept = |group| rows.get(group).filter(|row: &&Vec<u8>| !row.is_empty());
+        converter.convert_rows(groups.map(|group| kept(group).map_or(unset.row(0), |row| parser.parse(row))))
+    });
+    decoded.expect("the rows were made from this type").remove(0)
+}
+
+/// Makes the bits of doubles sort as the doubles do. It is its own inverse.
+fn ordered_bits(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+fn to_keys(column: &ArrayRef) -> Vec<i128> {
+    fn widened<T: ArrowPrimitiveType<Native: Into<i128>>>(column: &ArrayRef) -> Vec<i128> {
+        values::<T>(column).iter().map(|value| (*value).into()).collect()
+    }
+    match column.data_type() {
+        DataType::Int64 => widened::<Int64Type>(column),
+        DataType::Decimal128(..) => widened::<Decimal128Type>(column),
+        DataType::Date32 => widened::<Date32Type>(column),
+        DataType::Timestamp(..) => widened::<TimestampMicrosecondType>(column),
+        DataType::Float64 => {
+            values::<Float64Type>(column).iter().map(|x| ordered_bits(x.to_bits() as i64).into()).collect()
+        }
+        DataType::Boolean => column.as_boolean().values().iter().map(i128::from).collect(),
+        _ => vec![0; column.len()],
+    }
+}
+
+fn from_keys(keys: Vec<Option<i128>>, ty: &Type) -> ArrayRef {
+    fn narrowed<T: ArrowPrimitiveType>(keys: &[Option<i128>], ty: &Type, narrow: fn(i128) -> T::Native) -> ArrayRef {
+        let column: PrimitiveArray<T> = keys.iter().map(|key| key.map(narrow)).collect();
+        Arc::new(column.with_data_type(data_type(ty)))
+    }
+    match ty {
+        Type::Integer => narrowed::<Int64Type>(&keys, ty, |key| key as i64),
+        Type::Decimal(_) => narrowed::<Decimal128Type>(&keys, ty, |key| key),
+        Type::Date => narrowed::<Date32Type>(&keys, ty, |key| key as i32),
+        Type::DateTime => narrowed::<TimestampMicrosecondType>(&keys, ty, |key| key as i64),
+        Type::Double => narrowed::<Float64Type>(&keys, ty, |key| f64::from_bits(ordered_bits(key as i64) as u64)),
+        Type::Boolean => Arc::new(keys.iter().map(|key| key.map(|key| key == 1)).collect::<BooleanArray>()),
+        _ => arrays::unset(ty, keys.len()),
+    }
+}

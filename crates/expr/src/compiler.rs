@@ -1,0 +1,213 @@
+//! The entry to checking. It never fails: it notes a fault, and goes on with a value of unknown type.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use flowloom_model::types::property_reference;
+use flowloom_model::{Catalog, Fault, Rule, SchemaRef, Type};
+use flowloom_records::mix;
+
+use crate::aggregate::Total;
+use crate::functions::Call;
+use crate::slip::{Checked, Slip, Span};
+use crate::syntax::{Kind, parse};
+use crate::{Expr, Parameters};
+
+/// How deep expressions, steps and called rules may nest together, in units of one nested expression.
+const MAX_DEPTH: usize = 256;
+/// How many names the path of a property that is set may have.
+const MAX_PATH: usize = 32;
+
+/// The records that an expression can read.
+#[derive(Debug, Clone)]
+pub struct Scope {
+    pub record: SchemaRef,
+    pub primary: Option<SchemaRef>,
+    pub secondary: Option<SchemaRef>,
+    pub parameters: SchemaRef,
+}
+
+impl Scope {
+    pub fn new(record: SchemaRef, parameters: SchemaRef) -> Self {
+        Self { record, primary: None, secondary: None, parameters }
+    }
+
+    pub(crate) fn with_record(&self, record: &SchemaRef) -> Self {
+        Self { record: record.clone(), ..self.clone() }
+    }
+}
+
+/// What an editor may offer in one field.
+#[derive(Debug, Clone)]
+pub struct Probe {
+    pub field: String,
+    pub scope: Scope,
+    /// On a `set` itself: the record that its keys name.
+    pub target: Option<SchemaRef>,
+    /// On `parameters` itself: those of the called rule.
+    pub arguments: Option<SchemaRef>,
+    pub aggregates: bool,
+}
+
+/// An expression's text, where it stands, and what it can read.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'s> {
+    pub field: &'s str,
+    pub text: &'s str,
+    /// Whether the text is the field's last key and not its value.
+    pub is_key: bool,
+    pub scope: &'s Scope,
+    /// In a summary: what the arguments of aggregates read.
+    pub members: Option<&'s Scope>,
+}
+
+impl<'s> Site<'s> {
+    pub fn new(field: &'s str, text: &'s str, scope: &'s Scope) -> Self {
+        Self { field, text, is_key: false, scope, members: None }
+    }
+
+    pub fn as_key(self) -> Self {
+        Self { is_key: true, ..self }
+    }
+
+    pub fn whole(&self) -> Span {
+        0..self.text.len()
+    }
+}
+
+/// Checks and compiles the expressions of one shape.
+pub struct Compiler<'a> {
+    pub faults: Vec<Fault>,
+    /// The when and transform rules that are called, directly or not.
+    pub uses: Vec<Arc<Rule>>,
+    /// Recorded only when this is `Some`.
+    pub probes: Option<Vec<Probe>>,
+    pub(crate) catalog: &'a Catalog,
+    /// The aggregate calls of the summary that is being compiled.
+    pub(crate) totals: Vec<Total>,
+    /// The rules that are being compiled, outermost first.
+    pub(crate) calling: Vec<Arc<Rule>>,
+    /// The parameters of the when rules among them.
+    pub(crate) when_parameters: Vec<Parameters>,
+    /// The first error that each rule has on its own class, by id.
+    pub(crate) verdicts: HashMap<String, Option<Fault>>,
+    /// The size of the rules that were compiled into their callers so far.
+    pub(crate) inlined: usize,
+    depth: usize,
+    salt: u64,
+}
+
+impl<'a> Compiler<'a> {
+    /// `place` tells this shape's draws from those of others.
+    pub fn new(catalog: &'a Catalog, place: &str) -> Self {
+        Self {
+            faults: Vec::new(),
+            uses: Vec::new(),
+            probes: None,
+            catalog,
+            totals: Vec::new(),
+            calling: Vec::new(),
+            when_parameters: Vec::new(),
+            verdicts: HashMap::new(),
+            inlined: 0,
+            depth: 0,
+            salt: place.bytes().fold(0, |salt, byte| mix(salt, byte.into())),
+        }
+    }
+
+    pub fn expression(&mut self, field: &str, text: &str, scope: &Scope) -> Expr {
+        self.probe(field, scope, |_| {});
+        self.compile(&Site::new(field, text, scope))
+    }
+
+    /// An expression that is the last key of `field`, as in `on`. Its fixes rename that key.
+    pub fn key_expression(&mut self, field: &str, text: &str, scope: &Scope) -> Expr {
+        self.compile(&Site::new(field, text, scope).as_key())
+    }
+
+    /// An expression converted to `ty` under the assignment rule.
+    pub fn expression_as(&mut self, field: &str, text: &str, scope: &Scope, ty: &Type) -> Expr {
+        let site = Site::new(field, text, scope);
+        let mut call = Call::new(text, site.whole(), vec![(self.expression(field, text, scope), site.whole())]);
+        let converted = call.expect(0, ty).map(|()| call.arguments.remove(0));
+        self.or_unknown(converted, &site)
+    }
+
+    pub fn condition(&mut self, field: &str, text: &str, scope: &Scope) -> Expr {
+        self.expression_as(field, text, scope, &Type::Boolean)
+    }
+
+    /// An expression that must be just a property of the record, such as `.A` or `.A.B`.
+    pub fn property(&mut self, field: &str, text: &str, scope: &Scope) -> Expr {
+        let value = self.expression(field, text, scope);
+        if value.is_unknown() || value.path.is_some() {
+            return value;
+        }
+        let site = Site::new(field, text, scope);
+        let message = "Choose a property of the record here, such as .Name or .Page.Name.";
+        self.or_unknown(Err(Slip::new("not_a_property", &site.whole(), message)), &site)
+    }
+
+    pub(crate) fn compile(&mut self, site: &Site) -> Expr {
+        match parse(site.text) {
+            Ok(node) => self.lower(&node, site),
+            Err(slip) => self.or_unknown(Err(slip), site),
+        }
+    }
+
+    /// The names in the path of a property that need not exist.
+    pub(crate) fn place(&mut self, site: &Site) -> Option<Vec<Arc<str>>> {
+        let slip = |message: &str| Slip::new("invalid_target", &site.whole(), message);
+        let slip = match parse(site.text).map(|node| node.kind) {
+            Ok(Kind::Path(None, names)) if names.len() > MAX_PATH => {
+                slip(&format!("A property's path can have {MAX_PATH} names at most."))
+            }
+            Ok(Kind::Path(None, names)) if names.iter().all(|name| !name.text.is_empty()) => {
+                return Some(names.into_iter().map(|name| name.text.into()).collect());
+            }
+            Ok(Kind::Path(Some(_), _)) => slip("Only the record's own properties can be set, such as .Name."),
+            _ => {
+                let name = site.text.trim().trim_start_matches('.');
+                let meant = (!name.is_empty() && !name.contains('`')).then(|| property_reference(name));
+                slip("Write the property to set with a dot before its name.").suggesting(meant)
+            }
+        };
+        self.or_unknown(Err(slip), site);
+        None
+    }
+
+    pub(crate) fn or_unknown(&mut self, value: Checked<Expr>, site: &Site) -> Expr {
+        value.unwrap_or_else(|slip| {
+            self.faults.push(slip.into_fault(site.field, site.text, site.is_key));
+            Expr::unknown()
+        })
+    }
+
+    pub(crate) fn probe(&mut self, field: &str, scope: &Scope, adjust: impl FnOnce(&mut Probe)) {
+        if let Some(probes) = &mut self.probes {
+            let mut probe =
+                Probe { field: field.into(), scope: scope.clone(), target: None, arguments: None, aggregates: false };
+            adjust(&mut probe);
+            probes.push(probe);
+        }
+    }
+
+    /// Goes `levels` deeper for `work`, or gives `None` past the limit that keeps the stack small.
+    pub(crate) fn nested<T>(&mut self, levels: usize, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.depth + levels > MAX_DEPTH {
+            return None;
+        }
+        self.depth += levels;
+        let result = work(self);
+        self.depth -= levels;
+        Some(result)
+    }
+
+    pub(crate) fn next_salt(&mut self) -> u64 {
+        self.salt = mix(self.salt, 1);
+        self.salt
+    }
+}
+
+pub(crate) const TOO_DEEP: &str =
+    "The expressions, steps and rules here are nested too deeply. Split them over shapes.";

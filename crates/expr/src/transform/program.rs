@@ -1,0 +1,173 @@
+//! Compiled steps, and how they run.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use flowloom_model::{Schema, SchemaRef};
+use flowloom_records::{Batch, Column};
+
+use super::Target;
+use super::items::Inner;
+use super::list_steps::ListStep;
+use super::target::Change;
+use crate::kernels::{interleave, rows_of, stretch};
+use crate::{Expr, Failures, Frame, Projection};
+
+#[derive(Debug, Clone)]
+pub struct Program {
+    pub(super) schema: SchemaRef,
+    pub(super) actions: Vec<Action>,
+    changed: Vec<Arc<str>>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Action {
+    Set(Target, Expr),
+    Remove(Target),
+    Branch(Box<Branch>),
+    List(Box<ListStep>),
+    Apply(Vec<Expr>, Program),
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Branch {
+    pub condition: Expr,
+    /// `then` and `otherwise`, each with the way from its own schema to that of both.
+    pub arms: [(Program, Projection); 2],
+    /// For each property afterwards: its earlier index, if neither arm changes it.
+    pub untouched: Vec<Option<usize>>,
+}
+
+pub(super) fn incomplete(record: &Schema) -> SchemaRef {
+    Arc::new(Schema { incomplete: true, ..record.clone() })
+}
+
+impl Program {
+    /// The record afterwards.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The record's own properties that may be set, changed or removed.
+    pub fn changed(&self) -> Vec<String> {
+        self.changed.iter().map(|name| name.to_string()).collect()
+    }
+
+    /// Changes `target`, or else the frame's record. All rows come back, failed ones too.
+    pub fn run(&self, frame: &Frame, target: Option<&Batch>, failures: &mut Failures) -> Batch {
+        let mut record = target.unwrap_or(frame.record).clone();
+        for action in &self.actions {
+            let frame = if target.is_some() { *frame } else { Frame { record: &record, ..*frame } };
+            match action {
+                Action::Set(place, value) => {
+                    let values = value.evaluate(&frame, failures);
+                    place.store_in(&mut record, values, failures);
+                }
+                Action::Remove(place) => place.change(&mut record, Change::Remove),
+                Action::Branch(branch) => record.columns = branch.run(&frame, failures),
+                Action::List(step) => {
+                    let change = step.run(&frame, failures);
+                    step.target.change(&mut record, change);
+                }
+                Action::Apply(arguments, body) => {
+                    let parameters = parameters(arguments, &frame, failures);
+                    record = body.run(&Frame::new(&record, &parameters, frame.clock), None, failures);
+                }
+            }
+        }
+        record
+    }
+
+    pub(super) fn empty(record: &SchemaRef) -> Self {
+        Self { schema: record.clone(), actions: Vec::new(), changed: Vec::new() }
+    }
+
+    /// Stands for steps with a fault, which may have added any property.
+    pub(crate) fn broken(record: &SchemaRef) -> Self {
+        Self::empty(&incomplete(record))
+    }
+
+    pub(crate) fn called_with(self, arguments: Vec<Expr>) -> Self {
+        Self {
+            schema: self.schema.clone(),
+            changed: self.changed.clone(),
+            actions: vec![Action::Apply(arguments, self)],
+        }
+    }
+
+    fn changes(&self, name: &Arc<str>) -> bool {
+        self.changed.contains(name)
+    }
+
+    fn note_changes<'n>(&mut self, names: impl IntoIterator<Item = &'n Arc<str>>) {
+        for name in names {
+            if !self.changes(name) {
+                self.changed.push(name.clone());
+            }
+        }
+    }
+
+    /// Adds an action that changes one place.
+    pub(super) fn push(&mut self, target: Target, action: impl FnOnce(Target) -> Action) {
+        self.schema = target.schema().clone();
+        self.note_changes([target.name()]);
+        self.actions.push(action(target));
+    }
+
+    pub(super) fn append(&mut self, later: Program) {
+        self.note_changes(&later.changed);
+        self.schema = later.schema;
+        self.actions.extend(later.actions);
+    }
+
+    pub(super) fn branching(record: &Schema, schema: SchemaRef, condition: Expr, arms: [Program; 2]) -> Self {
+        let mut program = Self::empty(&schema);
+        program.note_changes(arms.iter().flat_map(|arm| &arm.changed));
+        let earlier = |name: &Arc<str>| record.index_of(name).filter(|_| !program.changes(name));
+        let untouched = schema.fields.iter().map(|field| earlier(&field.name)).collect();
+        let arms = arms.map(|arm| {
+            let (projection, _) = Projection::new(&arm.schema, &schema);
+            (arm, projection)
+        });
+        program.actions.push(Action::Branch(Branch { condition, arms, untouched }.into()));
+        program
+    }
+}
+
+/// One row when every argument is the same for all records.
+fn parameters(arguments: &[Expr], frame: &Frame, failures: &mut Failures) -> Batch {
+    let values: Vec<ArrayRef> = arguments.iter().map(|argument| argument.run(frame, &[], failures)).collect();
+    match rows_of(&values) {
+        1 => Batch::from_arrays(values, 0, 1),
+        len => frame.record.with_columns(values.iter().map(|column| stretch(column, len).into()).collect()),
+    }
+}
+
+impl Branch {
+    fn run(&self, frame: &Frame, failures: &mut Failures) -> Vec<Column> {
+        let holds = self.condition.test(frame, failures);
+        if !(holds.has_true() && holds.has_false()) {
+            let (arm, projection) = &self.arms[usize::from(holds.has_false())];
+            return projection.apply(&arm.run(frame, None, failures), failures).columns;
+        }
+        let mut parts = Vec::new();
+        for ((arm, projection), rows) in self.arms.iter().zip([holds.clone(), !&holds]) {
+            parts.push(
+                Inner::rows(frame, &rows)
+                    .run(failures, |frame, failures| projection.apply(&arm.run(frame, None, failures), failures)),
+            );
+        }
+        let mut taken = [0, 0];
+        let pick = |holds: bool| {
+            let arm = usize::from(!holds);
+            taken[arm] += 1;
+            (arm, taken[arm] - 1)
+        };
+        let picks: Vec<(usize, usize)> = holds.iter().map(pick).collect();
+        let column = |(index, earlier): (usize, &Option<usize>)| match earlier {
+            Some(earlier) => frame.record.columns[*earlier].clone(),
+            None => interleave(&[parts[0].array(index).clone(), parts[1].array(index).clone()], &picks).into(),
+        };
+        self.untouched.iter().enumerate().map(column).collect()
+    }
+}
