@@ -1,10 +1,9 @@
 import { acceptCompletion, closeBrackets, closeBracketsKeymap, startCompletion } from "@codemirror/autocomplete";
-import { standardKeymap } from "@codemirror/commands";
+import { insertNewline, standardKeymap } from "@codemirror/commands";
 import { Annotation, Compartment, EditorState, type Extension } from "@codemirror/state";
 import { EditorView, keymap, placeholder as placeholderOf, tooltips } from "@codemirror/view";
 import { type ReactNode, type RefObject, useEffect, useLayoutEffect, useRef } from "react";
 import type { Diagnostic } from "../api/generated";
-import { redo, undo } from "../store/document";
 import { type Complete, completion, helpOnHover, setFaults, underlines } from "./assists";
 import { expressionLanguage } from "./language";
 import "./expression.css";
@@ -23,18 +22,10 @@ interface ExpressionEditorProps {
 const fromDocument = Annotation.define<boolean>();
 const settings = new Compartment();
 
-const handled = (run: () => void) => (): boolean => {
-  run();
-  return true;
-};
-
-/** The editor has no history of its own, so that there is one line of undo. */
+/** Undo is left to the window, so that there is one history. Only Shift+Enter breaks a line. */
 const KEYS: Extension = keymap.of([
-  { key: "Mod-z", run: handled(undo), stopPropagation: true },
-  { key: "Mod-Shift-z", run: handled(redo), stopPropagation: true },
-  { key: "Mod-y", run: handled(redo), stopPropagation: true },
   { key: "Tab", run: acceptCompletion },
-  { key: "Enter", run: () => true, shift: (view) => handled(() => view.dispatch(view.state.replaceSelection("\n")))() },
+  { key: "Enter", run: () => true, shift: insertNewline },
   ...closeBracketsKeymap,
   ...standardKeymap,
 ]);

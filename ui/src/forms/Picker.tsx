@@ -53,7 +53,7 @@ function Choices({ label, options, value, custom, none, onPick }: PickerProps): 
   if (none && value && typed === "") found.push({ value: "", label: none, icon: "x" });
   return (
     <Command label={`Search: ${label}`} shouldFilter={false} loop>
-      <div className="picker-search">
+      <div className="options-search">
         <Icon name="search" size={14} />
         <Command.Input
           value={search}
@@ -61,7 +61,7 @@ function Choices({ label, options, value, custom, none, onPick }: PickerProps): 
           placeholder={custom ? "Search, or type a new one" : "Search"}
         />
       </div>
-      <Command.List className="picker-list" label={label} tabIndex={0} hidden={found.length === 0}>
+      <Command.List className="options-list" label={label} tabIndex={0} hidden={found.length === 0}>
         {found.map((option) => (
           <Command.Item
             key={option.value}
@@ -74,7 +74,7 @@ function Choices({ label, options, value, custom, none, onPick }: PickerProps): 
               <span className="truncate">{option.label ?? option.value}</span>
               {option.help && <span className="help">{option.help}</span>}
             </span>
-            {option.detail && <span className="picker-detail truncate">{option.detail}</span>}
+            {option.detail && <span className="options-detail truncate">{option.detail}</span>}
             {option.value === value && <Icon name="check" size={14} />}
           </Command.Item>
         ))}

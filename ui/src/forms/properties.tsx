@@ -10,11 +10,10 @@ import { Form } from "./Form";
 import { HEADER_KEYS, Header, Identity } from "./Header";
 import { SamplesButton } from "./Samples";
 import { OwnSettings } from "./Settings";
-import { only, type Schema, schemaFrom } from "./schema";
+import { only, schemaFrom } from "./schema";
 import { endOf } from "./widgets/rule";
 
 const SHAPE_KEYS = ["id", "kind", "from", "label"];
-const NOTE: Schema = { properties: { text: { type: "string", "x-widget": "long_text" } }, required: ["text"] };
 
 function Samples(): ReactNode {
   const { ruleId } = useForm();
@@ -28,7 +27,7 @@ function Samples(): ReactNode {
 function ShapeSettings(): ReactNode {
   const form = useForm();
   const kind = shapeKind(form.settings);
-  const schema = form.settings.kind === "note" ? NOTE : schemaFrom(kind?.schema);
+  const schema = schemaFrom(kind?.schema);
   const named = Object.entries(schema.properties ?? {}).some(
     ([key, own]) => own["x-one-of"] && form.settings[key] != null,
   );

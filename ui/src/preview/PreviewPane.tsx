@@ -89,7 +89,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
         <span className="tile" data-family={shape ? shapeKind(shape)?.family : "data"}>
           <Icon name={shapeKind(shape)?.icon ?? iconOf(rule)} size={13} />
         </span>
-        <strong className="truncate pane-title">{shape ? shapeTitle(shape) : titleOf(rule)}</strong>
+        <strong className="truncate preview-title">{shape ? shapeTitle(shape) : titleOf(rule)}</strong>
         {views.length > 1 && <Segments label="Records shown" value={view} options={views} onChange={setView} />}
         {views.length === 1 && offset === 0 && (
           <span className="muted pane-note">
