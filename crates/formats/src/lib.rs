@@ -1,1 +1,82 @@
+//! Reads, writes and describes one local file: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.
 
+mod appender;
+mod chunks;
+mod columns;
+mod csv;
+mod describe;
+mod digits;
+mod grid;
+mod input;
+mod json;
+mod parquet;
+mod pasted;
+mod table;
+mod time_text;
+mod writer;
+mod xlsx;
+
+use std::io::Read;
+use std::path::Path;
+
+use flowloom_model::data_set::{FileFormat, FileSettings};
+use flowloom_model::{Result, SchemaRef};
+use flowloom_records::stream::{Morsel, Source};
+
+pub use describe::{Choice, Description, Question, describe};
+use input::Input;
+pub use input::{extension_of, format_of};
+pub use pasted::{describe_cells, read_cells};
+pub use writer::FileWriter;
+
+/// Reads a file as records of `schema`. Every message starts with the file's name.
+pub fn open(path: &Path, settings: &FileSettings, schema: &SchemaRef) -> Result<Box<dyn Source>> {
+    let name = input::name_of(path);
+    let source = format_of(path, settings).and_then(|format| open_input(Input::File(path), format, settings, schema));
+    Ok(Box::new(Named { source: source.map_err(|error| error.within(&name))?, name }))
+}
+
+/// Reads JSON Lines in UTF-8, or in what a byte order mark says. `size` is in bytes, for progress.
+pub fn open_json_lines(reader: Box<dyn Read + Send>, size: Option<u64>, schema: &SchemaRef) -> Box<dyn Source> {
+    Box::new(json::JsonSource::plain_lines(input::Stream::of(reader, size), schema))
+}
+
+fn open_input(
+    input: Input,
+    format: FileFormat,
+    settings: &FileSettings,
+    schema: &SchemaRef,
+) -> Result<Box<dyn Source>> {
+    Ok(match format {
+        FileFormat::Csv | FileFormat::Tsv => {
+            table::source(csv::open(input, format, settings, schema)?, settings, schema)?
+        }
+        FileFormat::Xlsx => table::source(xlsx::open(input, settings)?, settings, schema)?,
+        FileFormat::Json | FileFormat::Jsonl => Box::new(json::JsonSource::open(input, format, settings, schema)?),
+        FileFormat::Parquet => Box::new(parquet::ParquetSource::open(input, settings, schema)?),
+    })
+}
+
+struct Named {
+    source: Box<dyn Source>,
+    name: String,
+}
+
+impl Source for Named {
+    fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
+        let name = self.name.clone();
+        let Some(morsel) = self.source.next(wanted_rows).map_err(|error| error.within(&name))? else { return Ok(None) };
+        let decode = move || {
+            let mut decoded = (morsel.decode)().map_err(|error| error.within(&name))?;
+            for failure in &mut decoded.failures {
+                failure.message = format!("{name}, {}", failure.message);
+            }
+            Ok(decoded)
+        };
+        Ok(Some(Morsel { rows: morsel.rows, partition: morsel.partition, decode: Box::new(decode) }))
+    }
+
+    fn progress(&self) -> Option<f64> {
+        self.source.progress()
+    }
+}

@@ -6,11 +6,11 @@ use arrow::array::{
     ArrayRef, BooleanBuilder, Date32Builder, Decimal128Builder, Float64Builder, Int64Builder, NullBuilder,
     StringViewBuilder, TimestampMicrosecondBuilder,
 };
-use chrono_tz::Tz;
 use flowloom_model::Type;
 
 use crate::arrays::data_type;
 use crate::scalar_read;
+use crate::spelling::Spelling;
 
 pub enum ScalarBuilder {
     Text(StringViewBuilder),
@@ -43,6 +43,16 @@ impl ScalarBuilder {
 
     /// Appends the value, or a null and gives `false` when the text does not fit.
     pub fn push_text(&mut self, text: &str) -> bool {
+        self.push_spelled(text, &Spelling::default())
+    }
+
+    /// As [`ScalarBuilder::push_text`], for the text of a file.
+    pub fn push_spelled(&mut self, text: &str, spelling: &Spelling) -> bool {
+        if spelling.is_null(text) {
+            self.push_null();
+            return true;
+        }
+        let number = || spelling.number(text);
         macro_rules! push {
             ($builder:expr, $value:expr) => {{
                 let value = $value;
@@ -52,12 +62,14 @@ impl ScalarBuilder {
         }
         match self {
             Self::Text(builder) => push!(builder, Some(text)),
-            Self::Integer(builder) => push!(builder, scalar_read::integer(text)),
-            Self::Decimal(builder, places) => push!(builder, scalar_read::decimal(text, *places)),
-            Self::Double(builder) => push!(builder, scalar_read::double(text)),
-            Self::Boolean(builder) => push!(builder, scalar_read::boolean(text)),
-            Self::Date(builder) => push!(builder, scalar_read::date(text)),
-            Self::DateTime(builder) => push!(builder, scalar_read::datetime(text, Tz::UTC)),
+            Self::Integer(builder) => push!(builder, number().and_then(|text| scalar_read::integer(&text))),
+            Self::Decimal(builder, places) => {
+                push!(builder, number().and_then(|text| scalar_read::decimal(&text, *places)))
+            }
+            Self::Double(builder) => push!(builder, number().and_then(|text| scalar_read::double(&text))),
+            Self::Boolean(builder) => push!(builder, scalar_read::boolean(text.trim())),
+            Self::Date(builder) => push!(builder, spelling.date(text)),
+            Self::DateTime(builder) => push!(builder, spelling.datetime(text)),
             Self::Null(builder) => {
                 builder.append_null();
                 false

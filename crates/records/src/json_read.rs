@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::arrays;
 use crate::builder::ScalarBuilder;
+use crate::spelling::Spelling;
 
 /// Builds the columns of records that come one JSON object at a time.
 pub struct RecordReader {
@@ -27,13 +28,17 @@ impl RecordReader {
 
     /// Always adds one row. When the record doesn't fit, the row's values mean nothing and the reason is returned.
     pub fn push(&mut self, json: &str) -> Result<(), String> {
+        self.push_spelled(json, &Spelling::default())
+    }
+
+    /// As [`RecordReader::push`], for a file. The spelling applies to what is in quotes.
+    pub fn push_spelled(&mut self, json: &str, spelling: &Spelling) -> Result<(), String> {
         let mut values = vec![None; self.columns.len()];
         let mut parser = serde_json::Deserializer::from_str(json);
         let parsed = parser.deserialize_map(Members { schema: &self.schema, values: &mut values });
-        let mut outcome =
-            parsed.and_then(|()| parser.end()).map_err(|error| format!("this is not a JSON object: {error}"));
+        let mut outcome = parsed.and_then(|()| parser.end()).map_err(|error| not_an_object(&error));
         for ((column, field), value) in self.columns.iter_mut().zip(&self.schema.fields).zip(values) {
-            let pushed = column.push(value.map_or("null", RawValue::get));
+            let pushed = column.push_spelled(value.map_or("null", RawValue::get), spelling);
             outcome = outcome.and(pushed.map_err(|reason| format!("{}: {reason}", field.name)));
         }
         outcome
@@ -42,6 +47,12 @@ impl RecordReader {
     pub fn finish(self) -> Vec<ArrayRef> {
         self.columns.into_iter().map(ValueReader::finish).collect()
     }
+}
+
+/// The parser counts lines from the start of the record, so its place is left out.
+pub fn not_an_object(error: &serde_json::Error) -> String {
+    let reason = error.to_string();
+    format!("this is not a JSON object: {}", reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason))
 }
 
 #[derive(Deserialize)]
@@ -102,28 +113,41 @@ impl ValueReader {
 
     /// Always adds one value. A scalar fits when its text does, whether or not it is in quotes.
     pub fn push(&mut self, json: &str) -> Result<(), String> {
+        self.push_spelled(json, &Spelling::default())
+    }
+
+    pub fn push_spelled(&mut self, json: &str, spelling: &Spelling) -> Result<(), String> {
         let fits = match &mut self.builder {
-            Builder::Scalar(builder) => {
-                let text = match json.as_bytes().first() {
-                    Some(b'"') => serde_json::from_str(json).ok().map(|Text(text)| text),
-                    Some(b'n' | b'{' | b'[') | None => None,
-                    Some(_) => Some(Cow::Borrowed(json)),
-                };
-                if text.is_none() {
-                    builder.push_null();
+            Builder::Scalar(builder) => match json.as_bytes().first() {
+                Some(b'"') if let Some(text) = string(json) => {
+                    return builder
+                        .push_spelled(&text, spelling)
+                        .then_some(())
+                        .ok_or_else(|| spelling.misfit(&text, &self.ty));
                 }
-                text.is_some_and(|text| builder.push_text(&text))
-            }
+                Some(b'"' | b'n' | b'{' | b'[') | None => {
+                    builder.push_null();
+                    false
+                }
+                Some(_) if spelling.is_null(json) => {
+                    builder.push_null();
+                    true
+                }
+                // A pattern such as %Y%m%d or %s reads numbers too.
+                Some(_) if matches!(self.ty, Type::Date | Type::DateTime) => builder.push_spelled(json, spelling),
+                Some(_) => builder.push_text(json),
+            },
             Builder::Page(reader, nulls) => {
                 let is_object = json.starts_with('{');
                 nulls.append(is_object);
-                reader.push(if is_object { json } else { "{}" })?;
+                reader.push_spelled(if is_object { json } else { "{}" }, spelling)?;
                 is_object
             }
             Builder::List(reader, lengths) => {
                 let items = json.starts_with('[').then(|| serde_json::from_str::<Vec<&RawValue>>(json).ok()).flatten();
                 lengths.push(items.as_ref().map_or(0, Vec::len));
-                let pushed: Vec<_> = items.iter().flatten().map(|item| reader.push(item.get())).collect();
+                let pushed: Vec<_> =
+                    items.iter().flatten().map(|item| reader.push_spelled(item.get(), spelling)).collect();
                 pushed.into_iter().collect::<Result<(), _>>()?;
                 items.is_some()
             }
@@ -141,6 +165,11 @@ impl ValueReader {
             Builder::List(reader, lengths) => arrays::list(OffsetBuffer::from_lengths(lengths), reader.finish()),
         }
     }
+}
+
+/// The text of a JSON string.
+pub fn string(json: &str) -> Option<Cow<'_, str>> {
+    serde_json::from_str(json).ok().map(|Text(text)| text)
 }
 
 /// The start of a value, short enough for a message.

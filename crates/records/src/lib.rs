@@ -4,11 +4,13 @@ pub mod arrays;
 mod batch;
 pub mod builder;
 mod column;
+pub mod date_pattern;
 pub mod host;
 pub mod json_read;
 pub mod json_write;
 pub mod scalar_read;
 pub mod scalar_write;
+pub mod spelling;
 pub mod stream;
 mod turn;
 

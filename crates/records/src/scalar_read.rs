@@ -65,11 +65,11 @@ pub fn datetime(text: &str, zone: Tz) -> Option<i64> {
         return local_instant(day.into(), zone);
     }
     let rest = rest.strip_prefix(['T', 't', ' '])?;
-    let (time, offset) = rest.split_at(rest.find(['Z', 'z', '+', '-']).unwrap_or(rest.len()));
+    let (time, offset) = rest.split_at(rest.find(['Z', 'z', '+', '-', 'U']).unwrap_or(rest.len()));
     let local = day.and_time(time.trim_end().parse().ok()?);
     match offset {
         "" => local_instant(local, zone),
-        "Z" | "z" => whole_micros(local.and_utc()),
+        "Z" | "z" | "UTC" => whole_micros(local.and_utc()),
         _ => {
             let padded = if offset.len() == 3 { format!("{offset}:00") } else { offset.to_owned() };
             let offset: chrono::FixedOffset = padded.parse().ok().filter(|_| padded.len() <= 6)?;

@@ -1,0 +1,243 @@
+//! Reads row groups in parallel, and a giant one a batch at a time.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, BufReader, Read, SeekFrom};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
+use bytes::Bytes;
+use flowloom_model::data_set::FileSettings;
+use flowloom_model::{Error, Result, SchemaRef, bail};
+use flowloom_records::arrays;
+use flowloom_records::spelling::Spelling;
+use flowloom_records::stream::{Decoded, Morsel, ReadFailure, Source};
+use parking_lot::Mutex;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::arrow::{ArrowListType, ArrowStringType, ProjectionMask};
+use parquet::basic::Type as PhysicalType;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::conform::{conform, value_text};
+use crate::columns::Header;
+use crate::input::{Input, ReadSeek};
+
+/// A row group up to this size is one morsel.
+const WHOLE_GROUP_ROWS: usize = 150_000;
+const WHOLE_GROUP_BYTES: usize = 32 << 20;
+/// Asking for fewer rows than this is taken for a preview.
+const PREVIEW_ROWS: usize = 2048;
+
+fn unreadable(error: impl Display) -> Error {
+    Error::new(format!("this is not a Parquet file that can be read: {error}"))
+}
+
+/// The decoders may panic on a damaged file.
+fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| unreadable("it is damaged"))?.map_err(unreadable)
+}
+
+/// One open file that many threads read, each at its own position.
+#[derive(Clone)]
+struct Shared {
+    reader: Arc<Mutex<Box<dyn ReadSeek>>>,
+    size: u64,
+    position: u64,
+}
+
+impl Read for Shared {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut reader = self.reader.lock();
+        reader.seek(SeekFrom::Start(self.position))?;
+        let count = reader.read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Length for Shared {
+    fn len(&self) -> u64 {
+        self.size
+    }
+}
+
+impl ChunkReader for Shared {
+    type T = BufReader<Self>;
+
+    fn get_read(&self, position: u64) -> parquet::errors::Result<Self::T> {
+        Ok(BufReader::with_capacity(1024, Self { position, ..self.clone() }))
+    }
+
+    fn get_bytes(&self, position: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        if position.saturating_add(length as u64) > self.size {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        let mut bytes = vec![0; length];
+        Self { position, ..self.clone() }.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+pub struct ParquetFile {
+    file: Shared,
+    metadata: ArrowReaderMetadata,
+}
+
+impl ParquetFile {
+    pub fn open(input: Input) -> Result<Self> {
+        let (reader, size) = input.seekable()?;
+        let file = Shared { reader: Arc::new(Mutex::new(reader)), size, position: 0 };
+        let options = ArrowReaderOptions::new()
+            .with_arrow_string_type(Some(ArrowStringType::Utf8View))
+            .with_arrow_list_type(Some(ArrowListType::List));
+        let metadata = guarded(|| ArrowReaderMetadata::load(&file, options).and_then(with_int96_in_micros))?;
+        Ok(Self { file, metadata })
+    }
+
+    pub fn fields(&self) -> &[FieldRef] {
+        self.metadata.schema().fields()
+    }
+
+    pub fn header(&self) -> Header {
+        Header::new(self.fields().iter().map(|field| field.name().as_str()))
+    }
+
+    fn reader(&self, group: usize, projection: &ProjectionMask, batch_size: usize) -> Result<ParquetRecordBatchReader> {
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone());
+        guarded(|| {
+            builder.with_row_groups(vec![group]).with_projection(projection.clone()).with_batch_size(batch_size).build()
+        })
+    }
+}
+
+/// As nanoseconds, which is the default, an int96 after the year 2262 would wrap around.
+fn with_int96_in_micros(metadata: ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
+    fn retyped(field: &FieldRef, leaves: &mut impl Iterator<Item = bool>) -> FieldRef {
+        let data_type = match field.data_type() {
+            DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| retyped(field, leaves)).collect()),
+            DataType::List(item) => DataType::List(retyped(item, leaves)),
+            DataType::Map(entry, sorted) => DataType::Map(retyped(entry, leaves), *sorted),
+            other => match (leaves.next(), other) {
+                (Some(true), DataType::Timestamp(..)) => {
+                    DataType::Timestamp(TimeUnit::Microsecond, Some(arrays::UTC.into()))
+                }
+                _ => other.clone(),
+            },
+        };
+        Arc::new(Field::clone(field).with_data_type(data_type))
+    }
+    let mut leaves = metadata.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == PhysicalType::INT96);
+    if !leaves.clone().any(|is_int96| is_int96) {
+        return Ok(metadata.clone());
+    }
+    let fields: Vec<_> = metadata.schema().fields().iter().map(|field| retyped(field, &mut leaves)).collect();
+    ArrowReaderMetadata::try_new(
+        metadata.metadata().clone(),
+        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))),
+    )
+}
+
+pub struct ParquetSource {
+    decoder: Arc<Decoder>,
+    next_group: usize,
+    /// The row group that is being read in batches.
+    batches: Option<ParquetRecordBatchReader>,
+    rows_given: u64,
+}
+
+struct Decoder {
+    file: ParquetFile,
+    schema: SchemaRef,
+    projection: ProjectionMask,
+    /// Each property's column in a projected batch.
+    columns: Vec<Option<usize>>,
+    spelling: Spelling,
+}
+
+impl ParquetSource {
+    pub fn open(input: Input, settings: &FileSettings, schema: &SchemaRef) -> Result<Self> {
+        let file = ParquetFile::open(input)?;
+        let found = file.header().locate(schema, settings, "")?;
+        let mut roots: Vec<usize> = found.iter().flatten().copied().collect();
+        roots.sort_unstable();
+        roots.dedup();
+        let columns = found.iter().map(|root| roots.binary_search(root.as_ref()?).ok()).collect();
+        let projection = ProjectionMask::roots(file.metadata.parquet_schema(), roots);
+        let decoder = Decoder { file, schema: schema.clone(), projection, columns, spelling: Spelling::of(settings)? };
+        Ok(Self { decoder: Arc::new(decoder), next_group: 0, batches: None, rows_given: 0 })
+    }
+
+    fn morsel(&mut self, rows: usize, read: impl FnOnce(&Decoder) -> Result<RecordBatch> + Send + 'static) -> Morsel {
+        let (decoder, first_row) = (self.decoder.clone(), self.rows_given);
+        self.rows_given += rows as u64;
+        Morsel { rows, partition: 0, decode: Box::new(move || decoder.decode(&read(&decoder)?, first_row)) }
+    }
+}
+
+impl Source for ParquetSource {
+    fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
+        loop {
+            if let Some(batches) = &mut self.batches
+                && let Some(batch) = guarded(|| batches.next().transpose())?
+            {
+                return Ok(Some(self.morsel(batch.num_rows(), |_| Ok(batch))));
+            }
+            self.batches = None;
+            let index = self.next_group;
+            let Some(group) = self.decoder.file.metadata.metadata().row_groups().get(index) else { return Ok(None) };
+            self.next_group += 1;
+            let [rows, bytes] = [group.num_rows(), group.total_byte_size()].map(|count| count.max(0) as usize);
+            let is_preview = index == 0 && wanted_rows < PREVIEW_ROWS.min(rows);
+            if is_preview || rows > WHOLE_GROUP_ROWS || bytes > WHOLE_GROUP_BYTES {
+                let fitting = (WHOLE_GROUP_BYTES / (bytes / rows.max(1)).max(1)).clamp(1, WHOLE_GROUP_ROWS);
+                let batch_size = wanted_rows.max(PREVIEW_ROWS).min(fitting);
+                self.batches = Some(self.decoder.file.reader(index, &self.decoder.projection, batch_size)?);
+            } else if rows > 0 {
+                return Ok(Some(self.morsel(rows, move |decoder| {
+                    let mut reader = decoder.file.reader(index, &decoder.projection, rows)?;
+                    let batch = guarded(|| reader.next().transpose())?.filter(|batch| batch.num_rows() == rows);
+                    batch.ok_or_else(|| unreadable("a row group has fewer rows than it says"))
+                })));
+            }
+        }
+    }
+
+    fn progress(&self) -> Option<f64> {
+        let total = self.decoder.file.metadata.metadata().file_metadata().num_rows();
+        Some((self.rows_given as f64 / total.max(1) as f64).min(1.0))
+    }
+}
+
+impl Decoder {
+    fn decode(&self, batch: &RecordBatch, first_row: u64) -> Result<Decoded> {
+        let (mut columns, mut failures) = (Vec::new(), BTreeMap::new());
+        for (field, column) in self.schema.fields.iter().zip(&self.columns) {
+            let Some(column) = *column else {
+                columns.push(arrays::unset(&field.ty, batch.num_rows()));
+                continue;
+            };
+            let (name, mut misfits) = (batch.schema_ref().field(column).name(), Vec::new());
+            match conform(batch.column(column), &field.ty, &self.spelling, &mut misfits) {
+                Ok(array) => columns.push(array),
+                Err(error) => bail!("column {name}: {error}"),
+            }
+            for (index, reason) in misfits {
+                failures.entry(index).or_insert_with(|| ReadFailure {
+                    index,
+                    message: format!("row {}, column {name}: {reason}", first_row + index as u64 + 1),
+                    record: self.as_written(batch, index),
+                });
+            }
+        }
+        Ok(Decoded { columns, failures: failures.into_values().collect() })
+    }
+
+    fn as_written(&self, batch: &RecordBatch, row: usize) -> String {
+        let text = |column: &Option<usize>| column.and_then(|column| value_text(batch.column(column), row));
+        self.schema.names().zip(self.columns.iter().map(text)).collect::<serde_json::Value>().to_string()
+    }
+}
