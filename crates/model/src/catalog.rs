@@ -134,7 +134,9 @@ impl Catalog {
     fn parent_of<'a>(&self, class: &'a Rule) -> Option<&'a str> {
         let name = class.name();
         let mut prefixes = name.rmatch_indices('-').map(|(hyphen, _)| &name[..hyphen]);
-        class.text("extends").or_else(|| prefixes.find(|prefix| self.class_rule(prefix).is_some()))
+        let parent = class.text("extends").or_else(|| prefixes.find(|prefix| self.class_rule(prefix).is_some()));
+        // An empty `extends` turns off inheritance by prefix.
+        parent.filter(|parent| !parent.is_empty())
     }
 
     pub fn class(&self, name: &str) -> Option<Arc<Class>> {
