@@ -4,7 +4,7 @@ import { ActionButton } from "../actions/ActionButton";
 import { type Action, keysOf, menuOf, perform } from "../actions/action";
 import { ACTIONS, MENUS } from "../actions/list";
 import { focusCanvas } from "../canvas/view";
-import logo from "../logo.svg";
+import logo from "../../../src-tauri/icons/icon.svg";
 import { unsavedIds, useDocument, useRule } from "../store/document";
 import { isBrowsable, useSession } from "../store/session";
 import { Icon } from "../ui";
@@ -27,7 +27,7 @@ export function TopBar(): ReactNode {
   return (
     <header className="top-bar">
       <div className="top-bar-side">
-        <img src={logo} alt="Flowloom" width={20} height={20} />
+        <img src={logo} alt="Flowloom" width={24} height={24} />
         <Menubar.Root className="menu-bar">
           {Object.entries(MENUS).map(([name, groups]) => (
             <Menubar.Menu key={name}>

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { perform } from "../actions/action";
 import { baseName } from "../api";
 import type { Startup } from "../api/generated";
-import logo from "../logo.svg";
+import logo from "../../../src-tauri/icons/icon.svg";
 import { chooseProject, newProject, openExample, openProject } from "../project/open";
 import { Icon } from "../ui";
 
@@ -33,7 +33,7 @@ export function Welcome({ startup: { recent, examples } }: { startup: Startup })
     <main className="welcome">
       <div className="welcome-page">
         <header>
-          <img src={logo} alt="" width={44} height={44} />
+          <img src={logo} alt="" width={52} height={52} />
           <h1>Welcome to Flowloom</h1>
           <p className="muted">
             Draw a data flow, see real records at every shape, and run it. To start at once, drop a file here.
