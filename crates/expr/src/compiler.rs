@@ -10,11 +10,11 @@ use flowloom_records::mix;
 use crate::aggregate::Total;
 use crate::functions::Call;
 use crate::slip::{Checked, Slip, Span};
-use crate::syntax::{Kind, parse};
+use crate::syntax::{Kind, parse_within};
 use crate::{Expr, Parameters};
 
 /// How deep expressions, steps and called rules may nest together, in units of one nested expression.
-const MAX_DEPTH: usize = 256;
+const MAX_DEPTH: usize = 224;
 /// How many names the path of a property that is set may have.
 const MAX_PATH: usize = 32;
 
@@ -149,7 +149,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn compile(&mut self, site: &Site) -> Expr {
-        match parse(site.text) {
+        match parse_within(site.text, MAX_DEPTH - self.depth) {
             Ok(node) => self.lower(&node, site),
             Err(slip) => self.or_unknown(Err(slip), site),
         }
@@ -158,7 +158,7 @@ impl<'a> Compiler<'a> {
     /// The names in the path of a property that need not exist.
     pub(crate) fn place(&mut self, site: &Site) -> Option<Vec<Arc<str>>> {
         let slip = |message: &str| Slip::new("invalid_target", &site.whole(), message);
-        let slip = match parse(site.text).map(|node| node.kind) {
+        let slip = match parse_within(site.text, MAX_DEPTH - self.depth).map(|node| node.kind) {
             Ok(Kind::Path(None, names)) if names.len() > MAX_PATH => {
                 slip(&format!("A property's path can have {MAX_PATH} names at most."))
             }

@@ -14,6 +14,8 @@ mod problems;
 mod rules;
 mod slip;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod transform;
 
 pub use aggregate::{Accumulators, Aggregates};

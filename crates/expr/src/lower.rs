@@ -10,7 +10,7 @@ use flowloom_records::builder::ScalarBuilder;
 use flowloom_records::json_read::excerpt;
 
 use crate::compiler::{Site, TOO_DEEP};
-use crate::functions::{self, Build, Call, Function};
+use crate::functions::{self, Build, Builder, Call, Function};
 use crate::kernels::{booleans, lists};
 use crate::slip::{Checked, Slip, Span, described};
 use crate::syntax::{Kind, Name, Node, Operator};
@@ -65,7 +65,7 @@ impl Compiler<'_> {
     }
 
     fn lower_kind(&mut self, node: &Node, site: &Site) -> Checked<Expr> {
-        let (operands, build): (&[Node], fn(Call) -> Checked<Expr>) = match &node.kind {
+        let (operands, build): (&[Node], Builder) = match &node.kind {
             Kind::Path(base, names) => return self.path(base.as_deref(), names, site),
             Kind::Call(name, arguments) => return self.function(name, arguments, &node.span, site),
             Kind::Chain(first, links) => return Ok(self.chain(first, links, site)),

@@ -13,6 +13,7 @@ use crate::kernels::compare::compare;
 use crate::kernels::{booleans, both, either, lists, numbers, truth};
 use crate::slip::{Checked, Slip, converted, described};
 use crate::syntax::{Arithmetic, Comparison, Operator};
+use crate::transform::check_size;
 use crate::{Expr, common_type, sort_rows};
 
 /// From this many constants on, `in` looks a value up instead of comparing it with each.
@@ -58,6 +59,7 @@ pub fn list(mut call: Call) -> Checked<Expr> {
         return Ok(Expr::unset(Type::list_of(Type::Null)));
     }
     let item = call.widen(0)?;
+    check_size(&item, 1, &call.span)?;
     call.kernel(Type::list_of(item), |items, _| lists::from_columns(items))
 }
 

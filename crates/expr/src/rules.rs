@@ -17,8 +17,13 @@ use crate::{Compiler, Expr, Program, Scope};
 
 /// How many bytes of rules one shape may call, counting each call. Rules that call others twice double the work.
 const MAX_INLINED: usize = 4_000_000;
+/// What a call counts for, however small its rule.
+const LEAST_CALL: usize = 400;
 /// The nesting that a call counts for.
 const CALL_LEVELS: usize = 4;
+
+/// The code and the message of the fault that keeps a rule from being called.
+type Refusal = (&'static str, String);
 
 /// The parameters that a rule declares.
 #[derive(Debug, Clone)]
@@ -112,7 +117,7 @@ impl Compiler<'_> {
             compiler.when_parameters.pop();
             condition
         });
-        let condition = condition.map_err(|fault| Slip::new(fault.code, &call.span, fault.message))?;
+        let condition = condition.map_err(|(code, message)| Slip::new(code, &call.span, message))?;
         Ok(Expr::call(Type::Boolean, &call.quote, vec![condition], |values, _| booleans(truth(&values[0]))))
     }
 
@@ -151,7 +156,9 @@ impl Compiler<'_> {
         let values = self.arguments(arguments_field, arguments, &declared, name, scope);
         let inside = Scope::new(scope.record.clone(), declared.schema);
         let body = match found {
-            Ok(rule) => self.inline(rule, |compiler| compiler.steps_of(rule, &inside)),
+            Ok(rule) => self
+                .inline(rule, |compiler| compiler.steps_of(rule, &inside))
+                .map_err(|(code, message)| Fault::error(code, message)),
             Err(_) if self.may_resolve_later("data_transform", name, &scope.record) => {
                 Ok(Program::broken(&scope.record))
             }
@@ -207,22 +214,18 @@ impl Compiler<'_> {
     }
 
     /// Compiles a called rule with `body`, or gives the one fault that says why it can't be called.
-    fn inline<T>(&mut self, rule: &Arc<Rule>, body: impl FnOnce(&mut Self) -> T) -> Result<T, Fault> {
+    fn inline<T>(&mut self, rule: &Arc<Rule>, body: impl FnOnce(&mut Self) -> T) -> Result<T, Refusal> {
         self.note_use(rule);
         if let Some(start) = self.calling.iter().position(|caller| caller.id == rule.id) {
             let names: Vec<&str> = self.calling[start..].iter().chain([rule]).map(|rule| rule.name()).collect();
-            return Err(Fault::error(
-                "cycle",
-                format!("Rules can't call each other in a cycle: {}.", names.join(" → ")),
-            ));
+            return Err(("cycle", format!("Rules can't call each other in a cycle: {}.", names.join(" → "))));
         }
         if self.inlined <= MAX_INLINED {
-            self.inlined += serde_json::to_vec(&rule.body).map_or(0, |json| json.len());
+            self.inlined += serde_json::to_vec(&rule.body).map_or(0, |json| json.len()).max(LEAST_CALL);
         }
         if self.inlined > MAX_INLINED {
-            let message =
-                "The rules that are called here come to more than 4 MB, counting each call. Call fewer of them.";
-            return Err(Fault::error("too_large", message));
+            let message = "The rules that are called here come to more than 4 MB or 10,000 calls. Call fewer of them.";
+            return Err(("too_large", message.into()));
         }
         let compiled = self.nested(CALL_LEVELS, |compiler| {
             if let Some(fault) = compiler.verdict(rule) {
@@ -233,7 +236,7 @@ impl Compiler<'_> {
             compiler.calling.pop();
             fault.map_or(Ok(value), |fault| Err(blame(rule, "does not fit this record", fault)))
         });
-        compiled.unwrap_or_else(|| Err(Fault::error("too_large", TOO_DEEP)))
+        compiled.unwrap_or_else(|| Err(("too_large", TOO_DEEP.into())))
     }
 
     /// The first error that the rule has of its own.
@@ -260,10 +263,10 @@ impl Compiler<'_> {
     }
 }
 
-fn blame(rule: &Rule, trouble: &str, fault: Fault) -> Fault {
+fn blame(rule: &Rule, trouble: &str, fault: Fault) -> Refusal {
     if matches!(fault.code, "cycle" | "too_large") {
-        return Fault::error(fault.code, fault.message);
+        return (fault.code, fault.message);
     }
     let noun = if rule.rule_type() == "when" { "when rule" } else { "data transform" };
-    Fault::error("rule_has_errors", format!("The {noun} {} {trouble}: {}", rule.name(), fault.message))
+    ("rule_has_errors", format!("The {noun} {} {trouble}: {}", rule.name(), fault.message))
 }

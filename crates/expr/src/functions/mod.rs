@@ -18,6 +18,9 @@ use crate::Expr;
 use crate::aggregate::Aggregate;
 use crate::slip::Checked;
 
+/// Checks the arguments' types and chooses the kernel.
+pub type Builder = fn(Call) -> Checked<Expr>;
+
 pub struct Function {
     /// It also gives the number of arguments: `?` marks an optional one, and `…` any number more.
     pub signature: &'static str,
@@ -27,7 +30,7 @@ pub struct Function {
 }
 
 pub enum Build {
-    Plain(fn(Call) -> Checked<Expr>),
+    Plain(Builder),
     Aggregate(Aggregate),
     /// Takes a number that differs for each place where it is called.
     Draw(fn(u64) -> Expr),
@@ -38,7 +41,7 @@ const fn function(
     signature: &'static str,
     description: &'static str,
     example: &'static str,
-    build: fn(Call) -> Checked<Expr>,
+    build: Builder,
 ) -> Function {
     Function { signature, description, example, build: Build::Plain(build) }
 }

@@ -101,10 +101,11 @@ fn exactly(integer: i64, double: f64) -> Ordering {
 /// With more places. A value too large for them still compares rightly, as it lies beyond every decimal.
 fn saturated(column: &ArrayRef, places: u8) -> ArrayRef {
     let factor = POWERS[usize::from(places - numbers::places(column.data_type()))];
+    let scale = |value: i128| numbers::multiply(value, factor).unwrap_or(value.signum() * i128::MAX);
     let scaled = match column.as_primitive_opt::<Decimal128Type>() {
         Some(_) if factor == 1 => return column.clone(),
-        Some(decimals) => decimals.unary::<_, Decimal128Type>(|value| value.saturating_mul(factor)),
-        None => column.as_primitive::<Int64Type>().unary(|value| i128::from(value).saturating_mul(factor)),
+        Some(decimals) => decimals.unary::<_, Decimal128Type>(scale),
+        None => column.as_primitive::<Int64Type>().unary(|value| scale(value.into())),
     };
     Arc::new(scaled.with_data_type(data_type(&Type::Decimal(places))))
 }

@@ -52,7 +52,7 @@ pub fn finite(value: f64) -> Option<f64> {
 }
 
 #[inline]
-fn multiply(a: i128, b: i128) -> Option<i128> {
+pub fn multiply(a: i128, b: i128) -> Option<i128> {
     match (i64::try_from(a), i64::try_from(b)) {
         // Such a product has at most 38 digits, and takes one machine instruction.
         (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),

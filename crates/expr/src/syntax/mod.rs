@@ -3,7 +3,7 @@
 pub mod lexer;
 mod parser;
 
-pub use parser::parse;
+pub use parser::{parse, parse_within};
 
 use crate::slip::Span;
 

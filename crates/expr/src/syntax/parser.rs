@@ -11,10 +11,15 @@ const MAX_BYTES: usize = 1_000_000;
 const MAX_NESTING: usize = 128;
 
 pub fn parse(text: &str) -> Checked<Node> {
+    parse_within(text, MAX_NESTING)
+}
+
+/// `room` is how many levels of nesting the callers have left.
+pub fn parse_within(text: &str, room: usize) -> Checked<Node> {
     if text.len() > MAX_BYTES {
         return Err(Slip::new("too_large", &(0..0), "An expression can be 1 MB long at most."));
     }
-    let mut parser = Parser { tokens: tokens(text), next: 0, nesting: 0 };
+    let mut parser = Parser { tokens: tokens(text), next: 0, room: room.clamp(1, MAX_NESTING) };
     if parser.tokens.is_empty() {
         return Err(Slip::new("missing_setting", &(0..text.len()), "The expression is not filled in yet."));
     }
@@ -25,7 +30,7 @@ pub fn parse(text: &str) -> Checked<Node> {
 struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     next: usize,
-    nesting: usize,
+    room: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -49,18 +54,20 @@ impl<'a> Parser<'a> {
 
     /// Operands joined by operators of at least this precedence.
     fn chain(&mut self, loosest: u8) -> Checked<Node> {
-        if self.nesting == MAX_NESTING {
-            let message = format!("An expression can be nested {MAX_NESTING} deep at most. Split it into steps.");
+        if self.room == 0 {
+            let message = format!(
+                "An expression can be nested {MAX_NESTING} deep at most, and less inside steps and rules. Split it up."
+            );
             return Err(Slip::new("too_large", self.last_span(), message));
         }
-        self.nesting += 1;
+        self.room -= 1;
         let first = self.operand()?;
         let mut links = Vec::new();
         while let Some(operator) = self.peek().and_then(Token::operator).filter(|next| next.precedence() >= loosest) {
             self.next += 1;
             links.push((operator, self.chain(operator.precedence() + 1)?));
         }
-        self.nesting -= 1;
+        self.room += 1;
         Ok(if links.is_empty() { first } else { self.node(first.span.start, Kind::Chain(first.into(), links)) })
     }
 

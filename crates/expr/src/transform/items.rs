@@ -58,7 +58,8 @@ impl Inner {
         };
         let identities = UInt64Array::from_iter_values(owners.iter().enumerate().map(identity));
         let rows = UInt64Array::from_iter_values(owners.iter().map(|owner| outer.rows()[*owner as usize]));
-        let record = Batch::new(properties(pages), Ids::restored(Arc::new(rows), Arc::new(identities), 0), pages.len());
+        let ids = Ids::split_off(&mut vec![Arc::new(rows), Arc::new(identities)], 0);
+        let record = Batch::new(properties(pages), ids, pages.len());
         let frame = Frame { primary: frame.primary.or(Some(frame.record)), ..*frame };
         (Self { nulls: pages.nulls().cloned(), ..Self::new(&frame, owners, |_| record) }, offsets, items)
     }

@@ -7,4 +7,4 @@ mod steps;
 mod target;
 
 pub use program::Program;
-pub use target::Target;
+pub use target::{Target, check_size};

@@ -1,9 +1,11 @@
 //! Compiles `set` and the steps of a data transform.
 
+use std::sync::Arc;
+
 use flowloom_model::fields::{Arguments, Assignments};
 use flowloom_model::steps::Step;
 use flowloom_model::types::property_reference;
-use flowloom_model::{Edit, Fault, SchemaRef, pointer};
+use flowloom_model::{Edit, Fault, Field, SchemaRef, pointer};
 
 use super::program::Action;
 use super::{Program, Target};
@@ -123,7 +125,12 @@ impl Compiler<'_> {
         let condition = self.condition(&pointer(field, "when"), condition, scope);
         let then = self.steps(&pointer(field, "then"), step.then.as_deref().unwrap_or_default(), scope);
         let otherwise = self.steps(&pointer(field, "otherwise"), step.otherwise.as_deref().unwrap_or_default(), scope);
-        let (schema, clashes) = united(&then.schema, &otherwise.schema);
+        let (mut schema, clashes) = united(&then.schema, &otherwise.schema);
+        // A property that only the first arm removes keeps its place.
+        if !schema.names().take(scope.record.fields.len()).eq(scope.record.names()) {
+            let earlier = |field: &Field| scope.record.index_of(&field.name).unwrap_or(usize::MAX);
+            Arc::make_mut(&mut schema).fields.sort_by_cached_key(earlier);
+        }
         for Clash { name, from, to } in clashes {
             let (name, from, to) = (property_reference(&name), described(&from), described(&to));
             let message = format!("{name} is {from} when the condition holds, but {to} otherwise. Give it one type.");

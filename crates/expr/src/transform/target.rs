@@ -11,7 +11,7 @@ use flowloom_records::{Batch, Column, arrays};
 use crate::compiler::Site;
 use crate::kernels::present;
 use crate::problems::Problems;
-use crate::slip::{Checked, Slip, converted, described};
+use crate::slip::{Checked, Slip, Span, converted, described};
 use crate::{Compiler, Conversion, Failures, Scope};
 
 /// Storing pages in pages can double a type with each entry, so its size and depth are limited.
@@ -122,6 +122,16 @@ fn settled(existing: &Type, value: &Type) -> Type {
     }
 }
 
+/// Refuses a type that is too large to be held `depth` levels down.
+pub fn check_size(ty: &Type, depth: usize, span: &Span) -> Checked<()> {
+    if is_modest(ty, depth, &mut 0) {
+        return Ok(());
+    }
+    let message =
+        format!("Pages and lists can nest {MAX_TYPE_DEPTH} deep and have {MAX_TYPE_SIZE} properties at most.");
+    Err(Slip::new("too_large", span, message))
+}
+
 fn is_modest(ty: &Type, depth: usize, size: &mut usize) -> bool {
     *size += 1;
     let within = depth <= MAX_TYPE_DEPTH && *size <= MAX_TYPE_SIZE;
@@ -201,14 +211,9 @@ impl Compiler<'_> {
             Err(slip) => (slip, *site),
             Ok(existing) => {
                 let stored = existing.map_or_else(|| ty.clone(), |existing| settled(&existing, ty));
-                match Conversion::new(ty, &stored) {
-                    Some(_) if !is_modest(&stored, path.len(), &mut 0) => {
-                        let message = format!(
-                            "A property can nest {MAX_TYPE_DEPTH} deep and hold {MAX_TYPE_SIZE} others at most."
-                        );
-                        (Slip::new("too_large", &site.whole(), message), *site)
-                    }
-                    None => {
+                match (check_size(&stored, path.len(), &site.whole()), Conversion::new(ty, &stored)) {
+                    (Err(slip), _) => (slip, *site),
+                    (_, None) => {
                         let message = format!(
                             "{} is {}, so it can't hold {}.",
                             site.text.trim(),
@@ -219,7 +224,7 @@ impl Compiler<'_> {
                         let meant = value.and_then(|value| converted(value.trim(), ty, &stored));
                         (Slip::mismatch(&site.whole(), message).suggesting(meant), site)
                     }
-                    conversion => return Target { conversion, ..Target::replacing(record, &path, Some(stored)) },
+                    (_, conversion) => return Target { conversion, ..Target::replacing(record, &path, Some(stored)) },
                 }
             }
         };
