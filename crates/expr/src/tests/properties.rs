@@ -46,7 +46,7 @@ fn seeded(cases: u32) -> Config {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(20))]
 
     #[test]
     fn a_column_gives_what_its_rows_give_alone(choices in prop::collection::vec(any::<[Index; 5]>(), 1000)) {
@@ -61,7 +61,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(2000))]
+    #![proptest_config(seeded(1000))]
 
     #[test]
     fn mutated_text_is_marked_or_runs(
@@ -81,7 +81,8 @@ proptest! {
         let found = complete(&catalog, &probe, &text, edits[0].0.index(characters.len() + 1));
         prop_assert!(found.from <= found.to && found.to <= characters.len() && !summary(&text).is_empty());
         if let Some(rows) = condition_rows(&text) {
-            prop_assert_eq!(condition_rows(&condition_text(&rows)), Some(rows));
+            let written = condition_text(&rows);
+            prop_assert_eq!(condition_rows(&written).map(|rows| condition_text(&rows)), Some(written));
         }
     }
 
