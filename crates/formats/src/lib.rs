@@ -12,6 +12,8 @@ mod json;
 mod parquet;
 mod pasted;
 mod table;
+#[cfg(test)]
+mod tests;
 mod time_text;
 mod writer;
 mod xlsx;

@@ -24,6 +24,8 @@ pub enum Storage {
     File(FileSettings),
     Table(TableSettings),
     Store(StoreSettings),
+    /// A report's own SQL. It runs read-only, and its columns are matched to the class by name.
+    Query { connection: Template, sql: String },
 }
 
 /// A file, or several, of CSV, JSON, Parquet or Excel.
@@ -59,6 +61,10 @@ pub struct FileSettings {
     pub time_zone: Option<String>,
     /// Whether text that a spreadsheet would run as a formula gets a leading apostrophe.
     pub formulas: Option<Formulas>,
+    /// Whether a CSV row whose cells are all empty is skipped. Without it, such a row is a record of nulls.
+    pub skip_empty_rows: Option<bool>,
+    /// A sign that stands beside amounts, such as €, and is not part of them.
+    pub currency: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

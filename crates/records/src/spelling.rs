@@ -29,7 +29,7 @@ impl Spelling {
         };
         Ok(Self {
             mark: settings.decimal,
-            currency: None,
+            currency: settings.currency.clone(),
             dates: settings.date_format.as_deref().map(DatePattern::new).transpose()?,
             zone: settings.time_zone.as_deref().map(zone).transpose()?.unwrap_or(Tz::UTC),
             nulls: settings.null_values.iter().flatten().map(|text| text.trim().to_owned()).collect(),

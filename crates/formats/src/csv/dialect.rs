@@ -60,8 +60,8 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    pub fn new(delimiter: Delimiter, _settings: &FileSettings) -> Self {
-        Self { delimiter, spaced: false, skips_empty_rows: false }
+    pub fn new(delimiter: Delimiter, settings: &FileSettings) -> Self {
+        Self { delimiter, spaced: false, skips_empty_rows: settings.skip_empty_rows == Some(true) }
     }
 
     pub fn is_spaced(self, header: &str) -> bool {

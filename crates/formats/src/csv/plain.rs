@@ -51,25 +51,29 @@ pub fn cut(window: Window, dialect: Dialect) -> Option<Cut> {
         return None;
     }
     let bytes = &window.bytes[..=memchr::memrchr(b'\n', window.bytes)?];
-    if bytes[0] <= b' ' || memchr::memchr(b'"', bytes).is_some() {
+    if bytes[0] <= b' ' {
+        return None;
+    }
+    const IRREGULAR: u8 = 1;
+    const RETURN: u8 = 2;
+    let flags = |(&byte, &next): (&u8, &u8)| {
+        let may_be_blank = (byte == b'\n') & (next <= b' ');
+        let is_lone_return = (byte == b'\r') & (next != b'\n');
+        let irregular = may_be_blank | is_lone_return | (byte == b'"');
+        (if irregular { IRREGULAR } else { 0 }) | if byte == b'\r' { RETURN } else { 0 }
+    };
+    let seen = with_wide_instructions(
+        #[inline(always)]
+        || bytes.iter().zip(&bytes[1..]).fold(0, |seen, pair| seen | flags(pair)),
+    );
+    if seen & IRREGULAR != 0 {
         return None;
     }
     let lines = memchr::memchr_iter(b'\n', bytes).count();
-    let returns = memchr::memchr(b'\r', bytes).map_or(0, |_| memchr::memchr_iter(b'\r', bytes).count());
-    let irregular = with_wide_instructions(
-        #[inline(always)]
-        || {
-            let may_be_blank = |byte: u8, next: u8| (byte == b'\n') & (next <= b' ');
-            let is_lone_return = |byte: u8, next: u8| (byte == b'\r') & (next != b'\n');
-            let pairs = bytes.iter().zip(&bytes[1..]);
-            pairs.fold(0, |found, (&byte, &next)| {
-                found | u8::from(may_be_blank(byte, next) | is_lone_return(byte, next))
-            })
-        },
-    );
+    let returns = if seen & RETURN == 0 { 0 } else { memchr::memchr_iter(b'\r', bytes).count() };
     let line_end = if returns == 0 { LineEnd::Lf } else { LineEnd::CrLf };
     let cut = Cut { used: bytes.len(), lines: lines as u64, records: Vec::new(), plain: Some(line_end) };
-    (irregular == 0 && (returns == 0 || returns == lines)).then_some(cut)
+    (returns == 0 || returns == lines).then_some(cut)
 }
 
 /// Gives the chunk back unless it is plain, valid text with `width` cells in every row.

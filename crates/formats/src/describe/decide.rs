@@ -143,8 +143,12 @@ fn numbers(profiles: &[Profile], open: &[usize], evidence: Evidence, types: &mut
         if numbers.needs_mark && mark.is_none() {
             continue;
         }
-        if numbers.currency.is_some() {
-            continue;
+        if let Some(sign) = numbers.currency.map(String::from) {
+            if *findings.settings.currency.get_or_insert(sign.clone()) != sign {
+                findings.note(format!("{} stays text, because it has another currency than the rest.", profile.name));
+                continue;
+            }
+            findings.note(format!("The amounts in {} are read without their {sign} (currency).", profile.name));
         }
         if numbers.needs_mark || side == 1 {
             findings.settings.decimal = Some(MARKS[side]);

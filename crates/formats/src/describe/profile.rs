@@ -152,8 +152,14 @@ impl Profile {
         }
         self.dates.take_if(|dates| !dates.observe(text, is_native, candidates));
         if self.words & OTHER_WORD != 0 && self.dates.is_none() && self.numbers.iter().all(|numbers| numbers.failed) {
-            self.spoiler = Some(excerpt(text).into_owned());
+            self.keep_as_text(text);
         }
+    }
+
+    pub fn keep_as_text(&mut self, because_of: &str) {
+        self.spoiler.get_or_insert_with(|| excerpt(because_of).into_owned());
+        self.numbers.iter_mut().for_each(|numbers| numbers.failed = true);
+        (self.words, self.dates) = (OTHER_WORD, None);
     }
 
     /// Adds what was seen in later rows.

@@ -24,7 +24,8 @@ pub fn csv(input: Input, format: FileFormat, findings: &mut Findings) -> Result<
     let settings = &findings.settings;
     let table = Head::open(input, format, settings)?.into_table(Dialect::new(delimiter, settings), settings)?;
     let evidence = if delimiter == Delimiter::Byte(b';') { Evidence::Semicolons } else { Evidence::Usual };
-    fields(table, &candidates, evidence, findings)
+    let is_all_bare = |row: &Row| row.cells.len() > 1 && row.cells.iter().all(|(_, form)| *form == Form::Bare);
+    fields(table, &candidates, evidence, rows.first().is_some_and(is_all_bare), findings)
 }
 
 pub fn sheet(input: Input, findings: &mut Findings) -> Result<Vec<Field>> {
@@ -47,7 +48,7 @@ pub fn sheet(input: Input, findings: &mut Findings) -> Result<Vec<Field>> {
     }
     let rows = workbook.sample(&workbook.sheet_name(&findings.settings)?)?;
     place_header(&rows, true, &candidates, findings)?;
-    fields(xlsx::open(input, &findings.settings)?, &candidates, Evidence::Usual, findings)
+    fields(xlsx::open(input, &findings.settings)?, &candidates, Evidence::Usual, false, findings)
 }
 
 fn place_header(rows: &[Row], is_sheet: bool, candidates: &Candidates, findings: &mut Findings) -> Result<()> {
@@ -88,16 +89,21 @@ struct Seen {
     totals_line: Option<u64>,
 }
 
-fn look_at(grid: &Grid, blank: &[Profile], candidates: &Candidates) -> Seen {
+fn look_at(grid: &Grid, blank: &[Profile], candidates: &Candidates, quotes_are_rare: bool) -> Seen {
     let mut seen = Seen { profiles: blank.to_vec(), ..Seen::default() };
-    for (column, profile) in seen.profiles.iter_mut().enumerate() {
-        for cell in (0..grid.rows).map(|row| grid.cell(row, column)).filter(|cell| !cell.text.is_empty()) {
-            profile.observe(cell.text, cell.form == Form::Native, candidates);
-        }
-    }
     let first_text =
         |row| (0..blank.len()).map(|column| grid.cell(row, column).text.trim()).find(|text| !text.is_empty());
-    seen.empty_rows = (0..grid.rows).filter(|row| first_text(*row).is_none()).count() as u64;
+    let filled: Vec<_> = (0..grid.rows).filter(|row| first_text(*row).is_some()).collect();
+    seen.empty_rows = (grid.rows - filled.len()) as u64;
+    for (column, profile) in seen.profiles.iter_mut().enumerate() {
+        for cell in filled.iter().map(|row| grid.cell(*row, column)) {
+            match cell.text {
+                "" if quotes_are_rare && cell.form == Form::Quoted => profile.keep_as_text(""),
+                "" => {}
+                text => profile.observe(text, cell.form == Form::Native, candidates),
+            }
+        }
+    }
     for fault in grid.faults.iter().filter(|fault| !fault.text.bytes().all(|byte| b",;\t| ".contains(&byte))) {
         seen.empty_rows -= 1;
         seen.unread.add(grid.line(fault.row), &fault.reason);
@@ -107,11 +113,18 @@ fn look_at(grid: &Grid, blank: &[Profile], candidates: &Candidates) -> Seen {
             .contains(&&*text.trim_end_matches(':').to_lowercase())
     };
     seen.totals_line =
-        grid.rows.checked_sub(1).filter(|last| first_text(*last).is_some_and(is_totals)).map(|last| grid.line(last));
+        filled.last().filter(|last| first_text(**last).is_some_and(is_totals)).map(|last| grid.line(*last));
     seen
 }
 
-fn fields(table: Table, candidates: &Candidates, evidence: Evidence, findings: &mut Findings) -> Result<Vec<Field>> {
+/// With `quotes_are_rare`, the file quotes only where it must, so `""` is empty text and not a missing number.
+fn fields(
+    table: Table,
+    candidates: &Candidates,
+    evidence: Evidence,
+    quotes_are_rare: bool,
+    findings: &mut Findings,
+) -> Result<Vec<Field>> {
     let Table { header, header_fault, mut pieces, .. } = table;
     let blank: Vec<_> = header.names.iter().map(|name| Profile::new(name, candidates)).collect();
     let mut all = Seen { profiles: blank.clone(), ..Seen::default() };
@@ -120,7 +133,7 @@ fn fields(table: Table, candidates: &Candidates, evidence: Evidence, findings: &
     }
     survey::in_parallel(
         || pieces.next(usize::MAX),
-        |piece: Piece| look_at(&(piece.split)(), &blank, candidates),
+        |piece: Piece| look_at(&(piece.split)(), &blank, candidates, quotes_are_rare),
         |seen| {
             all.profiles.iter_mut().zip(seen.profiles).for_each(|(profile, later)| profile.merge(later));
             all.unread.merge(seen.unread);
@@ -128,8 +141,10 @@ fn fields(table: Table, candidates: &Candidates, evidence: Evidence, findings: &
         },
     )?;
     all.unread.report(findings);
-    if all.empty_rows > 0 {
-        findings.note(format!("{} rows have no value.", all.empty_rows));
+    if all.empty_rows > 0 && blank.len() > 1 && findings.settings.skip_empty_rows.is_none() {
+        findings.settings.skip_empty_rows = Some(true);
+        findings
+            .note(format!("Rows without any value are skipped (skip_empty_rows). The file has {}.", all.empty_rows));
     }
     if let Some(line) = all.totals_line {
         findings.note(format!(

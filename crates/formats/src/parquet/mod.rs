@@ -1,6 +1,8 @@
 //! Parquet, through Arrow's reader and column writers.
 
 mod conform;
+mod packing;
+mod pages;
 mod read;
 mod write;
 

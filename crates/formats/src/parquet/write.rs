@@ -1,6 +1,6 @@
 //! Gathers batches into row groups. Each column has a queue, which whichever thread is free encodes.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
@@ -10,15 +10,16 @@ use flowloom_records::{Batch, Turn, Turnstile, arrays};
 use parking_lot::Mutex;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::basic::Compression as Codec;
+use parquet::basic::{Compression as Codec, Encoding, Type as Physical};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{
     FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter, TrackedWrite};
-use parquet::schema::types::{ColumnPath, SchemaDescPtr};
+use parquet::schema::types::SchemaDescPtr;
 
+use super::pages::PageEncoder;
 use crate::appender::{Appender, Block};
 use crate::input::Compression;
 use crate::json::Renamed;
@@ -32,6 +33,7 @@ pub struct ParquetEncoder {
     indices: Vec<usize>,
     schema: SchemaRef,
     descriptor: SchemaDescPtr,
+    writers: ArrowRowGroupWriterFactory,
     filling: Mutex<Filling>,
     /// Row groups are appended by their numbers.
     appending: Turnstile,
@@ -53,17 +55,27 @@ struct Group {
 
 struct Column {
     waiting: Mutex<VecDeque<ArrayRef>>,
-    /// One for each leaf.
-    writers: Mutex<Vec<ArrowColumnWriter>>,
+    encoder: Mutex<Encoder>,
+}
+
+enum Encoder {
+    Pages(Box<PageEncoder>),
+    /// One writer for each leaf.
+    Library(Vec<ArrowColumnWriter>),
 }
 
 impl Column {
-    fn drain(&self, field: &Field, writers: &mut [ArrowColumnWriter]) -> ParquetResult<()> {
+    fn drain(&self, field: &Field, encoder: &mut Encoder) -> ParquetResult<()> {
         while let Some(array) = { self.waiting.lock().pop_front() } {
-            writers
-                .iter_mut()
-                .zip(compute_leaves(field, &array)?)
-                .try_for_each(|(writer, leaf)| writer.write(&leaf))?;
+            match encoder {
+                Encoder::Pages(pages) => pages.write(&array)?,
+                Encoder::Library(writers) => {
+                    writers
+                        .iter_mut()
+                        .zip(compute_leaves(field, &array)?)
+                        .try_for_each(|(writer, leaf)| writer.write(&leaf))?;
+                }
+            }
         }
         Ok(())
     }
@@ -83,8 +95,17 @@ impl ParquetEncoder {
             }
             None => Vec::new(),
         };
+        let writers = library_writers(&schema, &descriptor).map_err(Error::new)?;
         let (filling, appending) = Default::default();
-        Ok(Self { indices: columns.indices, schema, descriptor, filling, appending, written: Mutex::new(written) })
+        Ok(Self {
+            indices: columns.indices,
+            schema,
+            descriptor,
+            writers,
+            filling,
+            appending,
+            written: Mutex::new(written),
+        })
     }
 
     pub fn write(
@@ -109,7 +130,7 @@ impl ParquetEncoder {
             Ok::<_, Error>((group, is_full))
         })?;
         let drained = group.columns.iter().zip(self.schema.fields()).try_for_each(|(column, field)| {
-            column.writers.try_lock().map_or(Ok(()), |mut writers| column.drain(field, &mut writers))
+            column.encoder.try_lock().map_or(Ok(()), |mut encoder| column.drain(field, &mut encoder))
         });
         let appended = if is_full { self.append(&group, file, compression) } else { Ok(()) };
         drained.map_err(Error::new).and(appended)
@@ -134,33 +155,16 @@ impl ParquetEncoder {
 
     /// The group's first batch decides its encodings.
     fn begin_group(&self, filling: &mut Filling, arrays: &[ArrayRef]) -> ParquetResult<Group> {
-        let mut properties = WriterProperties::builder()
-            .set_compression(Codec::SNAPPY)
-            .set_statistics_enabled(EnabledStatistics::None)
-            .set_offset_index_disabled(true)
-            .set_write_batch_size(4096)
-            .set_dictionary_enabled(false);
-        for (field, array) in self.schema.fields().iter().zip(arrays) {
-            let path = ColumnPath::new(vec![field.name().clone()]);
-            properties = match field.data_type() {
-                DataType::Utf8View => properties.set_column_dictionary_enabled(path, repeats_often(array)),
-                DataType::Int64 | DataType::Date32 | DataType::Timestamp(..) => {
-                    properties.set_column_statistics_enabled(path, EnabledStatistics::Chunk)
-                }
-                _ => properties,
-            };
+        let mut encoders: Vec<_> = arrays.iter().map(|_| Encoder::Library(Vec::new())).collect();
+        for (leaf, writer) in self.writers.create_column_writers(0)?.into_iter().enumerate() {
+            let root = self.descriptor.get_column_root_idx(leaf);
+            match (PageEncoder::new(self.descriptor.column(leaf), &arrays[root]), &mut encoders[root]) {
+                (None, Encoder::Library(writers)) => writers.push(writer),
+                (pages, encoder) => pages.into_iter().for_each(|pages| *encoder = Encoder::Pages(Box::new(pages))),
+            }
         }
-        let settings = SerializedFileWriter::new(
-            std::io::sink(),
-            self.descriptor.root_schema_ptr(),
-            Arc::new(properties.build()),
-        )?;
-        let leaves = ArrowRowGroupWriterFactory::try_new(&settings, self.schema.clone())?.create_column_writers(0)?;
-        let mut columns: Vec<_> =
-            arrays.iter().map(|_| Column { waiting: Mutex::default(), writers: Mutex::default() }).collect();
-        for (leaf, writer) in leaves.into_iter().enumerate() {
-            columns[self.descriptor.get_column_root_idx(leaf)].writers.get_mut().push(writer);
-        }
+        let column = |encoder| Column { waiting: Mutex::default(), encoder: Mutex::new(encoder) };
+        let columns = encoders.into_iter().map(column).collect();
         *filling = Filling { groups_begun: filling.groups_begun + 1, ..Filling::default() };
         Ok(Group { number: filling.groups_begun - 1, columns })
     }
@@ -182,21 +186,43 @@ impl ParquetEncoder {
 
     /// The group's bytes, and its metadata with offsets from 0.
     fn close(&self, group: &Group) -> ParquetResult<(Vec<u8>, RowGroupMetaData)> {
-        let mut chunks = Vec::new();
+        let mut bytes = TrackedWrite::new(Vec::new());
+        let mut writer = SerializedRowGroupWriter::new(self.descriptor.clone(), Arc::default(), &mut bytes, 0, None);
         for (column, field) in group.columns.iter().zip(self.schema.fields()) {
-            let mut writers = column.writers.lock();
-            column.drain(field, &mut writers)?;
-            for writer in writers.drain(..) {
-                chunks.push(writer.close()?);
+            let mut encoder = column.encoder.lock();
+            column.drain(field, &mut encoder)?;
+            match std::mem::replace(&mut *encoder, Encoder::Library(Vec::new())) {
+                Encoder::Pages(pages) => {
+                    pages.close().and_then(|(chunk, close)| writer.append_column(&chunk, close))?
+                }
+                Encoder::Library(leaves) => {
+                    leaves.into_iter().try_for_each(|leaf| leaf.close()?.append_to_row_group(&mut writer))?;
+                }
             }
         }
-        let size: u64 = chunks.iter().map(|chunk| chunk.close().bytes_written).sum();
-        let mut bytes = TrackedWrite::new(Vec::with_capacity(size as usize));
-        let mut writer = SerializedRowGroupWriter::new(self.descriptor.clone(), Arc::default(), &mut bytes, 0, None);
-        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut writer))?;
         let metadata = Arc::unwrap_or_clone(writer.close()?);
         Ok((bytes.into_inner()?, metadata))
     }
+}
+
+/// Whole numbers are packed as differences, which is quick and leaves Snappy little to do.
+fn library_writers(schema: &SchemaRef, descriptor: &SchemaDescPtr) -> ParquetResult<ArrowRowGroupWriterFactory> {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Codec::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+        .set_write_batch_size(4096)
+        .set_dictionary_enabled(false);
+    for leaf in
+        descriptor.columns().iter().filter(|leaf| matches!(leaf.physical_type(), Physical::INT32 | Physical::INT64))
+    {
+        properties = properties
+            .set_column_encoding(leaf.path().clone(), Encoding::DELTA_BINARY_PACKED)
+            .set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::Chunk);
+    }
+    let settings =
+        SerializedFileWriter::new(std::io::sink(), descriptor.root_schema_ptr(), Arc::new(properties.build()))?;
+    ArrowRowGroupWriterFactory::try_new(&settings, schema.clone())
 }
 
 fn moved(group: RowGroupMetaData, offset: i64, ordinal: usize) -> ParquetResult<RowGroupMetaData> {
@@ -214,16 +240,12 @@ fn moved(group: RowGroupMetaData, offset: i64, ordinal: usize) -> ParquetResult<
 /// About how many bytes the values take, without the buffers that they share with others.
 fn weight(array: &ArrayRef) -> usize {
     match array.data_type() {
-        DataType::Utf8View => array.len() * 8 + array.as_string_view().total_buffer_bytes_used(),
+        DataType::Utf8View => {
+            let sampled = array.as_string_view().views().iter().step_by(31);
+            array.len() * (4 + sampled.clone().map(|view| *view as u32 as usize).sum::<usize>() / sampled.len().max(1))
+        }
         DataType::Struct(_) => array.as_struct().columns().iter().map(weight).sum(),
         DataType::List(_) => weight(&arrays::list_items(array.as_list()).1),
         other => array.len() * other.primitive_width().unwrap_or(1),
     }
-}
-
-/// A dictionary pays unless nearly every one of the first texts is new. Too few to tell count as repeating.
-fn repeats_often(array: &ArrayRef) -> bool {
-    const SAMPLE: usize = 512;
-    let distinct: HashSet<_> = array.as_string_view().iter().take(SAMPLE).collect();
-    distinct.len() * 10 < SAMPLE * 9
 }

@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use ::parquet::arrow::ArrowWriter;
+use arrow::array::*;
+use serde_json::json;
+
+use super::*;
+
+fn stored<const N: usize>(columns: [(&str, ArrayRef); N]) -> Vec<u8> {
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn other_types_become_ours() {
+    let map = MapArray::new_from_strings(["k"].into_iter(), &Int32Array::from(vec![7]), &[0, 1]).unwrap();
+    let bytes = stored([
+        ("Map", Arc::new(map)),
+        ("List", Arc::new(ListArray::from_iter_primitive::<arrow::datatypes::Int8Type, [_; 0], _>([None]))),
+        ("Time", Arc::new(Time32MillisecondArray::from(vec![3_600_500]))),
+        ("Span", Arc::new(DurationSecondArray::from(vec![90_000]))),
+        ("Big", Arc::new(UInt64Array::from(vec![u64::MAX]))),
+        ("Bytes", Arc::new(BinaryArray::from_vec(vec![b"a"]))),
+        ("At", Arc::new(TimestampNanosecondArray::from(vec![1000]))),
+    ]);
+    let expected = concat!(
+        r#"{"Map":[{"key":"k","value":7}],"List":[],"Time":"01:00:00.500","Span":"1 day, 01:00:00","#,
+        r#""Big":18446744073709551615,"Bytes":"a","At":"1970-01-01T00:00:00.000001Z"}"#
+    );
+    assert_eq!(add("in.parquet", bytes, json!({})).1, [expected]);
+}
+
+#[test]
+fn a_value_fits_exactly_or_fails_its_record() {
+    let bytes = stored([("A", Arc::new(Float64Array::from(vec![2.0, 2.125, f64::NAN])))]);
+    let fits = |ty: &str| read("in.parquet", &bytes, json!({}), &format!("a {ty}")).unwrap();
+    assert_eq!(fits("integer")[..2], [r#"{"a":2}"#, "in.parquet, row 2, column A: \"2.125\" does not fit integer"]);
+    assert_eq!(fits("decimal(3)")[1], r#"{"a":2.125}"#);
+    assert_mentions(&fits("decimal(2)")[1], &["does not fit"]);
+    assert_mentions(&fits("double")[2], &["row 3", "NaN"]);
+    assert_eq!(read("in.parquet", &bytes, json!({"null_values": ["NaN"]}), "A double").unwrap()[2], r#"{"A":null}"#);
+    assert_mentions(read("in.parquet", &bytes, json!({}), "B text").unwrap_err(), &["no column B"]);
+    assert_mentions(read("in.parquet", &bytes[9..], json!({}), "A double").unwrap_err(), &["in.parquet"]);
+}
+
+#[test]
+fn a_time_without_a_zone_is_in_the_data_sets() {
+    let bytes = stored([("At", Arc::new(TimestampSecondArray::from(vec![3600])))]);
+    let records = read("in.parquet", bytes, json!({"time_zone": "Europe/Berlin"}), "At datetime").unwrap();
+    assert_eq!(records, [r#"{"At":"1970-01-01T00:00:00Z"}"#]);
+}
+
+#[test]
+fn a_giant_row_group_comes_in_pieces() {
+    let (_folder, path) = file("in.parquet", stored([("N", Arc::new(Int64Array::from_iter_values(0..200_000)))]));
+    let mut source = crate::open(&path, &FileSettings::default(), &schema("N integer")).unwrap();
+    let sizes: Vec<_> = std::iter::from_fn(|| source.next(80_000).unwrap()).map(|morsel| morsel.rows).collect();
+    assert_eq!(sizes, [80_000, 80_000, 40_000]);
+}
