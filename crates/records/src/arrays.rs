@@ -100,3 +100,18 @@ pub fn list_items(lists: &ListArray) -> (OffsetBuffer<i32>, ArrayRef) {
     let items = null_lists_as_empty(lists.values().slice(first as usize, (last - first) as usize));
     (if first == 0 { offsets.clone() } else { OffsetBuffer::from_lengths(offsets.lengths()) }, items)
 }
+
+/// About how much memory the values take, without the rest of any buffer that they were cut from.
+pub fn bytes_shown(array: &dyn Array) -> usize {
+    match array.data_type() {
+        DataType::Utf8View => array.len() * size_of::<u128>() + array.as_string_view().total_buffer_bytes_used(),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|column| bytes_shown(column)).sum(),
+        DataType::List(_) => array.len() * size_of::<i32>() + bytes_shown(&list_items(array.as_list()).1),
+        other => other.primitive_width().map_or_else(|| array.get_buffer_memory_size(), |width| width * array.len()),
+    }
+}
+
+/// As [`compact`], but only where that frees most of what the array holds on to.
+pub fn compact_if_sparse(array: &ArrayRef) -> ArrayRef {
+    if array.get_buffer_memory_size() > 2 * bytes_shown(array) { compact(array) } else { array.clone() }
+}

@@ -75,10 +75,21 @@ impl Ids {
         Self { position, ordinals: Vec::new(), ..self.clone() }
     }
 
-    /// Ids that were stored as their rows and identities.
+    /// Makes the records the rows of a source from `first` on, and keeps their order.
+    pub fn with_rows_from(self, first: u64) -> Self {
+        Self { row: numbers(first..first + self.positions().len() as u64), ..self }
+    }
+
+    /// Ids that were stored as their rows and identities. Positions start at `first`.
     pub fn restored(rows: ArrayRef, identities: ArrayRef, first: u64) -> Self {
         let position = numbers(first..first + rows.len() as u64);
         Self { row: rows.into(), identity: identities.into(), position, ordinals: Vec::new() }
+    }
+
+    /// Takes off the last two columns, which [`Ids::to_arrays`] gave.
+    pub fn split_off(columns: &mut Vec<ArrayRef>, first: u64) -> Self {
+        let stored = columns.split_off(columns.len() - 2);
+        Self::restored(stored[0].clone(), stored[1].clone(), first)
     }
 
     /// The rows and the identities, for storing.
@@ -173,6 +184,12 @@ impl Batch {
         }
         let cut = |column: &Column| column.slice(offset, len);
         Self { columns: self.columns.iter().map(cut).collect(), ids: self.ids.map(cut), partition: self.partition, len }
+    }
+
+    /// A copy that holds on to no more memory than it shows, for keeping.
+    pub fn detached(&self) -> Self {
+        let own = |column: &Column| Column::Ready(crate::arrays::compact(column.array()));
+        Self { columns: self.columns.iter().map(own).collect(), ids: self.ids.map(own), ..*self }
     }
 
     /// Joins one or more batches of one schema.

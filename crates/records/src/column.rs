@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::datatypes::UInt32Type;
+use parking_lot::Mutex;
 
 use crate::arrays;
 
@@ -15,11 +16,19 @@ pub type Rows = UInt32Array;
 pub enum Column {
     Ready(ArrayRef),
     Selected(Arc<Selected>),
+    Joined(Arc<Joined>),
+}
+
+/// Pieces that become one array when they are first read.
+#[derive(Debug)]
+pub struct Joined {
+    pieces: Mutex<Vec<ArrayRef>>,
+    whole: OnceLock<ArrayRef>,
 }
 
 #[derive(Debug)]
 pub struct Selected {
-    base: ArrayRef,
+    base: Column,
     rows: Arc<Rows>,
     gathered: OnceLock<ArrayRef>,
 }
@@ -29,9 +38,19 @@ impl Column {
         match self {
             Column::Ready(array) => array,
             Column::Selected(selected) => {
-                selected.gathered.get_or_init(|| arrays::take(&selected.base, &selected.rows))
+                selected.gathered.get_or_init(|| arrays::take(selected.base.array(), &selected.rows))
             }
+            Column::Joined(joined) => joined.whole.get_or_init(|| {
+                let pieces = std::mem::take(&mut *joined.pieces.lock());
+                let pieces: Vec<&dyn Array> = pieces.iter().map(AsRef::as_ref).collect();
+                arrow::compute::concat(&pieces).expect("the pieces have one type")
+            }),
         }
+    }
+
+    /// One or more arrays of one type, in order.
+    pub fn joined(pieces: Vec<ArrayRef>) -> Column {
+        Column::Joined(Arc::new(Joined { pieces: Mutex::new(pieces), whole: OnceLock::new() }))
     }
 
     pub fn slice(&self, offset: usize, len: usize) -> Column {
@@ -43,7 +62,7 @@ impl Column {
         }
     }
 
-    fn selected(base: &ArrayRef, rows: Arc<Rows>) -> Column {
+    fn selected(base: &Column, rows: Arc<Rows>) -> Column {
         Column::Selected(Arc::new(Selected { base: base.clone(), rows, gathered: OnceLock::new() }))
     }
 }
@@ -74,7 +93,8 @@ impl Selection {
             Column::Selected(earlier) if earlier.gathered.get().is_none() => {
                 Column::selected(&earlier.base, self.after(&earlier.rows))
             }
-            _ => Column::selected(column.array(), self.rows.clone()),
+            Column::Selected(_) => Column::selected(&column.array().clone().into(), self.rows.clone()),
+            _ => Column::selected(column, self.rows.clone()),
         }
     }
 

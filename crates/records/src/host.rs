@@ -48,6 +48,8 @@ pub struct FailedRecord {
     pub record: String,
     /// The record's row in its source, from 0.
     pub row: u64,
+    /// Where reprocessing sends it in, as in [`Access::place`]. It is empty when the record can't be sent on alone.
+    pub place: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

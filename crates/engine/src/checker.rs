@@ -1,0 +1,185 @@
+//! Checks each rule of a catalog at most once, and answers questions from the result.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use flowloom_expr::Probe;
+use flowloom_model::data_set::DataSet;
+use flowloom_model::{Catalog, Diagnostic, Error, Fault, Result, Rule, bail};
+
+use crate::exec::Job;
+use crate::plan::Plan;
+use crate::rules;
+use crate::view::Analysis;
+
+/// How deep rules may call each other.
+const MAX_CALL_DEPTH: usize = 32;
+
+#[derive(Default)]
+pub struct Checked {
+    pub analysis: Analysis,
+    /// The rules that it names itself.
+    pub uses: Vec<Arc<Rule>>,
+    /// For a flow, and for a data set or a report that can be read.
+    pub plan: Option<Arc<Plan>>,
+    /// For a data set that is stored outside its rule.
+    pub stored: Option<crate::plan::DataSetUse>,
+    /// For each shape, the shapes that it reads, side inputs included.
+    pub reads: HashMap<String, Vec<String>>,
+    /// The scopes of the fields in focus.
+    pub probes: Vec<Probe>,
+}
+
+impl Checked {
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.analysis.diagnostics.iter().filter(|diagnostic| diagnostic.is_error())
+    }
+
+    /// The index of the shape's own node.
+    pub fn node_of(&self, shape: &str) -> Option<usize> {
+        self.plan.as_ref()?.nodes.iter().position(|node| node.is_own() && node.place == shape)
+    }
+}
+
+/// Whose fields the designer is asking about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Focus<'a> {
+    Nothing,
+    Rule,
+    Shape(&'a str),
+}
+
+pub struct Checker<'a> {
+    pub(crate) catalog: &'a Catalog,
+    /// A rule that is being checked has an empty entry.
+    checked: RefCell<HashMap<String, Option<Rc<Checked>>>>,
+    depth: Cell<usize>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(catalog: &'a Catalog) -> Self {
+        Self { catalog, checked: RefCell::default(), depth: Cell::new(0) }
+    }
+
+    pub fn check(&self, rule: &Arc<Rule>) -> Analysis {
+        self.checked(rule).analysis.clone()
+    }
+
+    /// The rule and all that it uses.
+    pub fn uses(&self, rule: &Arc<Rule>) -> Vec<Arc<Rule>> {
+        let (mut all, mut seen, mut next) = (vec![rule.clone()], HashSet::from([rule.id.clone()]), 0);
+        while let Some(user) = all.get(next).cloned() {
+            all.extend(self.checked(&user).uses.iter().filter(|used| seen.insert(used.id.clone())).cloned());
+            next += 1;
+        }
+        // Between namesakes the project's order of rulesets decides, so it has to come along.
+        let mut names = HashSet::new();
+        if !all.iter().all(|rule| names.insert((rule.rule_type(), rule.name()))) {
+            all.extend(self.catalog.rules().iter().filter(|rule| rule.rule_type() == "project").cloned());
+        }
+        all
+    }
+
+    /// A sound file, table or store.
+    pub fn data_set(&self, rule: &Arc<Rule>) -> Option<Arc<DataSet>> {
+        let checked = self.checked(rule);
+        checked.stored.as_ref().filter(|_| checked.errors().next().is_none()).map(|used| used.data_set.clone())
+    }
+
+    /// A flow to run, or a data set or a report to browse.
+    pub fn job(&self, rule: &Arc<Rule>) -> Result<Job> {
+        let checked = self.checked(rule);
+        refuse(rule, checked.errors())?;
+        job(rule, &checked, None)
+    }
+
+    /// Only errors at or above the shape refuse.
+    pub fn preview_job(&self, rule: &Arc<Rule>, shape: &str) -> Result<Job> {
+        let checked = self.checked(rule);
+        let (mut above, mut waiting) = (HashSet::new(), vec![shape]);
+        while let Some(next) = waiting.pop() {
+            if above.insert(next) {
+                waiting.extend(checked.reads.get(next).into_iter().flatten().map(String::as_str));
+            }
+        }
+        let in_the_way = |error: &&Diagnostic| match &error.shape {
+            Some(shape) => above.contains(shape.as_str()),
+            None => !matches!(error.code, "no_destination" | "invalid_shape"),
+        };
+        refuse(rule, checked.errors().filter(in_the_way))?;
+        match checked.node_of(shape) {
+            Some(node) => job(rule, &checked, Some(node)),
+            None => {
+                let meant = flowloom_model::did_you_mean(shape, checked.reads.keys().map(String::as_str));
+                let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+                bail!("{} has no shape called {shape}{hint}", rule.name())
+            }
+        }
+    }
+
+    pub(crate) fn checked(&self, rule: &Arc<Rule>) -> Rc<Checked> {
+        if let Some(Some(checked)) = self.checked.borrow().get(&rule.id) {
+            return checked.clone();
+        }
+        self.check_with(rule, Focus::Nothing)
+    }
+
+    pub(crate) fn check_with(&self, rule: &Arc<Rule>, focus: Focus<'_>) -> Rc<Checked> {
+        self.checked.borrow_mut().insert(rule.id.clone(), None);
+        self.depth.set(self.depth.get() + 1);
+        let checked = Rc::new(rules::check(self, rule, focus));
+        self.depth.set(self.depth.get() - 1);
+        self.checked.borrow_mut().insert(rule.id.clone(), Some(checked.clone()));
+        checked
+    }
+
+    /// A rule that the one being checked calls, unless it has errors or leads back to its caller.
+    pub(crate) fn callee(&self, rule: &Arc<Rule>) -> Result<Rc<Checked>, Fault> {
+        let (noun, name) = (rule.rule_type().replace('_', " "), rule.name());
+        match self.checked.borrow().get(&rule.id) {
+            Some(None) => {
+                return Err(Fault::error("cycle", format!("The {noun} {name} would call itself, which is a cycle.")));
+            }
+            None if self.depth.get() >= MAX_CALL_DEPTH => {
+                return Err(Fault::error(
+                    "too_large",
+                    format!("Rules can call each other {MAX_CALL_DEPTH} deep at most."),
+                ));
+            }
+            _ => {}
+        }
+        let checked = self.checked(rule);
+        match checked.errors().next() {
+            Some(error) if error.code == "too_large" => return Err(Fault::error(error.code, &error.message)),
+            Some(error) => {
+                let code = if error.code == "cycle" { "cycle" } else { "rule_has_errors" };
+                return Err(Fault::error(code, format!("The {noun} {name} has an error: {}", error.message)));
+            }
+            None => {}
+        }
+        Ok(checked)
+    }
+}
+
+fn job(rule: &Rule, checked: &Checked, shown: Option<usize>) -> Result<Job> {
+    let Some(plan) = checked.plan.clone() else {
+        match rule.rule_type() {
+            "data_set" => bail!("the data set {} has no class, so it can only be written", rule.name()),
+            other => bail!("{} is a {}, which has no records", rule.name(), other.replace('_', " ")),
+        }
+    };
+    let shapes = checked.analysis.shapes.iter().map(|shape| shape.id.clone());
+    let drawn: HashSet<&str> = plan.nodes.iter().filter(|node| node.is_own()).map(|node| node.place.as_str()).collect();
+    Ok(Job { shapes: shapes.filter(|id| drawn.contains(id.as_str())).collect(), plan: plan.clone(), shown })
+}
+
+fn refuse<'a>(rule: &Rule, errors: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
+    let line = |error: &Diagnostic| match &error.shape {
+        Some(shape) => format!("\n  {shape}: {}", error.message),
+        None => format!("\n  {}", error.message),
+    };
+    let lines: String = errors.map(line).collect();
+    if lines.is_empty() { Ok(()) } else { Err(Error::new(format!("{} has errors:{lines}", rule.name()))) }
+}

@@ -1,0 +1,258 @@
+//! Runs a source's morsels through a pipeline on all threads.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use arrow::array::BooleanBufferBuilder;
+use flowloom_model::{Error, Result};
+use flowloom_records::host::Host;
+use flowloom_records::stream::{Morsel, Source};
+use flowloom_records::{Batch, Ids};
+use parking_lot::Mutex;
+
+use super::pass::{Failure, Flush, Harvest, Pass};
+use super::pipeline::Pipeline;
+
+/// Small enough for a morsel's columns to stay in the processor's cache.
+pub const MORSEL_ROWS: usize = 32_768;
+const WORKER_STACK_BYTES: usize = 16 << 20;
+
+/// How a feed's records enter the pipeline.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Entry {
+    /// They leave a source, which numbers them. With `only`, just these rising rows do.
+    Source { only: Option<Vec<u64>> },
+    /// They leave an operator that gathered them, with their ids in two more columns.
+    Drained,
+    /// They enter a station again, with their ids in two more columns.
+    Repeated,
+}
+
+pub struct Feed {
+    pub source: Box<dyn Source>,
+    pub station: usize,
+    pub entry: Entry,
+    /// Records handed out so far.
+    pub position: u64,
+    /// Records before this position were done before the run was continued.
+    pub done: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    pub threads: usize,
+    /// The most records that go through the graph together.
+    pub batch_size: usize,
+    pub first_morsel_rows: usize,
+    pub morsel_rows: usize,
+}
+
+/// How far the feed was when a morsel had been cut from it.
+#[derive(Debug, Clone, Copy)]
+pub struct Mark {
+    pub position: u64,
+    pub fraction: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Driven {
+    Exhausted,
+    /// No morsel is under way, and the feed can be driven on.
+    Paused,
+}
+
+type Deliver<'a> = dyn FnMut(Harvest, Mark) -> Result<ControlFlow<()>> + Send + 'a;
+
+pub struct Driver<'a> {
+    pub pipeline: &'a Pipeline,
+    pub host: &'a dyn Host,
+    pub pace: Pace,
+    /// Asked with the feed's position before each morsel.
+    pub pause: &'a (dyn Fn(u64) -> bool + Sync),
+}
+
+struct Intake<'a> {
+    source: &'a mut dyn Source,
+    position: &'a mut u64,
+    wanted_rows: usize,
+    end: Option<Driven>,
+}
+
+/// Hands over harvests in morsel order, whatever order they come in.
+struct Outlet<'a, 'd> {
+    deliver: &'a mut Deliver<'d>,
+    next: u64,
+    early: BTreeMap<u64, Result<(Harvest, Mark)>>,
+    end: Option<Result<()>>,
+}
+
+impl Outlet<'_, '_> {
+    /// Gives whether more is wanted.
+    fn accept(&mut self, ticket: u64, result: Result<(Harvest, Mark)>) -> bool {
+        let sound = result.is_ok();
+        self.early.insert(ticket, result);
+        while let (None, Some(result)) = (&self.end, self.early.remove(&self.next)) {
+            self.next += 1;
+            match result.and_then(|(harvest, mark)| (self.deliver)(harvest, mark)) {
+                Ok(ControlFlow::Continue(())) => {}
+                ended => self.end = Some(ended.map(|_| ())),
+            }
+        }
+        sound && self.end.is_none()
+    }
+}
+
+impl Driver<'_> {
+    /// `deliver` gets each morsel's harvest in order. Once it breaks, the feed is not to be driven again.
+    pub fn drive(&self, feed: &mut Feed, deliver: &mut Deliver<'_>) -> Result<Driven> {
+        let Feed { source, station, entry, position, done } = feed;
+        let wanted_rows = self.pace.first_morsel_rows;
+        let intake = Mutex::new(Intake { source: source.as_mut(), position, wanted_rows, end: None });
+        let next = self.pipeline.next_ticket.load(Ordering::Relaxed);
+        let outlet = Mutex::new(Outlet { deliver, next, early: BTreeMap::new(), end: None });
+        let work = || {
+            while let Some((ticket, taken)) = self.take(&intake, *done) {
+                let result = taken.and_then(|(morsel, mark)| {
+                    let harvest = guarded(|| self.process(morsel, mark, ticket, *station, entry, *done))?;
+                    Ok((harvest, mark))
+                });
+                if result.is_err() {
+                    self.pipeline.stations.iter().for_each(|station| station.turnstile.pass(ticket));
+                }
+                if !outlet.lock().accept(ticket, result) {
+                    intake.lock().end = Some(Driven::Paused);
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            for _ in 1..self.pace.threads {
+                // With fewer threads than asked for, the others do the work.
+                drop(std::thread::Builder::new().stack_size(WORKER_STACK_BYTES).spawn_scoped(scope, work));
+            }
+            work();
+        });
+        outlet.into_inner().end.transpose()?;
+        Ok(intake.into_inner().end.unwrap_or(Driven::Paused))
+    }
+
+    fn take(&self, intake: &Mutex<Intake<'_>>, done: u64) -> Option<(u64, Result<(Morsel, Mark)>)> {
+        let intake = &mut *intake.lock();
+        while intake.end.is_none() {
+            if (self.pause)((*intake.position).max(done)) {
+                intake.end = Some(Driven::Paused);
+                break;
+            }
+            let to_skip = done.saturating_sub(*intake.position).min(MORSEL_ROWS as u64) as usize;
+            let taken = match guarded(|| intake.source.next(intake.wanted_rows.max(to_skip))) {
+                Ok(None) => {
+                    intake.end = Some(Driven::Exhausted);
+                    break;
+                }
+                Ok(Some(morsel)) => {
+                    *intake.position += morsel.rows as u64;
+                    if *intake.position <= done {
+                        continue;
+                    }
+                    intake.wanted_rows = (intake.wanted_rows * 2).min(self.pace.morsel_rows);
+                    Ok((morsel, Mark { position: *intake.position, fraction: intake.source.progress() }))
+                }
+                Err(error) => {
+                    intake.end = Some(Driven::Paused);
+                    Err(error)
+                }
+            };
+            return Some((self.pipeline.next_ticket.fetch_add(1, Ordering::Relaxed), taken));
+        }
+        None
+    }
+
+    fn process(
+        &self,
+        morsel: Morsel,
+        mark: Mark,
+        ticket: u64,
+        station: usize,
+        entry: &Entry,
+        done: u64,
+    ) -> Result<Harvest> {
+        let mut pass = Pass::new(self.pipeline, self.host, Some(ticket));
+        let started = Instant::now();
+        let batch = decode(morsel, mark, station, entry, done, &mut pass.harvest)?;
+        pass.harvest.tallies[station].busy += started.elapsed();
+        let mut offset = 0;
+        loop {
+            let part = batch.slice(offset, self.pace.batch_size.min(batch.len() - offset));
+            offset += part.len();
+            match entry {
+                Entry::Repeated => pass.inject(station, part),
+                _ => pass.send(station, 0, part),
+            }
+            if offset == batch.len() {
+                break;
+            }
+            pass.advance(0, Flush::Batch)?;
+        }
+        drop(batch);
+        pass.advance(0, Flush::Morsel)?;
+        pass.harvest.failures.sort_by_key(|failure| (failure.position, failure.station));
+        Ok(pass.harvest)
+    }
+}
+
+/// The morsel's sound records that are still to be done. Those that could not be read go into the harvest.
+fn decode(
+    morsel: Morsel,
+    mark: Mark,
+    station: usize,
+    entry: &Entry,
+    done: u64,
+    harvest: &mut Harvest,
+) -> Result<Batch> {
+    let (len, first) = (morsel.rows, mark.position - morsel.rows as u64);
+    let mut decoded = (morsel.decode)()?;
+    let ids = match entry {
+        Entry::Source { .. } => Ids::of_rows(first..mark.position),
+        _ => Ids::split_off(&mut decoded.columns, first),
+    };
+    let mut batch = Batch::new(decoded.columns.into_iter().map(Into::into).collect(), ids, len);
+    batch.partition = morsel.partition;
+    let mut keep = BooleanBufferBuilder::new(len);
+    let skipped = done.saturating_sub(first) as usize;
+    keep.append_n(skipped, false);
+    match entry {
+        Entry::Source { only: Some(rows) } => {
+            (first + skipped as u64..mark.position).for_each(|row| keep.append(rows.binary_search(&row).is_ok()));
+        }
+        _ => keep.append_n(len - skipped, true),
+    }
+    let failures_before = harvest.failures.len();
+    for failed in decoded.failures {
+        if keep.get_bit(failed.index) {
+            keep.set_bit(failed.index, false);
+            harvest.failures.push(Failure {
+                station,
+                position: first + failed.index as u64,
+                row: batch.ids.rows()[failed.index],
+                message: failed.message,
+                record: failed.record,
+                repeatable: *entry != Entry::Drained,
+            });
+        }
+    }
+    let batch = batch.filter(&keep.finish());
+    if matches!(entry, Entry::Source { .. }) {
+        harvest.tallies[station].input += (batch.len() + harvest.failures.len() - failures_before) as u64;
+    }
+    Ok(batch)
+}
+
+/// A panic must not leave other threads waiting for a turn that never comes.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::new(format!("Flowloom has a fault of its own: {}", reason.unwrap_or("no reason is known"))))
+    })
+}

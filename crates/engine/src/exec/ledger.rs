@@ -1,0 +1,83 @@
+//! A run's counts and failures, from the harvests of its morsels.
+
+use std::time::{Duration, Instant};
+
+use flowloom_records::host::{FailedRecord, ShapeCounts};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::control::{Control, Progress};
+use super::pass::Harvest;
+use super::pipeline::Pipeline;
+
+const PUBLISH_EVERY: Duration = Duration::from_millis(20);
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Ledger {
+    counts: IndexMap<String, ShapeCounts>,
+    /// Records that the primary source has given.
+    pub read: u64,
+    pub failed: u64,
+    /// Failures that have not been handed on yet.
+    #[serde(skip)]
+    pub failures: Vec<FailedRecord>,
+    #[serde(skip)]
+    published: Option<Instant>,
+}
+
+impl Ledger {
+    pub fn new(shapes: &[String]) -> Self {
+        let entry = |shape: &String| (shape.clone(), ShapeCounts { shape: shape.clone(), ..ShapeCounts::default() });
+        Self { counts: shapes.iter().map(entry).collect(), ..Self::default() }
+    }
+
+    pub fn counts(&self) -> Vec<ShapeCounts> {
+        self.counts.values().cloned().collect()
+    }
+
+    pub fn of(&self, shape: &str) -> Option<&ShapeCounts> {
+        self.counts.get(shape)
+    }
+
+    /// Takes in all but the tapped records. Once `room` failures are waiting, further ones are only counted.
+    pub fn enter(&mut self, pipeline: &Pipeline, harvest: &mut Harvest, room: usize) {
+        for (station, tally) in harvest.tallies.iter().enumerate() {
+            let node = pipeline.node(station);
+            let shape = pipeline.nesting.shape(node).filter(|_| pipeline.stations[station].accounted);
+            let Some(counts) = shape.and_then(|shape| self.counts.get_mut(shape)) else { continue };
+            counts.busy_nanos += tally.busy.as_nanos() as u64;
+            if node.is_own() && !pipeline.nesting.is_called() {
+                counts.input += tally.input;
+                counts.output += tally.output;
+                for (name, count) in &tally.others {
+                    *counts.others.entry((*name).into()).or_default() += count;
+                }
+            }
+        }
+        let own = harvest.failures.drain(..).filter(|failure| pipeline.stations[failure.station].accounted);
+        for failed in own.map(|failure| pipeline.failed_record(failure)).chain(harvest.side_failures.drain(..)) {
+            self.fail(failed, room);
+        }
+    }
+
+    pub fn fail(&mut self, failed: FailedRecord, room: usize) {
+        self.failed += 1;
+        if let Some(counts) = self.counts.get_mut(&failed.shape) {
+            counts.failed += 1;
+        }
+        if self.failures.len() < room {
+            self.failures.push(failed);
+        }
+    }
+
+    pub fn publish(&mut self, control: &Control, fraction: Option<f64>) {
+        self.published = Some(Instant::now());
+        control.publish(Progress { fraction, read: self.read, counts: self.counts() });
+    }
+
+    pub fn publish_now_and_then(&mut self, control: &Control, fraction: Option<f64>) {
+        if self.published.is_none_or(|last| last.elapsed() >= PUBLISH_EVERY) {
+            self.publish(control, fraction);
+        }
+    }
+}

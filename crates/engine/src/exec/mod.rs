@@ -1,0 +1,21 @@
+//! The executor. A source is cut into morsels, and each thread takes one morsel through the whole graph. Steps that
+//! depend on order wait for their turn, so no queue grows and results don't depend on the number of threads.
+
+mod control;
+mod driver;
+mod environment;
+mod job;
+mod ledger;
+mod operator;
+mod parameters;
+mod pass;
+mod pipeline;
+mod preview;
+mod reprocess;
+mod run;
+
+pub use control::{Control, End, Outcome, Progress, RunOptions, Start};
+pub use environment::Setup;
+pub use job::Job;
+pub use operator::{Context, Operator};
+pub use pipeline::Callable;

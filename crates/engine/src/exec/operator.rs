@@ -1,0 +1,99 @@
+//! What a shape's running form implements, and what it can ask of the executor.
+
+use arrow::buffer::BooleanBuffer;
+use flowloom_expr::{Failures, Frame};
+use flowloom_model::Result;
+use flowloom_records::host::{FailedRecord, Host};
+use flowloom_records::stream::Source;
+use flowloom_records::{Batch, Turn};
+
+use super::pass::{Flush, Pass};
+
+pub trait Operator: Send + Sync {
+    /// Several threads call this at once, never with an empty batch.
+    fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()>;
+
+    /// The output of an operator that gathers. Its morsels have two more columns: the records' rows and identities.
+    fn drain(&self, _host: &dyn Host) -> Result<Option<Box<dyn Source>>> {
+        Ok(None)
+    }
+
+    /// What `Setup::saved_state` gives when the run is continued. It is also asked for while the operator drains.
+    fn checkpoint(&self, _host: &dyn Host) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+}
+
+pub struct Context<'p, 'a> {
+    pub(super) pass: &'p mut Pass<'a>,
+    pub(super) station: usize,
+    /// Whether this is the last batch that the operator gets from this morsel.
+    pub(super) last: bool,
+}
+
+impl<'a> Context<'_, 'a> {
+    pub fn host(&self) -> &'a dyn Host {
+        self.pass.host
+    }
+
+    pub fn frame<'b>(&self, record: &'b Batch) -> Frame<'b>
+    where
+        'a: 'b,
+    {
+        let pipeline = self.pass.pipeline;
+        let parameters = &pipeline.stations[self.station].parameters;
+        Frame { record, primary: None, secondary: None, parameters, clock: pipeline.clock }
+    }
+
+    /// At most one turn may be taken for a batch.
+    pub fn turn(&self) -> Turn<'a> {
+        let turnstile = &self.pass.pipeline.stations[self.station].turnstile;
+        self.pass.ticket.map_or(Turn::immediate(), |ticket| turnstile.turn(ticket, self.last))
+    }
+
+    pub fn emit(&mut self, batch: Batch) {
+        self.emit_at(0, batch);
+    }
+
+    pub fn emit_at(&mut self, output: usize, batch: Batch) {
+        self.pass.send(self.station, output, batch);
+    }
+
+    /// Emits some rows of the batch. Where nothing reads the output, they are only counted.
+    pub fn emit_where(&mut self, output: usize, batch: &Batch, rows: &BooleanBuffer) {
+        let pipeline = self.pass.pipeline;
+        if pipeline.stations[self.station].consumers[output].is_empty() && pipeline.tapped != Some(self.station) {
+            self.pass.count(self.station, output, rows.count_set_bits());
+        } else {
+            self.emit_at(output, batch.filter(rows));
+        }
+    }
+
+    /// Sends what has been emitted downstream now, so that a large fan-out is never in memory as a whole.
+    pub fn flush(&mut self) -> Result<()> {
+        self.pass.advance(self.station + 1, Flush::Partial)
+    }
+
+    /// Keeps the failed records of `input`, as they entered the shape.
+    pub fn fail(&mut self, input: &Batch, failures: &Failures) {
+        self.pass.fail(self.station, input, failures);
+    }
+
+    /// Keeps the failures of `input`, and gives the other rows of `output`, which has one for each of its rows.
+    pub fn survivors(&mut self, input: &Batch, failures: &Failures, output: Batch) -> Batch {
+        if failures.is_empty() {
+            return output;
+        }
+        self.fail(input, failures);
+        output.filter(&failures.survivors())
+    }
+
+    /// Keeps a record that failed at another shape, on a side that is read by keys.
+    pub fn fail_elsewhere(&mut self, failed: FailedRecord) {
+        self.pass.harvest.side_failures.push(failed);
+    }
+
+    pub fn tally(&mut self, name: &'static str, count: usize) {
+        self.pass.harvest.tallies[self.station].add(name, count);
+    }
+}

@@ -1,0 +1,188 @@
+//! One morsel's way through a pipeline.
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+use flowloom_expr::Failures;
+use flowloom_model::{Field, Result, Schema};
+use flowloom_records::host::{FailedRecord, Host};
+use flowloom_records::json_write::record_texts;
+use flowloom_records::{Batch, Column, arrays};
+
+use super::operator::Context;
+use super::pipeline::{Pipeline, Tap};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flush {
+    /// More comes from the same source records, so united paths keep waiting.
+    Partial,
+    /// These source records are through, but the morsel has more.
+    Batch,
+    Morsel,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Tally {
+    pub input: u64,
+    pub output: u64,
+    pub busy: Duration,
+    pub others: Vec<(&'static str, u64)>,
+}
+
+impl Tally {
+    pub fn add(&mut self, name: &'static str, count: usize) {
+        match self.others.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total += count as u64,
+            None => self.others.push((name, count as u64)),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub station: usize,
+    pub position: u64,
+    pub row: u64,
+    pub message: String,
+    pub record: String,
+    /// Whether the record can be sent in again where it failed.
+    pub repeatable: bool,
+}
+
+/// What a morsel leaves behind.
+#[derive(Debug, Default)]
+pub struct Harvest {
+    pub tallies: Vec<Tally>,
+    pub failures: Vec<Failure>,
+    pub side_failures: Vec<FailedRecord>,
+    pub tapped: Vec<(Tap, Batch)>,
+}
+
+pub struct Pass<'a> {
+    pub pipeline: &'a Pipeline,
+    pub host: &'a dyn Host,
+    /// The morsel's number. A call within an operator has none: its caller is already in order.
+    pub ticket: Option<u64>,
+    pub harvest: Harvest,
+    /// For each station, the waiting batches with the number of the input that they came by.
+    inboxes: Vec<Vec<(Option<usize>, Batch)>>,
+    accounted: Duration,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(pipeline: &'a Pipeline, host: &'a dyn Host, ticket: Option<u64>) -> Self {
+        let count = pipeline.stations.len();
+        let harvest = Harvest { tallies: vec![Tally::default(); count], ..Harvest::default() };
+        Self { pipeline, host, ticket, harvest, inboxes: vec![Vec::new(); count], accounted: Duration::ZERO }
+    }
+
+    /// Puts records at a station's input.
+    pub fn inject(&mut self, station: usize, batch: Batch) {
+        self.inboxes[station].push((None, batch));
+    }
+
+    pub fn count(&mut self, station: usize, output: usize, records: usize) {
+        let tally = &mut self.harvest.tallies[station];
+        match output {
+            0 => tally.output += records as u64,
+            other => tally.add(self.pipeline.node(station).task.outputs[other].0, records),
+        }
+    }
+
+    /// Lets records leave by one of a station's outputs.
+    pub fn send(&mut self, station: usize, output: usize, batch: Batch) {
+        self.count(station, output, batch.len());
+        if batch.is_empty() {
+            return;
+        }
+        debug_assert!(
+            fits(&batch, &self.pipeline.node(station).task.outputs[output].1),
+            "a batch differs from its plan"
+        );
+        for &(consumer, input) in &self.pipeline.stations[station].consumers[output] {
+            self.inboxes[consumer].push((Some(input), batch.clone()));
+        }
+        if self.pipeline.tapped == Some(station) {
+            self.harvest.tapped.push((Tap::Output(output), batch));
+        }
+    }
+
+    pub fn fail(&mut self, station: usize, input: &Batch, failures: &Failures) {
+        if failures.is_empty() {
+            return;
+        }
+        let failed = input.filter(&!&failures.survivors());
+        let records = record_texts(&self.pipeline.node(station).input, &failed);
+        for (index, ((_, message), record)) in failures.iter().zip(records).enumerate() {
+            let (position, row) = (failed.ids.positions()[index], failed.ids.rows()[index]);
+            let message = message.into();
+            self.harvest.failures.push(Failure { station, position, row, message, record, repeatable: true });
+        }
+    }
+
+    /// Works off the inboxes of the stations from `first` on.
+    pub fn advance(&mut self, first: usize, flush: Flush) -> Result<()> {
+        for station in first..self.inboxes.len() {
+            let unites = self.pipeline.node(station).inputs.len() > 1;
+            if unites && flush == Flush::Partial {
+                continue;
+            }
+            let mut waiting = mem::take(&mut self.inboxes[station]);
+            if unites && !waiting.is_empty() {
+                waiting = vec![(None, self.unite(station, waiting)?)];
+            }
+            let count = waiting.len();
+            for (index, (_, batch)) in waiting.into_iter().enumerate() {
+                self.process(station, batch, flush == Flush::Morsel && index + 1 == count)?;
+            }
+            if let (Flush::Morsel, Some(ticket)) = (flush, self.ticket) {
+                self.pipeline.stations[station].turnstile.pass(ticket);
+            }
+        }
+        Ok(())
+    }
+
+    fn unite(&mut self, station: usize, mut waiting: Vec<(Option<usize>, Batch)>) -> Result<Batch> {
+        waiting.sort_by_key(|(input, _)| *input);
+        let inputs = &self.pipeline.node(station).inputs;
+        let mut parts = Vec::with_capacity(waiting.len());
+        for (input, batch) in waiting {
+            let Some(widening) = input.and_then(|input| inputs[input].widening.as_ref()) else {
+                parts.push(batch);
+                continue;
+            };
+            let mut failures = Failures::new(batch.len());
+            let widened = widening.apply(&batch, &mut failures);
+            parts.push(Context { pass: self, station, last: false }.survivors(&widened.clone(), &failures, widened));
+        }
+        Ok(Batch::concat(&parts)?.in_source_order())
+    }
+
+    fn process(&mut self, station: usize, batch: Batch, last: bool) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        self.harvest.tallies[station].input += batch.len() as u64;
+        if self.pipeline.tapped == Some(station) {
+            self.harvest.tapped.push((Tap::Input, batch.clone()));
+        }
+        let Some(operator) = &self.pipeline.stations[station].operator else {
+            self.send(station, 0, batch);
+            return Ok(());
+        };
+        let (started, accounted) = (Instant::now(), self.accounted);
+        let result = operator.process(batch, &mut Context { pass: self, station, last });
+        let own = started.elapsed().saturating_sub(self.accounted - accounted);
+        self.harvest.tallies[station].busy += own;
+        self.accounted += own;
+        result
+    }
+}
+
+/// Whether the batch has exactly the columns that the schema says. Debug builds ask it of every batch.
+fn fits(batch: &Batch, schema: &Schema) -> bool {
+    let column_fits = |(column, field): (&Column, &Field)| {
+        column.array().len() == batch.len() && *column.array().data_type() == arrays::data_type(&field.ty)
+    };
+    batch.columns.len() == schema.fields.len() && batch.columns.iter().zip(&schema.fields).all(column_fits)
+}

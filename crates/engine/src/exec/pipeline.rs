@@ -1,0 +1,158 @@
+//! Some of a plan's nodes, started and wired together.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use flowloom_expr::Clock;
+use flowloom_model::Result;
+use flowloom_records::host::{FailedRecord, Host};
+use flowloom_records::stream::Sink;
+use flowloom_records::{Batch, Turnstile};
+
+use super::environment::{Environment, Nesting, Setup};
+use super::operator::{Context, Operator};
+use super::pass::{Failure, Flush, Pass};
+use crate::plan::{Node, Plan, Work};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tap {
+    Input,
+    Output(usize),
+}
+
+pub struct Station {
+    pub node: usize,
+    /// Without one, records pass as they are.
+    pub operator: Option<Arc<dyn Operator>>,
+    pub parameters: Batch,
+    pub turnstile: Turnstile,
+    /// For each output, the stations that read it, with the number of that input.
+    pub consumers: Vec<Vec<(usize, usize)>>,
+    /// False when another pipeline runs the same node and answers for it.
+    pub accounted: bool,
+}
+
+pub struct Pipeline {
+    pub plan: Arc<Plan>,
+    pub nesting: Nesting,
+    pub stations: Vec<Station>,
+    /// The station whose input and outputs are harvested.
+    pub tapped: Option<usize>,
+    pub clock: Clock,
+    pub next_ticket: AtomicU64,
+}
+
+impl Pipeline {
+    /// `members` are nodes in plan order.
+    pub fn start(
+        environment: &Environment<'_>,
+        plan: &Arc<Plan>,
+        members: &[usize],
+        nesting: &Nesting,
+        tapped: Option<usize>,
+    ) -> Result<Self> {
+        let station_of = |node: usize| members.binary_search(&node).ok();
+        // Claims come first, so that a node that a side input shares is counted on the path that started earlier.
+        let claims: Vec<bool> =
+            members.iter().map(|node| environment.claim(nesting.place(&plan.nodes[*node]))).collect();
+        let mut stations: Vec<Station> = Vec::with_capacity(members.len());
+        for (&index, accounted) in members.iter().zip(claims) {
+            let node = &plan.nodes[index];
+            let setup = Setup::new(environment, plan, index, nesting)?;
+            let operator = match &node.task.work {
+                Work::Process(start) | Work::Gather(start) => Some(start(&setup)?),
+                Work::Output if tapped.is_none() => {
+                    Some(Arc::new(Deliver(environment.host.open_output(&node.input)?)) as Arc<dyn Operator>)
+                }
+                _ => None,
+            };
+            for (number, input) in node.inputs.iter().enumerate() {
+                if let Some(producer) = station_of(input.from.node) {
+                    let consumer = (stations.len(), number);
+                    stations[producer].consumers[input.from.output].push(consumer);
+                }
+            }
+            stations.push(Station {
+                node: index,
+                operator,
+                parameters: setup.parameters().clone(),
+                turnstile: Turnstile::default(),
+                consumers: vec![Vec::new(); node.task.outputs.len()],
+                accounted,
+            });
+        }
+        Ok(Self {
+            plan: plan.clone(),
+            nesting: nesting.clone(),
+            stations,
+            tapped: tapped.and_then(station_of),
+            clock: environment.clock(),
+            next_ticket: AtomicU64::new(0),
+        })
+    }
+
+    pub fn node(&self, station: usize) -> &Node {
+        &self.plan.nodes[self.stations[station].node]
+    }
+
+    /// The stations that give records of their own, in the order in which they must.
+    pub fn origins(&self) -> Vec<usize> {
+        let originates =
+            |station: &usize| matches!(self.node(*station).task.work, Work::Input | Work::Read(_) | Work::Gather(_));
+        (0..self.stations.len()).filter(originates).collect()
+    }
+
+    pub fn failed_record(&self, failure: Failure) -> FailedRecord {
+        let node = self.node(failure.station);
+        let message = match self.nesting.within(node) {
+            Some(within) => format!("in {within}: {}", failure.message),
+            None => failure.message,
+        };
+        FailedRecord {
+            shape: self.nesting.shape(node).unwrap_or_default().into(),
+            message,
+            record: failure.record,
+            row: failure.row,
+            place: if failure.repeatable && self.nesting.is_main() { node.place.clone() } else { String::new() },
+        }
+    }
+}
+
+struct Deliver(Arc<dyn Sink>);
+
+impl Operator for Deliver {
+    fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
+        self.0.write(&batch, context.turn())
+    }
+}
+
+/// A pipeline that an operator runs on batches of its own.
+pub struct Callable {
+    pub(super) pipeline: Pipeline,
+    pub(super) output: usize,
+}
+
+#[derive(Default)]
+pub struct Called {
+    /// In order. A record has the position of the one that it came from.
+    pub output: Option<Batch>,
+    /// With the position of the record that each came from.
+    pub failures: Vec<(usize, FailedRecord)>,
+}
+
+impl Callable {
+    /// Lets the batch leave the first station.
+    pub fn call(&self, batch: Batch, host: &dyn Host) -> Result<Called> {
+        let mut pass = Pass::new(&self.pipeline, host, None);
+        pass.send(0, 0, batch);
+        pass.advance(1, Flush::Morsel)?;
+        let harvest = pass.harvest;
+        let wanted = harvest.tapped.into_iter().filter(|(tap, _)| *tap == Tap::Output(self.output));
+        let parts: Vec<Batch> = wanted.map(|(_, batch)| batch).collect();
+        let located = |failure: Failure| (failure.position as usize, self.pipeline.failed_record(failure));
+        Ok(Called {
+            output: (!parts.is_empty()).then(|| Batch::concat(&parts)).transpose()?,
+            failures: harvest.failures.into_iter().map(located).collect(),
+        })
+    }
+}

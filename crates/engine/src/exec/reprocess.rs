@@ -1,0 +1,78 @@
+//! Sends failed records on from where they failed. Those that failed at the source are read from it again, so that a
+//! corrected file or setting takes effect.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt64Array};
+use flowloom_model::{Result, bail};
+use flowloom_records::host::FailedRecord;
+use serde::{Deserialize, Serialize};
+
+use super::driver::{Entry, Feed};
+use crate::computed::{self, decode_json};
+use crate::plan::{Node, Plan};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Reprocess {
+    failures: Vec<FailedRecord>,
+    source_rows: Option<u64>,
+}
+
+impl Reprocess {
+    pub fn new(failures: &[FailedRecord], source_rows: Option<u64>) -> Self {
+        Self { failures: failures.to_vec(), source_rows }
+    }
+
+    fn at<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a FailedRecord> {
+        self.failures.iter().filter(|failed| failed.place == node.place)
+    }
+
+    pub fn enters(&self, node: &Node) -> bool {
+        self.at(node).next().is_some()
+    }
+
+    /// The nodes at which records go in again.
+    pub fn entrances(&self, plan: &Plan) -> Vec<usize> {
+        plan.main_path().into_iter().filter(|index| self.enters(&plan.nodes[*index])).collect()
+    }
+
+    /// The records that have no way in. They stay failed.
+    pub fn stranded<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = FailedRecord> {
+        const REASON: &str = " (it can't be sent on by itself: run the whole flow again)";
+        let places: Vec<&str> =
+            self.entrances(plan).into_iter().map(|index| plan.nodes[index].place.as_str()).collect();
+        self.failures.iter().filter(move |failed| !places.contains(&failed.place.as_str())).map(|failed| FailedRecord {
+            message: format!("{}{REASON}", failed.message.trim_end_matches(REASON)),
+            ..failed.clone()
+        })
+    }
+
+    /// The rising rows that failed at a source.
+    pub fn rows(&self, source: &Node) -> Vec<u64> {
+        let mut rows: Vec<u64> = self.at(source).map(|failed| failed.row).collect();
+        rows.sort_unstable();
+        rows
+    }
+
+    pub fn feed(&self, node: &Node, station: usize) -> Feed {
+        let (failures, schema): (Vec<FailedRecord>, _) = (self.at(node).cloned().collect(), node.input.clone());
+        let source = computed::source(failures.len() as u64, move |range| {
+            let failures = &failures[range.start as usize..range.end as usize];
+            let mut decoded = decode_json(&schema, failures.iter().map(|failed| &failed.record));
+            let rows: ArrayRef = Arc::new(UInt64Array::from_iter_values(failures.iter().map(|failed| failed.row)));
+            decoded.columns.extend([rows.clone(), rows]);
+            Ok(decoded)
+        });
+        Feed { source, station, entry: Entry::Repeated, position: 0, done: 0 }
+    }
+
+    pub fn refuse_changed_source(&self, rows: u64) -> Result<()> {
+        match self.source_rows {
+            Some(before) if before != rows => bail!(
+                "the source had {before} records and now has {rows}, so the failed ones can't be found again; \
+                 run the whole flow"
+            ),
+            _ => Ok(()),
+        }
+    }
+}

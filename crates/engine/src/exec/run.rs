@@ -1,0 +1,226 @@
+//! A whole run: its stages, its checkpoints and how it ends.
+//!
+//! The first stage reads the source. Each shape that gathers its input, such as a sort, adds a stage that drains it.
+
+use std::collections::HashMap;
+use std::mem;
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use flowloom_model::data_set::Interval;
+use flowloom_model::{Error, Result};
+use flowloom_records::host::Host;
+use serde::{Deserialize, Serialize};
+
+use super::control::{Control, End, Outcome, RunOptions, Start};
+use super::driver::{Driven, Driver, Entry, Feed, Pace};
+use super::environment::{Environment, Nesting};
+use super::job::Job;
+use super::ledger::Ledger;
+use super::pipeline::Pipeline;
+use super::reprocess::Reprocess;
+
+/// Stored with each checkpoint. A change to it, or to an operator's state, needs a new number.
+const STATE_FORMAT: u8 = 1;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct State {
+    reprocess: Option<Reprocess>,
+    /// Absent when the run was stopped before its side inputs were read.
+    reached: Option<Reached>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Reached {
+    stage: usize,
+    position: u64,
+    ledger: Ledger,
+    operators: HashMap<String, Vec<u8>>,
+}
+
+impl State {
+    fn of(start: &Start) -> Result<Self> {
+        Ok(match start {
+            Start::Fresh => Self::default(),
+            Start::Reprocess { failures, source_rows } => {
+                Self { reprocess: Some(Reprocess::new(failures, *source_rows)), reached: None }
+            }
+            Start::Resume { state } => {
+                let state = state.strip_prefix(&[STATE_FORMAT]).and_then(|state| postcard::from_bytes(state).ok());
+                state
+                    .ok_or_else(|| Error::new("the checkpoint is from another version of Flowloom; restart the run"))?
+            }
+        })
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        postcard::to_extend(self, vec![STATE_FORMAT]).map_err(Error::new)
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Stage {
+    /// The station's own records.
+    Origin(usize),
+    /// The failed records that go into the station again.
+    Repeat(usize),
+}
+
+impl Job {
+    /// Blocks until the run has ended.
+    pub fn run(&self, host: &dyn Host, options: &RunOptions, control: &Control) -> Outcome {
+        let mut environment = Environment::new(host, options, control, Ledger::new(&self.shapes));
+        environment.writes = true;
+        let end = self.start_and_run(&mut environment).unwrap_or_else(End::Failed);
+        let mut ledger = environment.ledger.into_inner();
+        if !ledger.failures.is_empty() {
+            host.keep_failures(mem::take(&mut ledger.failures));
+        }
+        ledger.publish(control, if end == End::Finished { Some(1.0) } else { control.progress().fraction });
+        let all_failed = self.all_failed(&ledger);
+        Outcome { end, counts: ledger.counts(), source_rows: ledger.read, failed: ledger.failed, all_failed }
+    }
+
+    fn start_and_run(&self, environment: &mut Environment<'_>) -> Result<End> {
+        let state = State::of(&environment.options.start)?;
+        if let Some(reached) = &state.reached {
+            *environment.ledger.get_mut() = reached.ledger.clone();
+            environment.restored = Some(reached.operators.clone());
+        }
+        let members = match &state.reprocess {
+            Some(reprocess) => self.plan.downstream_of(&reprocess.entrances(&self.plan)),
+            None => self.plan.main_path(),
+        };
+        let mut pace = environment.prepare(&self.plan, &members)?;
+        if let Some(Interval::Records(count)) = environment.options.checkpoint_every {
+            pace.morsel_rows = pace.morsel_rows.min(count.try_into().unwrap_or(usize::MAX));
+            pace.first_morsel_rows = pace.morsel_rows;
+        }
+        let before = environment.ledger.get_mut().clone();
+        let pipeline = match Pipeline::start(environment, &self.plan, &members, &Nesting::default(), None) {
+            Err(_) if environment.control.is_stopped() => {
+                environment.host.checkpoint(&before.counts(), &state.to_bytes()?)?;
+                *environment.ledger.get_mut() = before;
+                return Ok(End::Stopped);
+            }
+            started => started?,
+        };
+        if let (Some(reprocess), None) = (&state.reprocess, &state.reached) {
+            let room = environment.failure_room;
+            reprocess.stranded(&self.plan).for_each(|failed| environment.ledger.get_mut().fail(failed, room));
+        }
+        let from = state.reached.map_or((0, 0), |reached| (reached.stage, reached.position));
+        Run { environment, pipeline, pace, reprocess: state.reprocess }.go(from)
+    }
+
+    /// Whether every record failed, or every one that the shapes before had not dropped.
+    fn all_failed(&self, ledger: &Ledger) -> bool {
+        let main_path = self.plan.main_path();
+        let nodes = || main_path.iter().map(|index| &self.plan.nodes[*index]);
+        let counts = || nodes().filter_map(|node| Some((node, ledger.of(node.shape.as_ref()?)?)));
+        let wiped_out = || counts().map(|(_, counts)| counts).filter(|counts| counts.failed >= counts.input.max(1));
+        let delivered = counts().any(|(node, counts)| node.is_own() && node.task.is_destination && counts.output > 0);
+        let failed: u64 = counts().filter(|(node, _)| node.is_own()).map(|(_, counts)| counts.failed).sum();
+        wiped_out().any(|counts| counts.failed >= ledger.read || !delivered)
+            || (!delivered && failed >= ledger.read.max(1))
+    }
+}
+
+struct Run<'a> {
+    environment: &'a Environment<'a>,
+    pipeline: Pipeline,
+    pace: Pace,
+    reprocess: Option<Reprocess>,
+}
+
+impl Run<'_> {
+    fn stages(&self) -> Vec<Stage> {
+        let origins = self.pipeline.origins();
+        let stages_at = |station: usize| {
+            let node = self.pipeline.node(station);
+            let repeats = !node.inputs.is_empty() && self.reprocess.as_ref().is_some_and(|again| again.enters(node));
+            [repeats.then_some(Stage::Repeat(station)), origins.contains(&station).then_some(Stage::Origin(station))]
+        };
+        (0..self.pipeline.stations.len()).flat_map(stages_at).flatten().collect()
+    }
+
+    fn open(&self, stage: Stage) -> Result<Feed> {
+        match (stage, &self.reprocess) {
+            (Stage::Repeat(station), Some(reprocess)) => Ok(reprocess.feed(self.pipeline.node(station), station)),
+            (Stage::Origin(station) | Stage::Repeat(station), reprocess) => {
+                let mut feed = self.environment.feed(&self.pipeline, station)?;
+                if let (Entry::Source { only }, Some(reprocess)) = (&mut feed.entry, reprocess) {
+                    *only = Some(reprocess.rows(self.pipeline.node(station)));
+                }
+                Ok(feed)
+            }
+        }
+    }
+
+    fn go(&self, (first_stage, first_position): (usize, u64)) -> Result<End> {
+        let stages = self.stages();
+        let mut checkpointed = Instant::now();
+        for (index, stage) in stages.iter().enumerate().skip(first_stage) {
+            let mut feed = self.open(*stage)?;
+            feed.done = if index == first_stage { first_position } else { 0 };
+            let share = |fraction: f64| (index as f64 + fraction) / stages.len() as f64;
+            while self.drive(&mut feed, checkpointed, &share)? == Driven::Paused {
+                self.checkpoint(index, feed.position.max(feed.done))?;
+                if self.environment.control.is_stopped() {
+                    return Ok(End::Stopped);
+                }
+                checkpointed = Instant::now();
+            }
+            if let (Entry::Source { .. }, Some(reprocess)) = (&feed.entry, &self.reprocess) {
+                reprocess.refuse_changed_source(feed.position)?;
+            }
+        }
+        Ok(End::Finished)
+    }
+
+    /// Drives the feed until it ends, a checkpoint is due or the run is stopped.
+    fn drive(&self, feed: &mut Feed, checkpointed: Instant, share: &(dyn Fn(f64) -> f64 + Sync)) -> Result<Driven> {
+        let Environment { host, control, options, .. } = *self.environment;
+        let start = feed.position.max(feed.done);
+        let due = |position: u64| match options.checkpoint_every {
+            Some(Interval::Time(every)) => checkpointed.elapsed() >= every,
+            Some(Interval::Records(every)) => position - start >= every,
+            None => false,
+        };
+        let pause = |position| control.is_stopped() || (position > start && (due(position) || host.wants_checkpoint()));
+        let from_source = matches!(feed.entry, Entry::Source { .. });
+        let station = feed.station;
+        let driver = Driver { pipeline: &self.pipeline, host, pace: self.pace, pause: &pause };
+        driver.drive(feed, &mut |mut harvest, mark| {
+            let mut ledger = self.environment.ledger.lock();
+            ledger.read += if from_source { harvest.tallies[station].input } else { 0 };
+            let handed_on = ledger.failed as usize - ledger.failures.len();
+            ledger.enter(&self.pipeline, &mut harvest, self.environment.failure_room.saturating_sub(handed_on).max(1));
+            ledger.publish_now_and_then(control, mark.fraction.map(share));
+            self.environment.refuse_too_many_failures(&ledger)?;
+            if !ledger.failures.is_empty() {
+                host.keep_failures(mem::take(&mut ledger.failures));
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    fn checkpoint(&self, stage: usize, position: u64) -> Result<()> {
+        let host = self.environment.host;
+        let mut operators = HashMap::new();
+        for (index, station) in self.pipeline.stations.iter().enumerate() {
+            if let Some(state) =
+                station.operator.as_ref().map(|operator| operator.checkpoint(host)).transpose()?.flatten()
+            {
+                operators.insert(self.pipeline.node(index).place.clone(), state);
+            }
+        }
+        let mut ledger = self.environment.ledger.lock();
+        host.keep_failures(mem::take(&mut ledger.failures));
+        let reached = Reached { stage, position, ledger: ledger.clone(), operators };
+        host.checkpoint(
+            &ledger.counts(),
+            &State { reprocess: self.reprocess.clone(), reached: Some(reached) }.to_bytes()?,
+        )
+    }
+}

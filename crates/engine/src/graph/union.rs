@@ -1,0 +1,41 @@
+//! Unites the properties of several inputs by name.
+
+use std::sync::Arc;
+
+use flowloom_expr::{Projection, common_type};
+use flowloom_model::{Fault, Schema, SchemaRef, Type};
+
+use crate::plan::{Input, Plan, Port};
+
+/// A shape's inputs and the schema that it gets. A missing port stands for an input that is broken.
+pub fn unite(plan: &Plan, ports: &[Option<Port>], faults: &mut Vec<Fault>) -> (Vec<Input>, SchemaRef) {
+    let schemas = ports.iter().map(|port| port.map_or_else(Schema::unknown, |port| plan.schema_at(port).clone()));
+    let schema = schemas.reduce(|so_far, next| united(&so_far, &next, faults)).unwrap_or_else(Schema::unknown);
+    let input = |from: &Port| {
+        let own = plan.schema_at(*from);
+        let differs = !Arc::ptr_eq(own, &schema) && own.fields != schema.fields;
+        Input { from: *from, widening: differs.then(|| Arc::new(Projection::new(own, &schema).0)) }
+    };
+    (ports.iter().flatten().map(input).collect(), schema)
+}
+
+/// The class is the first input's.
+pub fn united(first: &SchemaRef, second: &SchemaRef, faults: &mut Vec<Fault>) -> SchemaRef {
+    if Arc::ptr_eq(first, second) {
+        return first.clone();
+    }
+    let mut schema = Schema { incomplete: first.incomplete || second.incomplete, ..Schema::clone(first) };
+    for field in &second.fields {
+        let Some(own) = first.index_of(&field.name).map(|index| &mut schema.fields[index].ty) else {
+            schema.fields.push(field.clone());
+            continue;
+        };
+        *own = common_type(own, &field.ty).unwrap_or_else(|| {
+            let message =
+                format!("{} is {own} on one path and {} on another, so they can't be united.", field.name, field.ty);
+            faults.push(Fault::error("type_clash", message).at("from"));
+            Type::Unknown
+        });
+    }
+    Arc::new(schema)
+}

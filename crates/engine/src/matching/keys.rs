@@ -1,0 +1,240 @@
+//! Any set of key columns as one column of 16-byte words, and a hash table that numbers the distinct ones.
+
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, MAX_INLINE_VIEW_LEN};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use flowloom_expr::sort_rows;
+use foldhash::fast::RandomState;
+
+/// No decimal and no view has this word.
+const NULL: u128 = 1 << 127;
+/// What [`KeySet::find`] gives for a key that it doesn't have.
+pub const ABSENT: u32 = u32::MAX;
+
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+/// Equal words mean equal keys, except that a word may be a view of a key that is too long for it.
+pub struct Keys {
+    words: ScalarBuffer<u128>,
+    views: Option<BinaryViewArray>,
+    hashes: Vec<u32>,
+}
+
+impl Keys {
+    /// Null is a key like any other. Without columns, all keys are equal.
+    pub fn new(columns: &[ArrayRef], len: usize) -> Self {
+        let (mut words, views) = match columns {
+            [] => (vec![0; len].into(), None),
+            [column] => single(column).unwrap_or_else(|| encoded(columns)),
+            _ => encoded(columns),
+        };
+        if let [column] = columns
+            && let Some(nulls) = column.nulls().filter(|nulls| nulls.null_count() > 0)
+        {
+            words = words.iter().zip(nulls).map(|(word, valid)| if valid { *word } else { NULL }).collect();
+        }
+        let mut keys = Self { words, views, hashes: Vec::new() };
+        let hasher = &*HASHER;
+        let hash =
+            |row| keys.long(row).map_or_else(|| hasher.hash_one(keys.words[row]), |bytes| hasher.hash_one(bytes));
+        keys.hashes = (0..len).map(|row| (hash(row) >> 32) as u32).collect();
+        keys
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    /// The bytes of a key that doesn't fit its word.
+    #[inline]
+    fn long(&self, row: usize) -> Option<&[u8]> {
+        self.views.as_ref().filter(|_| self.words[row] as u32 > MAX_INLINE_VIEW_LEN).map(|views| views.value(row))
+    }
+}
+
+type Words = (ScalarBuffer<u128>, Option<BinaryViewArray>);
+
+fn single(column: &ArrayRef) -> Option<Words> {
+    let widened = |values: &[i64]| values.iter().map(|value| u128::from(*value as u64)).collect();
+    let words = match column.data_type() {
+        DataType::Utf8View => {
+            let views = column.as_string_view().clone().to_binary_view();
+            return Some((views.views().clone(), Some(views)));
+        }
+        DataType::Int64 => widened(column.as_primitive::<Int64Type>().values()),
+        DataType::Timestamp(..) => widened(column.as_primitive::<TimestampMicrosecondType>().values()),
+        DataType::Date32 => {
+            column.as_primitive::<Date32Type>().values().iter().map(|day| u128::from(*day as u32)).collect()
+        }
+        DataType::Decimal128(..) => column.as_primitive::<Decimal128Type>().values().inner().clone().into(),
+        // Adding zero makes -0.0 and 0.0 one key.
+        DataType::Float64 => column
+            .as_primitive::<Float64Type>()
+            .values()
+            .iter()
+            .map(|value| u128::from((value + 0.0).to_bits()))
+            .collect(),
+        DataType::Boolean => column.as_boolean().values().iter().map(u128::from).collect(),
+        _ => return None,
+    };
+    Some((words, None))
+}
+
+fn encoded(columns: &[ArrayRef]) -> Words {
+    let rows = sort_rows(&columns.iter().map(|column| (column.clone(), false)).collect::<Vec<_>>());
+    let views = BinaryViewArray::from_iter_values(rows.iter().map(|row| row.data()));
+    (views.views().clone(), Some(views))
+}
+
+/// Numbers distinct keys from 0, in order of first appearance.
+#[derive(Default)]
+pub struct KeySet {
+    /// Open addressing. A slot has a key's hash in its high half and its number plus 1 in the low one; 0 is free.
+    slots: Vec<u64>,
+    /// For a long key: its length, and in the high half where it starts in `long_bytes`.
+    words: Vec<u128>,
+    long_bytes: Vec<u8>,
+}
+
+/// Rows whose slots are fetched together, so that their cache misses overlap.
+const STRIDE: usize = 64;
+
+impl KeySet {
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    /// Makes room for this many keys in all.
+    pub fn reserve(&mut self, keys: usize) {
+        let wanted = (keys * 2).next_power_of_two().max(16);
+        if wanted <= self.slots.len() {
+            return;
+        }
+        self.words.reserve(keys.saturating_sub(self.words.len()));
+        for slot in std::mem::replace(&mut self.slots, vec![0; wanted]).into_iter().filter(|slot| *slot != 0) {
+            let mut at = self.home((slot >> 32) as u32);
+            while self.slots[at] != 0 {
+                at = (at + 1) & (wanted - 1);
+            }
+            self.slots[at] = slot;
+        }
+    }
+
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 32) as usize
+    }
+
+    #[inline]
+    fn is(&self, number: u32, keys: &Keys, row: usize) -> bool {
+        let word = self.words[number as usize];
+        match keys.long(row) {
+            None => word == keys.words[row],
+            Some(bytes) => {
+                word as u32 as usize == bytes.len() && self.long_bytes[(word >> 64) as usize..].starts_with(bytes)
+            }
+        }
+    }
+
+    /// The key's number, or the free slot where it belongs.
+    #[inline]
+    fn probe(&self, keys: &Keys, row: usize) -> Result<u32, usize> {
+        let hash = keys.hashes[row];
+        let mut at = self.home(hash);
+        loop {
+            let slot = self.slots[at];
+            if slot == 0 {
+                return Err(at);
+            }
+            if (slot >> 32) as u32 == hash && self.is(slot as u32 - 1, keys, row) {
+                return Ok(slot as u32 - 1);
+            }
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    /// Reads the slots and words that these rows will most likely need. The reads don't wait for each other.
+    #[inline]
+    fn warm(&self, hashes: &[u32]) {
+        const FITS_CACHE: usize = 1 << 15;
+        if self.slots.len() <= FITS_CACHE || self.words.is_empty() {
+            return;
+        }
+        let mut slots = [0; STRIDE];
+        slots.iter_mut().zip(hashes).for_each(|(slot, hash)| *slot = self.slots[self.home(*hash)]);
+        let word = |(slot, hash): (&u64, &u32)| {
+            self.words[if (slot >> 32) as u32 == *hash { (*slot as u32).saturating_sub(1) as usize } else { 0 }]
+        };
+        std::hint::black_box(slots.iter().zip(hashes).map(word).fold(0, |all, word| all ^ word as u64));
+    }
+
+    /// Each row's number, and the rows whose keys were new.
+    pub fn insert(&mut self, keys: &Keys) -> (Vec<u32>, Vec<u32>) {
+        let (mut numbers, mut new_rows) = (Vec::with_capacity(keys.len()), Vec::new());
+        for hashes in keys.hashes.chunks(STRIDE) {
+            self.reserve(self.len() + hashes.len());
+            self.warm(hashes);
+            for hash in hashes {
+                let row = numbers.len();
+                numbers.push(self.probe(keys, row).unwrap_or_else(|free| {
+                    let word = keys.long(row).map_or(keys.words[row], |bytes| {
+                        self.long_bytes.extend_from_slice(bytes);
+                        (((self.long_bytes.len() - bytes.len()) as u128) << 64) | bytes.len() as u128
+                    });
+                    self.words.push(word);
+                    self.slots[free] = (u64::from(*hash) << 32) | self.words.len() as u64;
+                    new_rows.push(row as u32);
+                    self.words.len() as u32 - 1
+                }));
+            }
+        }
+        (numbers, new_rows)
+    }
+
+    /// Each row's number, or [`ABSENT`].
+    pub fn find(&self, keys: &Keys) -> Vec<u32> {
+        if self.slots.is_empty() {
+            return vec![ABSENT; keys.len()];
+        }
+        let mut numbers = Vec::with_capacity(keys.len());
+        for hashes in keys.hashes.chunks(STRIDE) {
+            self.warm(hashes);
+            numbers.extend(
+                (numbers.len()..numbers.len() + hashes.len()).map(|row| self.probe(keys, row).unwrap_or(ABSENT)),
+            );
+        }
+        numbers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Float64Array, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn long_short_empty_and_null_texts_are_distinct_keys() {
+        let long = |end: &str| Some(format!("a key that is longer than a word {end}"));
+        let texts = [long("1"), Some(String::new()), None, long("2"), Some("a".into()), long("1"), None];
+        let keys = |texts: &[Option<String>]| {
+            Keys::new(&[Arc::new(StringViewArray::from_iter(texts.iter().cloned()))], texts.len())
+        };
+        let mut set = KeySet::default();
+        assert_eq!(set.insert(&keys(&texts)), (vec![0, 1, 2, 3, 4, 0, 2], vec![0, 1, 2, 3, 4]));
+        assert_eq!(set.find(&keys(&[long("2"), long("3")])), [3, ABSENT]);
+    }
+
+    #[test]
+    fn numbers_survive_growth() {
+        let values = (0..100_000).map(|value| f64::from(value % 40_000)).chain([-0.0]);
+        let (numbers, _) =
+            KeySet::default().insert(&Keys::new(&[Arc::new(Float64Array::from_iter_values(values))], 100_001));
+        assert_eq!(numbers, (0..100_000).map(|value| value % 40_000).chain([0]).collect::<Vec<u32>>());
+    }
+}

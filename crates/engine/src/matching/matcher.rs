@@ -1,0 +1,146 @@
+//! A running match: against an index in memory, one on disk, or a data set that is read by keys.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::buffer::BooleanBuffer;
+use flowloom_expr::{Clock, Failures, Frame};
+use flowloom_model::Result;
+use flowloom_records::stream::Lookup;
+use flowloom_records::{Batch, arrays, arrow_error};
+use parking_lot::Mutex;
+
+use super::index::{Index, IndexBuilder, Matches, complete_keys};
+use super::keys::Keys;
+use super::on_disk::OnDisk;
+use super::{Matching, by_value};
+use crate::exec::{Callable, Context, Setup};
+
+/// What an index takes for each record besides its values: a word, its slots and its number.
+const INDEX_BYTES_A_RECORD: usize = 48;
+
+enum Held {
+    InMemory(Arc<Index>),
+    OnDisk(OnDisk),
+}
+
+enum Secondary {
+    Read(Arc<Held>),
+    ByKey { lookup: Arc<dyn Lookup>, between: Option<Callable>, pairs: Vec<usize>, reported: Mutex<HashSet<String>> },
+}
+
+pub struct Matcher {
+    matching: Matching,
+    secondary: Secondary,
+}
+
+impl Matching {
+    pub fn start(&self, setup: &Setup<'_>) -> Result<Matcher> {
+        let secondary = match &self.by_key {
+            Some(by_key) => {
+                let (lookup, between) = setup.open_lookup(by_key.source, self.from)?;
+                Secondary::ByKey { lookup, between, pairs: by_key.pairs.clone(), reported: Mutex::default() }
+            }
+            None => {
+                let keys: Vec<_> = self.pairs.iter().map(|pair| (pair.secondary.path(), &pair.ty)).collect();
+                Secondary::Read(setup.share(self.from, &format!("{keys:?}"), || self.read(setup))?)
+            }
+        };
+        Ok(Matcher { matching: self.clone(), secondary })
+    }
+
+    fn read(&self, setup: &Setup<'_>) -> Result<Held> {
+        let (budget, host) = (setup.memory_share(), setup.host());
+        let (mut bytes, mut index, mut on_disk) = (0, IndexBuilder::default(), None::<OnDisk>);
+        setup.read_side(self.from, |batch| {
+            if let Some(on_disk) = &mut on_disk {
+                return on_disk.push(&self.secondary_keys(&batch), &batch.arrays());
+            }
+            let columns: Vec<ArrayRef> = batch.arrays().iter().map(arrays::compact_if_sparse).collect();
+            bytes += columns.iter().map(|column| arrays::bytes_shown(column)).sum::<usize>()
+                + batch.len() * INDEX_BYTES_A_RECORD;
+            index.push(&Keys::new(&self.secondary_keys(&batch), batch.len()), columns);
+            if bytes > budget {
+                let on_disk = on_disk.insert(OnDisk::create(&batch.arrays(), budget, host)?);
+                for columns in std::mem::take(&mut index).into_parts() {
+                    on_disk.push(&self.secondary_keys(&as_batch(columns.clone())), &columns)?;
+                }
+            }
+            Ok(())
+        })?;
+        match on_disk {
+            Some(mut on_disk) => on_disk.finish().map(|()| Held::OnDisk(on_disk)),
+            None => Ok(Held::InMemory(Arc::new(index.finish(&self.schema)))),
+        }
+    }
+
+    /// They are plain properties, so they need no parameters and can't fail.
+    fn secondary_keys(&self, record: &Batch) -> Vec<ArrayRef> {
+        let frame =
+            Frame { record, primary: None, secondary: None, parameters: record, clock: Clock { now: 0, seed: 0 } };
+        let key = |pair: &super::Pair| {
+            by_value::cast(
+                pair.secondary.evaluate(&frame, &mut Failures::new(record.len())),
+                pair.secondary.ty(),
+                &pair.ty,
+            )
+        };
+        self.pairs.iter().map(key).collect()
+    }
+
+    fn index_of(&self, candidates: Option<Batch>) -> Arc<Index> {
+        let mut index = IndexBuilder::default();
+        if let Some(candidates) = candidates.filter(|candidates| !candidates.is_empty()) {
+            index.push(&Keys::new(&self.secondary_keys(&candidates), candidates.len()), candidates.arrays());
+        }
+        Arc::new(index.finish(&self.schema))
+    }
+}
+
+/// A secondary always has a column, because it has a key.
+fn as_batch(columns: Vec<ArrayRef>) -> Batch {
+    let len = columns[0].len();
+    Batch::from_arrays(columns, 0, len)
+}
+
+impl Matcher {
+    /// Rows that are not `wanted` match nothing and can't fail; those that have failed or fail here match nothing.
+    pub fn find(
+        &self,
+        batch: &Batch,
+        wanted: &BooleanBuffer,
+        context: &mut Context<'_, '_>,
+        failures: &mut Failures,
+    ) -> Result<Matches> {
+        let (frame, mut anywhere) = (context.frame(batch), Failures::new(batch.len()));
+        let key =
+            |pair: &super::Pair| by_value::cast(pair.own.evaluate(&frame, &mut anywhere), pair.own.ty(), &pair.ty);
+        let keys: Vec<ArrayRef> = self.matching.pairs.iter().map(key).collect();
+        anywhere.iter().filter(|(row, _)| wanted.value(*row)).for_each(|(row, message)| failures.fail(row, message));
+        let wanted = &(wanted & &failures.survivors()) & &complete_keys(&keys, batch.len());
+        let index = match &self.secondary {
+            Secondary::Read(held) => match held.as_ref() {
+                Held::InMemory(index) => index.clone(),
+                Held::OnDisk(on_disk) => self.matching.index_of(Some(as_batch(on_disk.fetch(&keys, &wanted)?))),
+            },
+            Secondary::ByKey { lookup, between, pairs, reported } => {
+                let rows = BooleanArray::new(wanted.clone(), None);
+                let asked = pairs.iter().map(|pair| arrow::compute::filter(&keys[*pair], &rows).map_err(arrow_error));
+                let fetched = lookup.fetch(&asked.collect::<Result<Vec<_>>>()?)?;
+                self.matching.index_of(match between {
+                    None => Some(fetched),
+                    Some(between) => {
+                        let called = between.call(fetched, context.host())?;
+                        let failed = called.failures.into_iter().map(|(_, failed)| failed);
+                        failed
+                            .filter(|failed| reported.lock().insert(failed.record.clone()))
+                            .for_each(|failed| context.fail_elsewhere(failed));
+                        called.output
+                    }
+                })
+            }
+        };
+        Ok(Matches::find(index, &Keys::new(&keys, batch.len()), &wanted))
+    }
+}

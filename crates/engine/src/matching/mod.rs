@@ -1,0 +1,154 @@
+//! Finds the secondary records that match a record. Every shape that combines records does it here.
+
+mod by_value;
+mod index;
+mod keys;
+mod matcher;
+mod on_disk;
+
+use std::sync::Arc;
+
+use flowloom_expr::{Expr, Scope};
+use flowloom_model::data_set::Storage;
+use flowloom_model::fields::KeyPairs;
+use flowloom_model::{Edit, Fault, Schema, SchemaRef, Type, pointer};
+
+pub use self::index::Matches;
+pub use self::keys::{KeySet, Keys};
+pub use self::matcher::Matcher;
+use crate::plan::{Plan, Port, Side, Work};
+use crate::shapes::ShapeSite;
+
+struct Pair {
+    own: Expr,
+    secondary: Expr,
+    /// The type in which they are compared.
+    ty: Type,
+}
+
+/// The planned `on` and `secondary` of a shape.
+#[derive(Clone)]
+pub struct Matching {
+    pairs: Arc<[Pair]>,
+    from: Port,
+    schema: SchemaRef,
+    by_key: Option<ByKey>,
+}
+
+/// A secondary that is a keyed data set, of which the pairs give the first keys.
+#[derive(Clone)]
+struct ByKey {
+    source: usize,
+    /// The pair for each of those keys.
+    pairs: Vec<usize>,
+}
+
+impl Matching {
+    pub fn summary(on: &KeyPairs) -> String {
+        let pair = |(own, secondary): (&String, &flowloom_model::fields::PropertyPath)| {
+            let (own, secondary) = (flowloom_expr::summary(own), flowloom_expr::summary(secondary));
+            if own == secondary { own } else { format!("{own} = {secondary}") }
+        };
+        on.0.iter().map(pair).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Also gives the secondary's schema, which is unknown where there is no sound secondary.
+    pub fn plan(site: &mut ShapeSite<'_, '_>, on: &KeyPairs) -> (Option<Self>, SchemaRef) {
+        let schema = site.side.map_or_else(Schema::unknown, |side| site.plan.schema_at(side).clone());
+        let (own_scope, secondary_scope) = (site.input_scope(), site.scope(&schema));
+        site.site.offer("on", &Scope { secondary: Some(schema.clone()), ..own_scope.clone() });
+        if on.0.is_empty() {
+            let fault = no_pairs(&site.input, &schema);
+            site.report(fault);
+        }
+        let mut pairs = Vec::new();
+        for (own_text, secondary_text) in &on.0 {
+            let field = pointer("on", own_text);
+            let own = site.compiler.key_expression(&field, own_text, &own_scope);
+            let secondary = site.compiler.property(&field, secondary_text, &secondary_scope);
+            let ty = by_value::compared_as(own.ty(), secondary.ty()).unwrap_or_else(|| {
+                let message = format!(
+                    "{own_text} is {}, but the secondary's {} is {}, so they would never match.",
+                    own.ty(),
+                    &**secondary_text,
+                    secondary.ty()
+                );
+                site.report(comparable(Fault::error("type_clash", message).at(&field), own_text, secondary.ty()));
+                Type::Unknown
+            });
+            pairs.push(Pair { own, secondary, ty });
+        }
+        let matching = site.side.filter(|_| !pairs.is_empty()).map(|from| Self {
+            by_key: ByKey::find(site.plan, from, &pairs),
+            pairs: pairs.into(),
+            from,
+            schema: schema.clone(),
+        });
+        (matching, schema)
+    }
+
+    pub fn side(&self) -> Side {
+        Side { from: self.from, by_key: self.by_key.as_ref().map(|by_key| by_key.source) }
+    }
+
+    /// Whether the property must equal its namesake in the secondary.
+    pub fn pairs_with_itself(&self, name: &Arc<str>) -> bool {
+        let path = Some(std::slice::from_ref(name));
+        self.pairs.iter().any(|pair| pair.own.path() == path && pair.secondary.path() == path)
+    }
+}
+
+fn no_pairs(input: &Schema, secondary: &Schema) -> Fault {
+    let fault =
+        Fault::error("missing_setting", "Choose the properties that must be equal for records to match.").at("on");
+    let Some(shared) =
+        secondary.fields.iter().find(|field| field.ty.is_scalar() && input.type_of(&field.name) == Some(&field.ty))
+    else {
+        return fault;
+    };
+    let reference = flowloom_model::types::property_reference(&shared.name);
+    fault.with_fix(
+        format!("Match on {}", shared.name),
+        Edit::Set { field: pointer("on", &reference), value: reference.into() },
+    )
+}
+
+/// Offers the conversion that makes the record's side comparable.
+fn comparable(fault: Fault, own_text: &str, secondary: &Type) -> Fault {
+    let function = match secondary {
+        Type::Text => "to_text",
+        Type::Integer => "to_integer",
+        Type::Date => "to_date",
+        _ => return fault,
+    };
+    let to = format!("{function}({own_text})");
+    fault.with_fix(format!("Change to {to}"), Edit::RenameKey { field: pointer("on", own_text), to })
+}
+
+impl ByKey {
+    /// The way from the data set to the side input must be one line of shapes that leave the keys as they are.
+    fn find(plan: &Plan, from: Port, pairs: &[Pair]) -> Option<Self> {
+        let line = plan.upstream_of(from.node);
+        let (source, between) = (line[0], line[1..].iter().map(|node| &plan.nodes[*node]));
+        let data_set = &plan.nodes[source].task.data_set.as_ref()?.data_set;
+        let is_simple = |node: &crate::plan::Node| {
+            node.inputs.len() == 1
+                && node.task.side.is_none()
+                && node.task.calls.is_none()
+                && node.is_own()
+                && matches!(node.task.work, Work::Process(_))
+        };
+        if !matches!(data_set.storage, Storage::Table(_) | Storage::Store(_)) || !between.clone().all(is_simple) {
+            return None;
+        }
+        let pair_of = |key: &String| {
+            let ty = data_set.schema.as_ref()?.type_of(key)?;
+            let untouched = between.clone().all(|node| !node.task.changed.contains(key));
+            let names_it =
+                |pair: &Pair| pair.ty == *ty && matches!(pair.secondary.path(), Some([name]) if **name == **key);
+            pairs.iter().position(names_it).filter(|_| untouched)
+        };
+        let pairs: Vec<usize> = data_set.keys.iter().map_while(pair_of).collect();
+        (!pairs.is_empty()).then_some(Self { source, pairs })
+    }
+}

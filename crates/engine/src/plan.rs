@@ -1,0 +1,279 @@
+//! What checking a rule gives the executor: nodes in topological order, with every schema known.
+
+use std::sync::Arc;
+
+use flowloom_expr::{Parameters, Projection};
+use flowloom_model::data_set::{DataSet, FilesMode, SaveMode};
+use flowloom_model::fields::Count;
+use flowloom_model::{Result, Schema, SchemaRef};
+use flowloom_records::stream::Source;
+
+use crate::exec::{Operator, Setup};
+
+/// Called flows are copied into their caller, so a small definition could otherwise make a vast plan.
+pub const MAX_NODES: usize = 20_000;
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    pub nodes: Vec<Node>,
+    pub primary: Option<usize>,
+    /// The node that unites what reaches the abstract destinations.
+    pub output: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Port {
+    pub node: usize,
+    pub output: usize,
+}
+
+#[derive(Clone)]
+pub struct Input {
+    pub from: Port,
+    /// Brings the records to the united schema, where paths with other properties join them.
+    pub widening: Option<Arc<Projection>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub from: Port,
+    /// The keyed data set's node, when the side is read by keys and not as a whole.
+    pub by_key: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    /// Unique in the plan: the shape's id, or `outer/inner` for a node of a called rule.
+    pub place: String,
+    /// The shape that answers for this node's failures and time. Hidden nodes have none.
+    pub shape: Option<String>,
+    /// For a node of a called rule: where it is, for messages.
+    pub within: Option<String>,
+    pub inputs: Vec<Input>,
+    pub input: SchemaRef,
+    pub parameters: Arc<Parameters>,
+    pub task: Task,
+}
+
+/// What a shape does, as it says itself.
+#[derive(Clone)]
+pub struct Task {
+    pub work: Work,
+    /// The main output first, with an empty name.
+    pub outputs: Vec<(&'static str, SchemaRef)>,
+    /// The properties that it adds or may change.
+    pub changed: Vec<String>,
+    pub is_destination: bool,
+    /// Whether a preview shows its input beside its output.
+    pub shows_input: bool,
+    pub side: Option<Side>,
+    pub data_set: Option<DataSetUse>,
+    /// For a data set: its parameters, and the `${Name}`s in its settings that are not among them.
+    pub own_parameters: Vec<String>,
+    pub open_parameters: Vec<String>,
+    /// A flow that runs inside the node, once for each record.
+    pub calls: Option<Arc<Plan>>,
+}
+
+#[derive(Clone)]
+pub struct DataSetUse {
+    pub data_set: Arc<DataSet>,
+    pub parameters: Arc<Parameters>,
+    /// The `${Name}`s in its settings.
+    pub placeholders: Vec<String>,
+    pub write: Option<WriteSettings>,
+}
+
+#[derive(Clone)]
+pub struct WriteSettings {
+    pub schema: SchemaRef,
+    pub save: SaveMode,
+    pub files: FilesMode,
+    pub roll_every: Option<Count>,
+}
+
+pub type Opener = Arc<dyn Fn(&Setup<'_>) -> Result<Box<dyn Source>> + Send + Sync>;
+pub type Starter = Arc<dyn Fn(&Setup<'_>) -> Result<Arc<dyn Operator>> + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Work {
+    /// An abstract source.
+    Input,
+    Read(Opener),
+    /// Handles each batch as it comes.
+    Process(Starter),
+    /// Gives its output only when its input has ended.
+    Gather(Starter),
+    /// Hands records on as they are.
+    Pass,
+    /// Hands records to the caller.
+    Output,
+}
+
+impl Work {
+    pub fn stateless(operator: impl Operator + 'static) -> Self {
+        let operator: Arc<dyn Operator> = Arc::new(operator);
+        Self::Process(Arc::new(move |_| Ok(operator.clone())))
+    }
+}
+
+impl Task {
+    pub fn new(work: Work, output: SchemaRef) -> Self {
+        Self {
+            work,
+            outputs: vec![("", output)],
+            changed: Vec::new(),
+            is_destination: false,
+            shows_input: true,
+            side: None,
+            data_set: None,
+            own_parameters: Vec::new(),
+            open_parameters: Vec::new(),
+            calls: None,
+        }
+    }
+
+    /// Stands in for a shape that has an error, and so never runs.
+    pub fn broken() -> Self {
+        Self::new(Work::Pass, Schema::unknown())
+    }
+
+    pub fn changing(self, changed: Vec<String>) -> Self {
+        Self { changed, ..self }
+    }
+
+    /// For a shape that makes its records anew.
+    pub fn changing_all(self) -> Self {
+        let all = self.output().names().map(Into::into).collect();
+        self.changing(all)
+    }
+
+    /// For a task that reads or writes a data set with these parameters and `${Name}`s.
+    pub fn taking(self, parameters: &Parameters, placeholders: &[String]) -> Self {
+        let open = placeholders.iter().filter(|name| parameters.schema.index_of(name).is_none());
+        Self {
+            own_parameters: parameters.schema.names().map(Into::into).collect(),
+            open_parameters: open.cloned().collect(),
+            ..self
+        }
+    }
+
+    pub fn with_output(mut self, name: &'static str, schema: SchemaRef) -> Self {
+        self.outputs.push((name, schema));
+        self
+    }
+
+    pub fn output(&self) -> &SchemaRef {
+        &self.outputs[0].1
+    }
+
+    pub fn writes(&self) -> bool {
+        self.data_set.as_ref().is_some_and(|used| used.write.is_some())
+            || self.calls.as_ref().is_some_and(|plan| plan.writes())
+    }
+}
+
+impl Node {
+    /// Whether the node is its shape itself, and not a part of a rule that the shape calls.
+    pub fn is_own(&self) -> bool {
+        self.shape.is_some() && self.within.is_none()
+    }
+}
+
+impl Input {
+    pub fn main_of(node: usize) -> Self {
+        Self { from: Port { node, output: 0 }, widening: None }
+    }
+}
+
+impl Plan {
+    pub fn push(&mut self, node: Node) -> usize {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    pub fn schema_at(&self, port: Port) -> &SchemaRef {
+        &self.nodes[port.node].task.outputs[port.output].1
+    }
+
+    pub fn output_schema(&self) -> Option<&SchemaRef> {
+        self.output.map(|output| &self.nodes[output].input)
+    }
+
+    /// The class of the abstract source, when that is the primary one.
+    pub fn input_schema(&self) -> Option<&SchemaRef> {
+        let task = &self.nodes[self.primary?].task;
+        matches!(task.work, Work::Input).then(|| task.output())
+    }
+
+    pub fn writes(&self) -> bool {
+        self.nodes.iter().any(|node| node.task.writes())
+    }
+
+    /// The number of nodes, those of flows that run inside a node included.
+    pub fn size(&self) -> usize {
+        self.nodes.iter().map(|node| 1 + node.task.calls.as_ref().map_or(0, |plan| plan.size())).sum()
+    }
+
+    /// The node and those that its records come through, in order. Side inputs are not followed.
+    pub fn upstream_of(&self, node: usize) -> Vec<usize> {
+        let mut marked = vec![false; node + 1];
+        marked[node] = true;
+        for index in (0..=node).rev() {
+            if marked[index] {
+                self.nodes[index].inputs.iter().for_each(|input| marked[input.from.node] = true);
+            }
+        }
+        (0..=node).filter(|index| marked[*index]).collect()
+    }
+
+    /// These nodes and all that their records reach, in order.
+    pub fn downstream_of(&self, starts: &[usize]) -> Vec<usize> {
+        let mut marked = vec![false; self.nodes.len()];
+        starts.iter().for_each(|start| marked[*start] = true);
+        for (index, node) in self.nodes.iter().enumerate() {
+            marked[index] |= node.inputs.iter().any(|input| marked[input.from.node]);
+        }
+        (0..marked.len()).filter(|index| marked[*index]).collect()
+    }
+
+    /// The nodes of a run: all that the primary source's records reach.
+    pub fn main_path(&self) -> Vec<usize> {
+        self.downstream_of(self.primary.as_slice())
+    }
+
+    /// Copies in the plan of the rule `name` as a part of `shape`, and gives the index of its first node.
+    /// Its abstract destinations then lead nowhere until the caller reads them.
+    pub fn inline(&mut self, callee: &Plan, name: &str, shape: &str) -> usize {
+        let first = self.nodes.len();
+        for mut node in callee.nodes.iter().cloned() {
+            let here = node.shape.as_ref().map_or_else(|| name.into(), |inner| format!("{name} › {inner}"));
+            node.within = Some(node.within.map_or_else(|| here.clone(), |deeper| format!("{here} › {deeper}")));
+            node.place = format!("{shape}/{}", node.place);
+            node.shape = Some(shape.into());
+            node.inputs.iter_mut().for_each(|input| input.from.node += first);
+            if let Some(side) = &mut node.task.side {
+                side.from.node += first;
+                side.by_key = side.by_key.map(|source| source + first);
+            }
+            if matches!(node.task.work, Work::Output) {
+                node.task.work = Work::Pass;
+            }
+            self.nodes.push(node);
+        }
+        first
+    }
+
+    /// A plan without shapes, as a data set or a report has: each task reads the one before.
+    pub fn chain(tasks: Vec<Task>, parameters: &Arc<Parameters>) -> Self {
+        let mut plan = Self { primary: Some(0), output: Some(tasks.len()), ..Self::default() };
+        let output = Task::new(Work::Output, tasks.last().map_or_else(Schema::empty, |task| task.output().clone()));
+        for (index, task) in tasks.into_iter().chain([output]).enumerate() {
+            let inputs: Vec<Input> = index.checked_sub(1).map(Input::main_of).into_iter().collect();
+            let input = inputs.first().map_or_else(Schema::empty, |input| plan.schema_at(input.from).clone());
+            let parameters = parameters.clone();
+            plan.push(Node { place: index.to_string(), shape: None, within: None, inputs, input, parameters, task });
+        }
+        plan
+    }
+}

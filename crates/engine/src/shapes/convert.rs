@@ -1,0 +1,123 @@
+use flowloom_expr::{Compiler, Expr, Failures, Frame, Program, Projection, Scope};
+use flowloom_model::fields::{Assignments, PropertyPath, RuleRef, enabled};
+use flowloom_model::{Field, Result, Schema, SchemaRef, Type};
+use flowloom_records::Batch;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::fan_out::{FanOut, page_schema};
+use super::{Shape, ShapeKind, ShapeSite};
+use crate::exec::{Context, Operator};
+use crate::plan::{Task, Work};
+use crate::view::Family;
+
+pub const KIND: ShapeKind =
+    ShapeKind::of::<Convert>("convert", "Convert", "repeat", Family::Change).starting_as(r#"{"to": ""}"#);
+
+/// Makes a record of another class, and drops the properties that the class doesn't have.
+#[derive(Deserialize, JsonSchema)]
+struct Convert {
+    #[schemars(title = "To class", extend("x-rule" = "class"))]
+    to: RuleRef,
+    #[serde(default = "enabled")]
+    #[schemars(title = "Copy properties with the same name")]
+    auto_copy: bool,
+    /// The expressions read the record that comes in.
+    #[serde(default)]
+    set: Assignments,
+    /// A list or a page. Each item becomes a record, and Primary reads the record around it.
+    #[schemars(title = "One record for each item of")]
+    embedded: Option<PropertyPath>,
+}
+
+impl Shape for Convert {
+    fn summary(&self) -> String {
+        match &self.embedded {
+            _ if self.to.is_empty() => String::new(),
+            Some(list) => format!("Each of {} to {}", flowloom_expr::summary(list), &*self.to),
+            None => format!("To {}", &*self.to),
+        }
+    }
+
+    fn plan(self, site: &mut ShapeSite<'_, '_>) -> Option<Task> {
+        site.opens("class", &self.to);
+        let target = site.class(&self.to, "to");
+        let mut scope = site.input_scope();
+        let embedded = self.embedded.as_ref().map(|path| site.compiler.property("embedded", path, &scope));
+        if let Some(ty) = embedded.as_ref().map(Expr::ty) {
+            if page_schema(ty).is_none() && *ty != Type::Unknown {
+                site.error(
+                    "type_clash",
+                    "embedded",
+                    format!("This must be a page or a list of records, but it is {ty}."),
+                );
+            }
+            scope = Scope {
+                record: page_schema(ty).cloned().unwrap_or_else(Schema::unknown),
+                primary: Some(scope.record.clone()),
+                ..scope
+            };
+        }
+        let copied = self.copied(site, &scope.record, &target);
+        let copy = site.projection(&copied, &target, "to");
+        let program = site.compiler.assignments("set", &self.set, &scope, Some(&target));
+        let output = program.schema().clone();
+        let set = program.changed();
+        let is_new = |field: &&Field| {
+            embedded.is_some()
+                || copied.type_of(&field.name) != Some(&field.ty)
+                || set.iter().any(|name| **name == *field.name)
+        };
+        let changed = output.fields.iter().filter(is_new).map(|field| field.name.to_string()).collect();
+        Some(Task::new(Work::stateless(Converter { embedded, copy, program }), output).changing(changed))
+    }
+}
+
+impl Convert {
+    /// The source with the name taken off each property that is not copied: its type and value then don't matter.
+    fn copied(&self, site: &ShapeSite<'_, '_>, source: &Schema, target: &SchemaRef) -> Schema {
+        let (mut trial, scope) = (Compiler::new(site.catalog(), ""), site.scope(target));
+        let targets: Vec<Expr> = self.set.0.keys().map(|key| trial.property("", key, &scope)).collect();
+        let is_set =
+            |field: &Field| targets.iter().any(|target| target.path() == Some(std::slice::from_ref(&field.name)));
+        let field = |field: &Field| {
+            if self.auto_copy && !is_set(field) { field.clone() } else { Field::new("", field.ty.clone()) }
+        };
+        Schema { fields: source.fields.iter().map(field).collect(), ..source.clone() }
+    }
+}
+
+struct Converter {
+    embedded: Option<Expr>,
+    copy: Projection,
+    program: Program,
+}
+
+impl Converter {
+    fn convert(&self, frame: &Frame<'_>, failures: &mut Failures) -> Batch {
+        let copied = self.copy.apply(frame.record, failures);
+        self.program.run(frame, Some(&copied), failures)
+    }
+}
+
+impl Operator for Converter {
+    fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
+        let mut failures = Failures::new(batch.len());
+        let frame = context.frame(&batch);
+        let output = match &self.embedded {
+            None => {
+                let converted = self.convert(&frame, &mut failures);
+                context.survivors(&batch, &failures, converted)
+            }
+            Some(embedded) => {
+                let (fan_out, outer, items) = FanOut::of_pages(&batch, &embedded.evaluate(&frame, &mut failures));
+                let mut of_items = Failures::new(items.len());
+                let converted = self.convert(&Frame { record: &items, primary: Some(&outer), ..frame }, &mut of_items);
+                fan_out.blame(&of_items, &mut failures);
+                fan_out.survivors(context, &batch, &failures, converted)
+            }
+        };
+        context.emit(output);
+        Ok(())
+    }
+}
