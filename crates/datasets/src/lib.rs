@@ -1,1 +1,18 @@
+//! Files, tables and stores behind the engine's `Host`: what a run may touch, and how its writes become durable.
 
+mod file_sinks;
+mod file_source;
+mod journal;
+mod locate;
+mod outbox;
+mod read_host;
+mod run_host;
+mod table_io;
+pub mod trust;
+
+pub use journal::{Journal, RunLock, shape_at};
+pub use locate::embedded_table;
+pub use outbox::{CommitStep, StepWatcher};
+pub use read_host::{Clock, InputData, ReadHost, Receiver, Surroundings};
+pub use run_host::{RunHost, RunSettings};
+pub use trust::Trust;

@@ -1,0 +1,63 @@
+//! The records that feed an abstract source.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use flowloom_datasets::InputData;
+use flowloom_model::definition::SAMPLES_KEY;
+use flowloom_model::{Error, Result, Rule};
+use serde_json::Value;
+
+use super::Input;
+
+impl Input {
+    /// The same input, named so that it is found from any folder.
+    pub(super) fn anchored(&self) -> Result<Self> {
+        Ok(match self {
+            Self::File(path) => Self::File(std::path::absolute(path)?),
+            other => other.clone(),
+        })
+    }
+
+    pub(super) fn may_need_a_copy(&self) -> bool {
+        matches!(self, Self::Stdin) || matches!(self, Self::File(path) if !path.is_file())
+    }
+
+    /// What can be read only once is read now, into the file `copy`.
+    pub(super) fn open(&self, flow: &Rule, copy: &Path) -> Result<InputData> {
+        let mut once: Box<dyn Read> = match self {
+            Self::File(path) if !path.is_file() => {
+                Box::new(File::open(path).map_err(|error| Error::new(error).within(path.display()))?)
+            }
+            Self::Stdin => Box::new(io::stdin().lock()),
+            lasting => return Ok(lasting.open_lasting(flow)),
+        };
+        // The copy gets its name only when it is whole, so that a killed run is never continued on a part.
+        let part = copy.with_extension("part");
+        let copied = File::create(&part).and_then(|mut part| io::copy(&mut once, &mut part));
+        copied
+            .and_then(|_| fs::rename(part, copy))
+            .map_err(|error| Error::new(error).within("can't keep the input"))?;
+        Ok(InputData::Copy(copy.into()))
+    }
+
+    /// The input of an earlier attempt, which may have left a `copy`.
+    pub(super) fn open_again(&self, flow: &Rule, copy: &Path) -> InputData {
+        if copy.exists() { InputData::Copy(copy.into()) } else { self.open_lasting(flow) }
+    }
+
+    fn open_lasting(&self, flow: &Rule) -> InputData {
+        match self {
+            Self::None => InputData::Text([].into()),
+            Self::Samples => {
+                let samples = flow.body.get(SAMPLES_KEY).and_then(Value::as_array).into_iter().flatten();
+                InputData::Text(samples.flat_map(|sample| format!("{sample}\n").into_bytes()).collect())
+            }
+            Self::File(path) if path.is_file() => InputData::File(path.clone()),
+            Self::File(_) | Self::Stdin => {
+                InputData::Missing("the run's input is no longer there; give it again with --input")
+            }
+        }
+    }
+}

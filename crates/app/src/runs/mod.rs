@@ -1,0 +1,91 @@
+//! Runs, previews and their history, for the command line and the designer alike.
+
+mod admit;
+mod attempt;
+mod background;
+mod history;
+mod input;
+mod pinned;
+mod preview;
+mod request;
+mod stored;
+mod view;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use flowloom_datasets::{CommitStep, StepWatcher};
+use flowloom_datasets::{Journal, Receiver, Trust};
+use flowloom_engine::Control;
+use flowloom_model::{Catalog, Error, Result, Rule};
+use flowloom_store::target::{Target, TargetPaths};
+pub use request::{Input, Launch, Output, Request};
+pub use view::{Run, RunStatus};
+
+/// The runs of one project.
+#[derive(Clone)]
+pub struct Runs {
+    project: Arc<Path>,
+    paths: TargetPaths,
+    background: Arc<background::Background>,
+    watcher: Option<StepWatcher>,
+}
+
+impl Runs {
+    /// Opens and creates nothing.
+    pub fn new(project_folder: &Path) -> Result<Self> {
+        let project: Arc<Path> = Trust::new(project_folder, false)?.project().into();
+        Ok(Self { paths: TargetPaths::dev(&project), project, background: Arc::default(), watcher: None })
+    }
+
+    /// Has `watcher` called before each step of a commit.
+    pub fn watching_commits(self, watcher: StepWatcher) -> Self {
+        Self { watcher: Some(watcher), ..self }
+    }
+
+    /// Blocks until the run has ended. A refusal is an error, and a run that failed is not.
+    pub fn run(
+        &self,
+        catalog: &Catalog,
+        flow: &Arc<Rule>,
+        launch: Launch,
+        request: Request,
+        output: Arc<dyn Output>,
+        control: &Control,
+    ) -> Result<Run> {
+        let attempt = self.admit(catalog, flow, launch, request)?;
+        attempt.execute(receiver(output), control, &|| {})?;
+        self.view(&attempt.journal.lock(), attempt.record.id)
+    }
+
+    /// Remembers, outside the project, that the user allows what a refusal has listed.
+    pub fn allow(&self, asks: &[String]) -> Result<()> {
+        self.trust(false)?.remember(asks)
+    }
+
+    /// Allows a file that the user has chosen.
+    pub fn allow_path(&self, path: &Path) -> Result<()> {
+        self.trust(false)?.remember_path(path)
+    }
+
+    fn trust(&self, everything: bool) -> Result<Trust> {
+        Trust::new(&self.project, everything)
+    }
+
+    fn journal_of(&self, target: Target, trust: bool) -> Result<Journal> {
+        Ok(Journal::new(target, &self.paths, self.trust(trust)?, self.watcher.clone()))
+    }
+
+    /// There is none until the first run.
+    fn existing_journal(&self) -> Result<Option<Journal>> {
+        Target::open_existing(&self.paths)?.map(|target| self.journal_of(target, false)).transpose()
+    }
+
+    fn journal_with(&self, run: u64) -> Result<Journal> {
+        self.existing_journal()?.ok_or_else(|| Error::new(format!("there is no run {run}")))
+    }
+}
+
+fn receiver(output: Arc<dyn Output>) -> Receiver {
+    Arc::new(move |schema, lines, _| output.write(schema, lines))
+}

@@ -1,0 +1,115 @@
+//! Reads several files as one source, and notices when a file has changed.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use flowloom_model::data_set::FileSettings;
+use flowloom_model::{Error, Result, SchemaRef};
+use flowloom_records::stream::{Morsel, Source};
+
+/// Up to this size a file is known by its contents, so that saving it again unchanged is no change.
+const SMALL_FILE: u64 = 1 << 20;
+
+/// Each file is a partition.
+pub struct FileSource {
+    files: Vec<(PathBuf, u64)>,
+    settings: FileSettings,
+    schema: SchemaRef,
+    current: Option<Box<dyn Source>>,
+    index: usize,
+    done_bytes: u64,
+    all_bytes: u64,
+}
+
+impl FileSource {
+    pub fn open(files: &[PathBuf], settings: &FileSettings, schema: &SchemaRef) -> Result<Self> {
+        let files: Vec<_> =
+            files.iter().map(|file| (file.clone(), fs::metadata(file).map_or(0, |file| file.len()))).collect();
+        let all_bytes = files.iter().map(|(_, size)| size).sum();
+        let (settings, schema) = (settings.clone(), schema.clone());
+        let mut source = Self { files, settings, schema, current: None, index: 0, done_bytes: 0, all_bytes };
+        source.open_current()?;
+        Ok(source)
+    }
+
+    fn open_current(&mut self) -> Result<()> {
+        let open = |(file, _): &(PathBuf, u64)| flowloom_formats::open(file, &self.settings, &self.schema);
+        self.current =
+            self.files.get(self.index).map(open).transpose().map_err(|error| self.disguise().error(error))?;
+        Ok(())
+    }
+
+    fn disguise(&self) -> Disguise {
+        let name = self.files.get(self.index).and_then(|(file, _)| file.file_name());
+        let name = name.filter(|_| self.settings.path.contains("${env."));
+        Disguise(name.map(|name| (name.to_string_lossy().into(), self.settings.path.0.clone())))
+    }
+}
+
+/// Puts the setting in the place of a file's name that may hold an environment variable's value.
+struct Disguise(Option<(String, String)>);
+
+impl Disguise {
+    fn message(&self, message: &mut String) {
+        if let Some((name, setting)) = &self.0 {
+            *message = message.replacen(name, setting, 1);
+        }
+    }
+
+    fn error(&self, mut error: Error) -> Error {
+        if let Error::Message(message) = &mut error {
+            self.message(message);
+        }
+        error
+    }
+}
+
+impl Source for FileSource {
+    fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
+        while let Some(current) = &mut self.current {
+            let (morsel, disguise) = (current.next(wanted_rows), self.disguise());
+            if let Some(Morsel { rows, decode, .. }) = morsel.map_err(|error| disguise.error(error))? {
+                let decode = move || {
+                    let mut decoded = decode().map_err(|error| disguise.error(error))?;
+                    decoded.failures.iter_mut().for_each(|failure| disguise.message(&mut failure.message));
+                    Ok(decoded)
+                };
+                return Ok(Some(Morsel { rows, partition: self.index as u32, decode: Box::new(decode) }));
+            }
+            self.done_bytes += self.files[self.index].1;
+            self.index += 1;
+            self.open_current()?;
+        }
+        Ok(None)
+    }
+
+    fn progress(&self) -> Option<f64> {
+        let Some(current) = &self.current else { return Some(1.0) };
+        let within = current.progress().or((self.files.len() > 1).then_some(0.0))?;
+        Some((self.done_bytes as f64 + within * self.files[self.index].1 as f64) / self.all_bytes.max(1) as f64)
+    }
+}
+
+/// A number that changes when the file does. A large one is known by its size and time, unless `read_all` is set.
+pub fn fingerprint(path: &Path, read_all: bool) -> Result<u64> {
+    let (mut file, mut hasher) = (File::open(path)?, DefaultHasher::new());
+    let about = file.metadata()?;
+    if about.len() > SMALL_FILE && !read_all {
+        (about.len(), about.modified()?).hash(&mut hasher);
+        return Ok(hasher.finish());
+    }
+    let mut part = Vec::new();
+    while file.by_ref().take(SMALL_FILE).read_to_end(&mut part)? > 0 {
+        hasher.write(&part);
+        part.clear();
+    }
+    Ok(hasher.finish())
+}
+
+pub fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

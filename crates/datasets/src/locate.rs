@@ -1,0 +1,227 @@
+//! From a data set's settings to the files or the table that they mean, under the trust rule.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf, is_separator};
+use std::sync::Arc;
+
+use flowloom_model::data_set::{DataSet, FileSettings, Storage};
+use flowloom_model::{Error, Result, bail};
+use flowloom_records::host::{Access, AccessMode, ParameterTexts};
+use flowloom_store::target::Table;
+use glob::{MatchOptions, Pattern};
+
+use crate::trust::{Trust, all_or_asks, resolve};
+
+/// Hidden files, such as those that a run is still writing, match only a pattern that starts with a dot.
+const MATCHING: MatchOptions =
+    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+
+pub enum Located {
+    /// Files to read, in name order. Each is given as it is named, since its extension tells its format.
+    Files(Vec<PathBuf>, FileSettings),
+    /// A file to replace: where it really is, and how it is named.
+    File {
+        real: PathBuf,
+        named: PathBuf,
+        settings: FileSettings,
+    },
+    /// A folder to add files to.
+    Folder(PathBuf, FileSettings),
+    Table(Arc<Table>),
+}
+
+pub fn locate(trust: &Trust, access: &Access) -> Result<Located> {
+    let data_set = &*access.data_set;
+    let expand = |setting: &str| trust.expand(setting, &access.parameters);
+    let database =
+        |connection: &str| database_path(trust, &expand(connection)?).map_err(|error| error.within(connection));
+    let table = match &data_set.storage {
+        Storage::File(settings) => return locate_files(trust, access, settings),
+        Storage::Table(settings) => {
+            let name = settings.table.as_deref().map(expand).transpose();
+            let path = settings.connection.as_deref().map(database).transpose();
+            all_or_asks([name.clone().map(drop), path.clone().map(drop)])?;
+            Table::of_table(data_set, settings, name?, path?)
+        }
+        Storage::Store(settings) => Table::of_store(data_set, settings),
+        Storage::Query { connection, sql } => Table::of_query(data_set, database(connection)?, sql),
+    };
+    Ok(Located::Table(Arc::new(table?)))
+}
+
+/// The table that a data set has in the project's own database with these parameters, if it has one.
+pub fn embedded_table(trust: &Trust, data_set: &DataSet, parameters: &ParameterTexts) -> Result<Option<Table>> {
+    match &data_set.storage {
+        Storage::Table(settings) if settings.connection.is_none() => {
+            let name = settings.table.as_deref().map(|name| trust.expand(name, parameters)).transpose()?;
+            Table::of_table(data_set, settings, name, None).map(Some)
+        }
+        Storage::Store(settings) => Table::of_store(data_set, settings).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn database_path(trust: &Trust, connection: &str) -> Result<PathBuf> {
+    match connection.split_once(':') {
+        Some(("sqlite", path)) if !matches!(path, "" | ":memory:") => trust.file(Path::new(path), None),
+        Some(("postgres" | "postgresql", _)) => bail!("this version of Flowloom can't use PostgreSQL; use sqlite:PATH"),
+        _ => bail!("a connection must be sqlite:PATH, with the path of a file"),
+    }
+}
+
+fn locate_files(trust: &Trust, access: &Access, written: &FileSettings) -> Result<Located> {
+    let mut settings = written.clone();
+    let header_row = written.header_row.as_ref().map(|row| trust.expand(&row.0, &access.parameters)).transpose();
+    let located = trust.expand(&written.path, &access.parameters).and_then(|path| {
+        if let (Some(row), Ok(Some(expanded))) = (&mut settings.header_row, &header_row) {
+            row.0.clone_from(expanded);
+        }
+        locate_path(trust, &path, &access.mode, settings).map_err(|error| error.within(&written.path.0))
+    });
+    all_or_asks([header_row.map(drop), located.as_ref().map(drop).map_err(Error::clone)])?;
+    located
+}
+
+fn locate_path(trust: &Trust, path: &str, mode: &AccessMode, settings: FileSettings) -> Result<Located> {
+    if path.split_once("://").is_some_and(|(scheme, _)| scheme.len() > 1 && scheme.chars().all(char::is_alphanumeric)) {
+        bail!("this version of Flowloom uses local files only, and no address such as s3:// or hdfs://");
+    }
+    if path.is_empty() {
+        bail!("the path is empty");
+    }
+    // A name such as "report [1].csv" means that file if it is there, and otherwise is a pattern.
+    let is_there = |path: &str| resolve(&trust.project().join(path)).is_ok_and(|real| real.exists());
+    let spelled = if is_there(path) { Some(path.into()) } else { unescaped(path) };
+    let (is_folder, path) = (path.ends_with(is_separator), Path::new(spelled.as_deref().unwrap_or(path)));
+    let named = trust.project().join(path);
+    if let AccessMode::Write { .. } = mode {
+        if spelled.is_none() && path.to_string_lossy().contains(['*', '?']) {
+            bail!("a pattern can't be written to; name one file, or a folder that ends in a slash");
+        }
+        if is_folder {
+            return Ok(Located::Folder(trust.folder(path, Path::new(""), None)?, settings));
+        }
+        let real = trust.file(path, None)?;
+        is_file(&real)?;
+        return Ok(Located::File { real, named, settings });
+    }
+    let is_pattern = spelled.is_none();
+    let mut files = Vec::new();
+    if is_folder && !is_pattern {
+        let real = trust.folder(path, Path::new(""), None)?;
+        if !real.is_dir() {
+            bail!("there is no such folder");
+        }
+        files = matches(trust, &real, Path::new("*"), Some(&real), &|file| is_data(file, &settings))?;
+    } else if !is_pattern {
+        if !is_file(&trust.file(path, None)?)? {
+            bail!("there is no such file");
+        }
+        files.push(named);
+    } else {
+        let pattern = if is_folder { path.join("*") } else { path.into() };
+        files = matches(trust, trust.project(), &pattern, None, &|file| !is_folder || is_data(file, &settings))?;
+        if files.is_empty() {
+            bail!("no file matches");
+        }
+    }
+    files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    files.dedup();
+    Ok(Located::Files(files, settings))
+}
+
+/// The name that a pattern such as `a[[]1[]].csv` spells, if it has no other wildcards.
+fn unescaped(pattern: &str) -> Option<String> {
+    let (mut name, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '*' | '?' => return None,
+            '[' => name.push(
+                characters.next().filter(|special| "*?[]$".contains(*special) && characters.next() == Some(']'))?,
+            ),
+            plain => name.push(plain),
+        }
+    }
+    Some(name)
+}
+
+/// Whether a file is there. Anything else in its place is refused.
+fn is_file(real: &Path) -> Result<bool> {
+    match fs::metadata(real) {
+        Ok(found) if found.is_file() => Ok(true),
+        Ok(found) if found.is_dir() => bail!("it is a folder, so its path must end in a slash"),
+        Ok(_) => bail!("it is not an ordinary file"),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Whether a file in a folder holds records, unlike a `_SUCCESS` marker, a read-me or Excel's lock file.
+fn is_data(file: &Path, settings: &FileSettings) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_marker = name.starts_with("~$") || (name.starts_with('_') && file.extension().is_none());
+    !is_marker && flowloom_formats::format_of(file, settings).is_ok()
+}
+
+fn has_wildcard(name: &std::ffi::OsStr) -> bool {
+    name.to_string_lossy().contains(['*', '?', '['])
+}
+
+/// The files under `from` that match. No folder is listed before it is trusted, whichever link leads to it.
+fn matches(
+    trust: &Trust,
+    from: &Path,
+    pattern: &Path,
+    within: Option<&Path>,
+    wanted: &dyn Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>> {
+    let literal: PathBuf = pattern.iter().take_while(|name| !has_wildcard(name)).collect();
+    let wild: PathBuf = pattern.iter().skip(literal.iter().count()).collect();
+    let named = from.join(literal);
+    let mut names = wild.iter();
+    let Some(first) = names.next() else {
+        let named: PathBuf = named.components().collect();
+        if !wanted(&named) || named.is_dir() {
+            return Ok(Vec::new());
+        }
+        return Ok(if trust.file(&named, within)?.is_file() { vec![named] } else { Vec::new() });
+    };
+    if named.is_file() {
+        return Ok(Vec::new());
+    }
+    let folder = trust.folder(&named, &wild, within)?;
+    let entries = match fs::read_dir(&folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?.collect::<Result<Vec<_>, _>>()?,
+    };
+    let (rest, any_depth) = (names.as_path(), first == "**");
+    let name_pattern =
+        Pattern::new(&if any_depth { "*".into() } else { first.to_string_lossy() }).map_err(Error::new)?;
+    let within = Some(within.filter(|within| folder.starts_with(within)).unwrap_or(&folder));
+    let mut found = Vec::new();
+    if any_depth {
+        found.push(matches(
+            trust,
+            &named,
+            if rest.iter().next().is_none() { Path::new("*") } else { rest },
+            within,
+            wanted,
+        ));
+    }
+    for entry in
+        entries.iter().filter(|entry| name_pattern.matches_with(&entry.file_name().to_string_lossy(), MATCHING))
+    {
+        // `**` follows no link, so that it can't go round in a circle.
+        if !any_depth || entry.file_type()?.is_dir() {
+            found.push(matches(
+                trust,
+                &named.join(entry.file_name()),
+                if any_depth { &wild } else { rest },
+                within,
+                wanted,
+            ));
+        }
+    }
+    Ok(all_or_asks(found)?.concat())
+}

@@ -1,0 +1,125 @@
+//! Carries out the outside writes that a checkpoint has promised. Each can be repeated without harm.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flowloom_model::{Error, Result, bail};
+use flowloom_store::target::{Home, Parcel, Receipt, Writer};
+use serde::{Deserialize, Serialize};
+
+use crate::file_sinks::Publication;
+use crate::{Journal, shape_at};
+
+/// The steps of a commit, in order. Those up to `Commit` leave nothing behind, and later ones are finished on recovery.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CommitStep {
+    SyncFiles,
+    SaveRows,
+    FillOutbox,
+    SaveState,
+    Commit,
+    DeliverRows,
+    SettleRows,
+    PublishFile,
+    SettleFiles,
+    Close,
+}
+
+/// Called before each step. An error from it is taken as that step's own.
+pub type StepWatcher = Arc<dyn Fn(CommitStep) -> Result<()> + Send + Sync>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Task {
+    Publish(Vec<Publication>),
+    Rows(Parcel),
+}
+
+impl Journal {
+    pub fn step(&self, step: CommitStep) -> Result<()> {
+        self.watcher.as_ref().map_or(Ok(()), |watcher| watcher(step))
+    }
+
+    pub(crate) fn promise_files(&self, run: u64, files: &[Publication]) -> Result<()> {
+        self.step(CommitStep::FillOutbox)?;
+        let portable =
+            |file: &Publication| Publication { from: self.portable(&file.from), to: self.portable(&file.to) };
+        self.target.enqueue(run, &serde_json::to_string(&Task::Publish(files.iter().map(portable).collect()))?, &[])
+    }
+
+    pub(crate) fn promise_rows(&self, run: u64, mut parcel: Parcel, payload: &[u8]) -> Result<()> {
+        self.step(CommitStep::FillOutbox)?;
+        if let Home::Foreign { path, .. } = &mut parcel.table.home {
+            *path = self.portable(path);
+        }
+        self.target.enqueue(run, &serde_json::to_string(&Task::Rows(parcel))?, payload)
+    }
+
+    /// Empties a run's outbox. The caller holds its lock. Trust is asked again, since a project from somebody else
+    /// can come with an outbox.
+    pub fn deliver(&self, run: u64) -> Result<()> {
+        while let Some(item) = self.target.next_in_outbox(run)? {
+            let settle = || self.target.settle(run, item.id);
+            match serde_json::from_str(&item.task)? {
+                Task::Publish(files) => {
+                    self.publish(&files)?;
+                    self.step(CommitStep::SettleFiles)?;
+                    self.target.commit_lightly(settle)?;
+                }
+                Task::Rows(parcel) => {
+                    let Home::Foreign { path, .. } = &parcel.table.home else { bail!("the outbox is damaged") };
+                    self.step(CommitStep::DeliverRows)?;
+                    parcel.deliver(&self.trust.file(path, None)?, &item.payload, |receipt| {
+                        self.step(CommitStep::SettleRows)?;
+                        self.target.commit(|| self.enter_receipt(run, &parcel.writers, receipt).and_then(|()| settle()))
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&self, files: &[Publication]) -> Result<()> {
+        let mut folders = BTreeSet::new();
+        for Publication { from, to } in files {
+            self.step(CommitStep::PublishFile)?;
+            let real = self.trust.file(to, None)?;
+            let hidden = from.file_name().filter(|name| name.to_string_lossy().starts_with(".flowloom-"));
+            let from = real.with_file_name(hidden.ok_or_else(|| Error::new("the outbox is damaged"))?);
+            // Where the hidden file is gone, an earlier attempt has renamed it.
+            if from.try_exists()? {
+                fs::rename(from, &real)
+                    .map_err(|error| Error::new(error).within("can't put a finished file in its place"))?;
+            }
+            folders.extend(real.parent().map(PathBuf::from));
+        }
+        folders.iter().try_for_each(|folder| sync_folder(folder))
+    }
+
+    pub(crate) fn enter_receipt(&self, run: u64, writers: &[Writer], mut receipt: Receipt) -> Result<()> {
+        for (writer, skipped) in writers.iter().zip(receipt.skipped) {
+            self.target.tally(run, &writer.place, "skipped", skipped)?;
+        }
+        if receipt.refused.is_empty() {
+            return Ok(());
+        }
+        let counts = self.target.run(run)?.progress.counts;
+        for refused in &mut receipt.refused {
+            self.target.tally(run, &refused.place, "refused", 1)?;
+            if let Some(index) = shape_at(&counts, &refused.place) {
+                refused.shape.clone_from(&counts[index].shape);
+            }
+        }
+        self.target.keep_failures(run, &receipt.refused, true)
+    }
+}
+
+/// Makes the names in a folder durable. Only Unix needs and allows it.
+pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
+    if cfg!(unix) {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,211 @@
+//! The host of a preview or a browse. It creates and writes nothing in the project.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Cursor;
+use std::mem::{Discriminant, discriminant};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use flowloom_model::{Error, Result, Schema, SchemaRef, bail};
+use flowloom_records::host::{Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
+use flowloom_records::stream::{Lookup, Sink, Source};
+use flowloom_records::{Batch, Turn, json_write};
+use flowloom_store::target::{Reader, Table, TargetPaths};
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use crate::Trust;
+use crate::file_source::FileSource;
+use crate::locate::{Located, locate};
+use crate::table_io::{OpenTable, Scan};
+use crate::trust::all_or_asks;
+
+/// The time by which a store's records expire.
+#[derive(Debug, Clone, Copy)]
+pub enum Clock {
+    System,
+    Fixed(i64),
+}
+
+impl Clock {
+    /// In microseconds.
+    pub fn now(self) -> i64 {
+        match self {
+            Self::System => chrono::Utc::now().timestamp_micros(),
+            Self::Fixed(now) => now,
+        }
+    }
+}
+
+/// JSON Lines for an abstract source.
+#[derive(Debug, Clone)]
+pub enum InputData {
+    Text(Arc<[u8]>),
+    File(PathBuf),
+    /// A file that the run made of what it could read only once.
+    Copy(PathBuf),
+    /// There is none, for this reason.
+    Missing(&'static str),
+}
+
+/// Takes what reaches the abstract destinations, in order, as JSON Lines. It is also given each record's source row.
+pub type Receiver = Arc<dyn Fn(&Schema, &[u8], &[u64]) -> std::io::Result<()> + Send + Sync>;
+
+pub struct Surroundings {
+    pub trust: Trust,
+    pub paths: TargetPaths,
+    pub clock: Clock,
+    pub input: InputData,
+    pub output: Receiver,
+    /// Settings that are expanded only after the start. What they ask for goes into the first refusal.
+    pub late_settings: Vec<String>,
+}
+
+type AccessKey = (String, Discriminant<AccessMode>);
+
+fn key_of(access: &Access) -> AccessKey {
+    (access.place.clone(), discriminant(&access.mode))
+}
+
+pub struct ReadHost {
+    pub(crate) around: Surroundings,
+    located: OnceLock<HashMap<AccessKey, Located>>,
+    failures: Mutex<Vec<FailedRecord>>,
+    work: Mutex<Option<TempDir>>,
+}
+
+impl ReadHost {
+    pub fn new(around: Surroundings) -> Self {
+        Self { around, located: OnceLock::new(), failures: Mutex::default(), work: Mutex::default() }
+    }
+
+    pub fn take_failures(&self) -> Vec<FailedRecord> {
+        std::mem::take(&mut self.failures.lock())
+    }
+
+    /// Settles what each access means. Files that `is_own` picks out are not read.
+    pub(crate) fn locate_all(&self, accesses: &[Access], is_own: impl Fn(&PathBuf) -> bool) -> Result<()> {
+        let trust = &self.around.trust;
+        let late = self.around.late_settings.iter().map(|setting| trust.expand(setting, &ParameterTexts::new()).err());
+        let late = late.flatten().filter(|error| matches!(error, Error::Untrusted(_))).map(Err);
+        let mut located = all_or_asks(accesses.iter().map(|access| locate(trust, access)).chain(late))?;
+        for each in &mut located {
+            if let Located::Files(files, _) = each {
+                files.retain(|file| !is_own(file));
+            }
+        }
+        self.located.get_or_init(|| accesses.iter().map(key_of).zip(located).collect());
+        Ok(())
+    }
+
+    pub(crate) fn located(&self, access: &Access) -> Result<&Located> {
+        let located = self.located.get().and_then(|located| located.get(&key_of(access)));
+        located.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
+    }
+
+    pub(crate) fn table(&self, access: &Access) -> Result<&Arc<Table>> {
+        match self.located(access)? {
+            Located::Table(table) => Ok(table),
+            _ => bail!("{} is not a table or a store", access.data_set.name),
+        }
+    }
+
+    /// Refuses data that doesn't fit, and a foreign table that is not there, unless the run will create it.
+    pub(crate) fn reader(&self, table: &Arc<Table>, is_written: bool) -> Result<Reader> {
+        let reader = Reader::open(&self.around.paths, table.clone(), is_written)?;
+        if table.is_foreign() && !is_written && !reader.exists() {
+            bail!("{} can't be read: there is no such database or table", table.label);
+        }
+        Ok(reader)
+    }
+
+    pub(crate) fn scan(&self, access: &Access, with_progress: bool) -> Result<Box<dyn Source>> {
+        Ok(match (self.located(access)?, &access.data_set.schema) {
+            (Located::Files(files, settings), Some(schema)) => Box::new(FileSource::open(files, settings, schema)?),
+            (Located::Table(table), _) => Box::new(Scan::start(
+                self.reader(table, false)?,
+                table.clone(),
+                self.around.clock.now(),
+                with_progress,
+            )?),
+            _ => bail!("{} has no class, so it can only be written", access.data_set.name),
+        })
+    }
+}
+
+impl Host for ReadHost {
+    fn prepare(&self, accesses: &[Access]) -> Result<Prepared> {
+        self.locate_all(accesses, |_| false)?;
+        for access in accesses.iter().filter(|access| matches!(access.mode, AccessMode::Lookup)) {
+            self.reader(self.table(access)?, false)?;
+        }
+        Ok(Prepared::default())
+    }
+
+    fn expand(&self, template: &str, parameters: &ParameterTexts) -> Result<String> {
+        self.around.trust.expand(template, parameters)
+    }
+
+    fn open_source(&self, access: &Access) -> Result<Box<dyn Source>> {
+        self.scan(access, false)
+    }
+
+    fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>> {
+        Ok(Arc::new(OpenTable::new(self.table(access)?.clone(), Vec::new(), &self.around.paths, self.around.clock)))
+    }
+
+    fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
+        bail!("only a run can write to {}", access.data_set.name)
+    }
+
+    fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {
+        let (reader, size): (Box<dyn std::io::Read + Send>, _) = match &self.around.input {
+            InputData::Missing(reason) => bail!("{reason}"),
+            InputData::Text(text) => (Box::new(Cursor::new(text.clone())), text.len() as u64),
+            InputData::File(path) | InputData::Copy(path) => {
+                let file = File::open(path).map_err(|error| Error::new(error).within(path.display()))?;
+                let size = file.metadata()?.len();
+                (Box::new(file), size)
+            }
+        };
+        Ok(flowloom_formats::open_json_lines(reader, Some(size), schema))
+    }
+
+    fn open_output(&self, schema: &SchemaRef) -> Result<Arc<dyn Sink>> {
+        Ok(Arc::new(OutputSink { schema: schema.clone(), receiver: self.around.output.clone() }))
+    }
+
+    fn keep_failures(&self, failures: Vec<FailedRecord>) {
+        self.failures.lock().extend(failures);
+    }
+
+    fn work_folder(&self) -> Result<PathBuf> {
+        let mut work = self.work.lock();
+        let folder = work.take().map_or_else(|| TempDir::with_prefix("flowloom-"), Ok)?;
+        Ok(work.insert(folder).path().into())
+    }
+
+    fn wants_checkpoint(&self) -> bool {
+        false
+    }
+
+    /// Nothing was written, so there is nothing to commit.
+    fn checkpoint(&self, _: &[ShapeCounts], _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct OutputSink {
+    schema: SchemaRef,
+    receiver: Receiver,
+}
+
+impl Sink for OutputSink {
+    fn write(&self, batch: &Batch, turn: Turn<'_>) -> Result<()> {
+        let mut lines = Vec::new();
+        json_write::write_lines(&mut lines, &self.schema, batch);
+        let written = turn.in_order(|| (self.receiver)(&self.schema, &lines, batch.ids.rows()));
+        written.map_err(|error| Error::new(error).within("can't write the output"))
+    }
+}

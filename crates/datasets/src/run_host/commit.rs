@@ -1,0 +1,174 @@
+//! A commit: hidden files are synced, one transaction takes all else, and then the outbox is emptied.
+
+use std::fs::File;
+
+use flowloom_model::data_set::FileSettings;
+use flowloom_model::{Error, Result, bail};
+use flowloom_records::host::ShapeCounts;
+use flowloom_store::target::{Parcel, Progress, Receipt};
+
+use super::{Opened, RunHost, Saved};
+use crate::file_sinks::Publication;
+use crate::journal::tag;
+use crate::outbox::sync_folder;
+use crate::table_io::OpenTable;
+use crate::{Clock, CommitStep, InputData, Journal};
+
+#[derive(Clone, Copy)]
+pub(super) enum Occasion<'a> {
+    /// With the engine's state.
+    Checkpoint(&'a [u8]),
+    /// As a checkpoint, and folders publish all that they have.
+    Stop(&'a [u8]),
+    /// Every record is through.
+    Completion,
+}
+
+impl RunHost<'_> {
+    /// Commits the rest and publishes the files. It refuses where that would replace good data with too little.
+    pub fn complete(&self, counts: &[ShapeCounts], all_failed: bool) -> Result<()> {
+        let opened = self.opened()?;
+        let failed: u64 = counts.iter().map(|counts| counts.failed).sum();
+        for (place, file) in &opened.files {
+            let path = &file.settings.path.0;
+            if all_failed && file.publication.to.exists() {
+                bail!("all the records failed, so {path} is left as it was");
+            }
+            if failed > 0 && opened.read_files.contains(place) {
+                bail!(
+                    "{path} is also a source of this run and would lose what failed ({failed}), so it is left as it was"
+                );
+            }
+        }
+        self.commit(counts, Occasion::Completion)?;
+        self.refuse_too_many_failures()
+    }
+
+    /// Publishes the files that folders hold back. The engine has just checkpointed.
+    pub fn stop(&self, counts: &[ShapeCounts]) -> Result<()> {
+        match self.engine_state.lock().as_deref() {
+            Some(state) if !self.opened()?.folders.is_empty() => self.commit(counts, Occasion::Stop(state)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The engine doesn't know of the rows that a foreign table refused.
+    pub(super) fn refuse_too_many_failures(&self) -> Result<()> {
+        let allowed = self.settings.max_failures;
+        let target = &self.journal.lock().target;
+        if self.opened()?.tables.values().any(|open| open.table.is_foreign())
+            && let Some(failure) = target.failures(self.run.id, allowed.try_into().unwrap_or(usize::MAX), 1)?.pop()
+        {
+            bail!("more than {allowed} records failed, the latest at {}: {}", failure.shape, failure.message);
+        }
+        Ok(())
+    }
+
+    pub(super) fn commit(&self, counts: &[ShapeCounts], occasion: Occasion) -> Result<()> {
+        let (opened, journal, run) = (self.opened()?, &*self.journal.lock(), self.run.id);
+        let mut progress = Progress { counts: counts.into(), ..journal.target.run(run)?.progress };
+        (self.settings.measure)(&mut progress);
+        journal.step(CommitStep::SyncFiles)?;
+        let (publications, saved) = self.sync_files(journal, occasion, &mut progress)?;
+        progress.committed = true;
+        progress.sealed = matches!(occasion, Occasion::Completion);
+        let failures = self.take_failures();
+        let committed = journal.target.commit(|| {
+            for (identity, table) in &opened.tables {
+                self.save_rows(journal, table, opened.read_tables.contains(identity), &mut progress)?;
+            }
+            if !publications.is_empty() {
+                journal.promise_files(run, &publications)?;
+            }
+            journal.step(CommitStep::SaveState)?;
+            journal.target.keep_failures(run, &failures, true)?;
+            journal.target.save_progress(run, &progress)?;
+            if let Occasion::Checkpoint(engine) | Occasion::Stop(engine) = occasion {
+                journal.target.save_checkpoint(run, &postcard::to_stdvec(&saved).map_err(Error::new)?, engine)?;
+            }
+            journal.step(CommitStep::Commit)
+        });
+        committed.map_err(|error| error.within("can't save the run's work"))?;
+        opened.tables.values().for_each(|table| table.state.lock().saved());
+        journal.deliver(run)
+    }
+
+    /// Makes durable every file that the transaction will speak of, and gives those that it is to publish.
+    fn sync_files(
+        &self,
+        journal: &Journal,
+        occasion: Occasion,
+        progress: &mut Progress,
+    ) -> Result<(Vec<Publication>, Saved)> {
+        let opened = self.opened()?;
+        let mut saved =
+            Saved { fingerprints: opened.fingerprints.clone(), beside: opened.beside.clone(), ..Saved::default() };
+        let mut publications = Vec::new();
+        for (place, file) in &opened.files {
+            if let Occasion::Completion = occasion {
+                publications.push(file.finish()?);
+                progress.written.insert(shown(journal, &file.publication.to, &file.settings));
+                progress.appended |= opened.read_files.contains(place);
+            } else {
+                saved.files.insert(place.clone(), file.writer.checkpoint()?);
+            }
+        }
+        for (place, folder) in &opened.folders {
+            let (due, state) = folder.checkpoint(!matches!(occasion, Occasion::Checkpoint(_)))?;
+            if !due.is_empty() {
+                progress.written.insert(folder.settings.path.0.clone());
+                progress.appended = true;
+            }
+            publications.extend(due);
+            saved.files.insert(place.clone(), state);
+        }
+        opened.homes.iter().try_for_each(|folder| sync_folder(folder))?;
+        if !progress.committed && !matches!(occasion, Occasion::Completion) {
+            self.sync_copies(opened)?;
+            sync_folder(&journal.work_folder(self.run.id))?;
+        }
+        Ok((publications, saved))
+    }
+
+    /// Copies of inputs matter only to a run that is continued, so they wait for the first checkpoint.
+    fn sync_copies(&self, opened: &Opened) -> Result<()> {
+        let input = if let InputData::Copy(path) = &self.read.around.input { Some(path) } else { None };
+        for path in opened.snapshots.values().chain(input) {
+            File::options().append(true).open(path)?.sync_all()?;
+        }
+        Ok(())
+    }
+
+    fn save_rows(&self, journal: &Journal, open: &OpenTable, is_read: bool, progress: &mut Progress) -> Result<()> {
+        let OpenTable { table, writers, .. } = open;
+        let changes = &mut open.state.lock().changes;
+        if changes.is_empty() && !(table.is_foreign() && progress.sealed) {
+            return Ok(());
+        }
+        // Saving by key again changes nothing, unless what is saved depends on what was there.
+        progress.appended |= !changes.is_empty() && (is_read || table.layout.keys.is_empty());
+        progress.written.insert(table.label.clone());
+        if writers.len() > 1 && !self.opened()?.reads_own_writes {
+            changes.sort_by_position();
+        }
+        if table.is_foreign() {
+            let token = format!("{}-{}-{}", tag(self.run), Clock::System.now(), writers[0].place);
+            let parcel = Parcel { token, table: (**table).clone(), writers: writers.clone() };
+            return journal.promise_rows(self.run.id, parcel, &Parcel::payload(changes));
+        }
+        journal.step(CommitStep::SaveRows)?;
+        let skipped = journal.target.save(table, writers, changes)?;
+        // A clock that is set ahead hides records, but must not destroy those that are still alive.
+        journal.target.purge(table, self.read.around.clock.now().min(Clock::System.now()))?;
+        journal.enter_receipt(self.run.id, writers, Receipt { skipped, refused: Vec::new() })
+    }
+}
+
+/// A file's path for the run's history, which holds no environment variable's value.
+fn shown(journal: &Journal, path: &std::path::Path, settings: &FileSettings) -> String {
+    if settings.path.contains("${env.") {
+        settings.path.0.clone()
+    } else {
+        journal.portable(path).display().to_string()
+    }
+}

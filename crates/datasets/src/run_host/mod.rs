@@ -1,0 +1,167 @@
+//! The host of a run. It buffers writes, and makes them durable together with the engine's state.
+
+mod commit;
+mod prepare;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use flowloom_model::{Error, Result, SchemaRef};
+use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
+use flowloom_records::stream::{Lookup, Sink, Source};
+use flowloom_store::target::{Progress, RunRecord};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::file_sinks::{Folder, WholeFile};
+use crate::table_io::{OpenTable, Snapshot};
+use crate::{Journal, ReadHost, RunLock, Surroundings};
+
+/// How much a run buffers at most before it asks for a checkpoint.
+const MAX_BUFFER_BYTES: u64 = 192 << 20;
+
+pub struct RunSettings<'a> {
+    pub memory_limit: u64,
+    pub max_failures: u64,
+    /// Fills in how far the run is.
+    pub measure: &'a (dyn Fn(&mut Progress) + Sync),
+    /// Called when nothing stands in the way of the run any more.
+    pub on_prepared: &'a (dyn Fn() -> Result<()> + Sync),
+}
+
+/// The host's part of a checkpoint.
+#[derive(Default, Serialize, Deserialize)]
+struct Saved {
+    /// A fingerprint of each input and destination, by what to call it.
+    fingerprints: BTreeMap<String, u64>,
+    /// The state of each file or folder destination, by place.
+    files: BTreeMap<String, Vec<u8>>,
+    /// The name that each file of reprocessed records gets, by place.
+    beside: BTreeMap<String, PathBuf>,
+}
+
+/// What `prepare` has opened.
+#[derive(Default)]
+struct Opened {
+    /// By identity.
+    tables: BTreeMap<String, Arc<OpenTable>>,
+    /// By the place of the first destination that writes each.
+    files: BTreeMap<String, Arc<WholeFile>>,
+    folders: BTreeMap<String, Arc<Folder>>,
+    /// By place.
+    sinks: HashMap<String, Arc<dyn Sink>>,
+    snapshots: HashMap<String, PathBuf>,
+    /// The identities of the tables that the run reads.
+    read_tables: BTreeSet<String>,
+    /// The places of the files that the run also reads.
+    read_files: BTreeSet<String>,
+    /// The folders that hold hidden files.
+    homes: BTreeSet<PathBuf>,
+    fingerprints: BTreeMap<String, u64>,
+    beside: BTreeMap<String, PathBuf>,
+    reads_own_writes: bool,
+    locks: Vec<RunLock>,
+}
+
+pub struct RunHost<'a> {
+    read: ReadHost,
+    journal: &'a Mutex<Journal>,
+    run: &'a RunRecord,
+    settings: RunSettings<'a>,
+    saved: Option<Saved>,
+    opened: OnceLock<Opened>,
+    /// The engine's state at the latest checkpoint of this host, once there has been one.
+    engine_state: Mutex<Option<Vec<u8>>>,
+}
+
+impl<'a> RunHost<'a> {
+    /// The caller holds the run's lock. `saved` is the host's part of the checkpoint to continue from.
+    pub fn new(
+        around: Surroundings,
+        journal: &'a Mutex<Journal>,
+        run: &'a RunRecord,
+        settings: RunSettings<'a>,
+        saved: Option<&[u8]>,
+    ) -> Result<Self> {
+        let saved = saved.map(postcard::from_bytes).transpose();
+        let saved =
+            saved.map_err(|_| Error::new("the checkpoint is from another version of Flowloom; restart the run"))?;
+        let (read, opened, engine_state) = (ReadHost::new(around), OnceLock::new(), Mutex::default());
+        Ok(Self { read, journal, run, settings, saved, opened, engine_state })
+    }
+
+    pub fn is_prepared(&self) -> bool {
+        self.opened.get().is_some()
+    }
+
+    /// The failures that no checkpoint has taken.
+    pub fn take_failures(&self) -> Vec<FailedRecord> {
+        self.read.take_failures()
+    }
+
+    fn opened(&self) -> Result<&Opened> {
+        self.opened.get().ok_or_else(|| Error::new("the run was not prepared"))
+    }
+}
+
+impl Host for RunHost<'_> {
+    fn prepare(&self, accesses: &[Access]) -> Result<Prepared> {
+        let opened = self.open_all(accesses)?;
+        (self.settings.on_prepared)()?;
+        Ok(Prepared { reads_own_writes: self.opened.get_or_init(|| opened).reads_own_writes })
+    }
+
+    fn expand(&self, template: &str, parameters: &ParameterTexts) -> Result<String> {
+        self.read.expand(template, parameters)
+    }
+
+    fn open_source(&self, access: &Access) -> Result<Box<dyn Source>> {
+        match self.opened()?.snapshots.get(&access.place) {
+            Some(path) => Ok(Box::new(Snapshot::open(self.read.table(access)?.clone(), path)?)),
+            None => self.read.scan(access, true),
+        }
+    }
+
+    fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>> {
+        match self.opened()?.tables.get(&self.read.table(access)?.identity()) {
+            Some(written) => Ok(written.clone()),
+            None => self.read.open_lookup(access),
+        }
+    }
+
+    fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
+        let sink = self.opened()?.sinks.get(&access.place).cloned();
+        sink.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
+    }
+
+    fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {
+        self.read.open_input(schema)
+    }
+
+    fn open_output(&self, schema: &SchemaRef) -> Result<Arc<dyn Sink>> {
+        self.read.open_output(schema)
+    }
+
+    fn keep_failures(&self, failures: Vec<FailedRecord>) {
+        self.read.keep_failures(failures);
+    }
+
+    fn work_folder(&self) -> Result<PathBuf> {
+        Ok(self.journal.lock().work_folder(self.run.id))
+    }
+
+    fn wants_checkpoint(&self) -> bool {
+        self.opened.get().is_some_and(|opened| {
+            let buffered: usize = opened.tables.values().map(|table| table.state.lock().changes.size()).sum();
+            buffered as u64 > MAX_BUFFER_BYTES.min(self.settings.memory_limit / 4)
+                || opened.folders.values().any(|folder| folder.has_files_to_publish())
+        })
+    }
+
+    fn checkpoint(&self, counts: &[ShapeCounts], state: &[u8]) -> Result<()> {
+        self.commit(counts, commit::Occasion::Checkpoint(state))?;
+        *self.engine_state.lock() = Some(state.into());
+        self.refuse_too_many_failures()
+    }
+}

@@ -1,0 +1,250 @@
+//! All that a run checks and opens before its first record.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowloom_model::data_set::{FileSettings, SaveMode};
+use flowloom_model::{Error, Result, SchemaRef, bail};
+use flowloom_records::host::{Access, AccessMode, Host};
+use flowloom_records::stream::Sink;
+use flowloom_store::target::{Home, Table, Writer};
+
+use super::{Opened, RunHost};
+use crate::file_sinks::{self, Folder, Publication, WholeFile};
+use crate::file_source::{fingerprint, hash_of};
+use crate::journal::{hidden_prefix, tag};
+use crate::locate::Located;
+use crate::table_io::{OpenTable, Snapshot, TableSink};
+use crate::trust::is_same_file;
+use crate::{InputData, RunLock};
+
+/// How long a run waits for another that reads and saves the same table.
+const TABLE_PATIENCE: Duration = Duration::from_secs(30);
+
+type Uses<'a> = [(&'a Access, &'a Located)];
+
+impl RunHost<'_> {
+    pub(super) fn open_all(&self, accesses: &[Access]) -> Result<Opened> {
+        let own_files = format!("{}-", tag(self.run));
+        self.read.locate_all(accesses, |file| {
+            file.file_name().is_some_and(|name| name.to_string_lossy().contains(&own_files))
+        })?;
+        let uses: Vec<_> =
+            accesses.iter().map(|access| Ok((access, self.read.located(access)?))).collect::<Result<_>>()?;
+        let mut opened = Opened::default();
+        self.open_tables(&uses, &mut opened)?;
+        self.pin_inputs(&uses, &mut opened)?;
+        self.refuse_changes(&opened)?;
+        self.open_files(&uses, &mut opened)?;
+        Ok(opened)
+    }
+
+    fn open_tables(&self, uses: &Uses, opened: &mut Opened) -> Result<()> {
+        let mut by_identity: BTreeMap<String, Vec<(&Access, &Arc<Table>)>> = BTreeMap::new();
+        for (access, located) in uses {
+            if let Located::Table(table) = located {
+                by_identity.entry(table.identity()).or_default().push((access, table));
+            }
+        }
+        for (identity, uses) in by_identity {
+            let writer = |(access, table): &(&Access, &Arc<Table>)| match &access.mode {
+                AccessMode::Write { .. } if table.is_store() => {
+                    Some(Writer { place: access.place.clone(), save: SaveMode::Upsert })
+                }
+                AccessMode::Write { options, .. } => Some(Writer { place: access.place.clone(), save: options.save }),
+                _ => None,
+            };
+            let writers: Vec<Writer> = uses.iter().filter_map(writer).collect();
+            for (_, table) in &uses {
+                self.read.reader(table, !writers.is_empty())?;
+            }
+            let Some((_, table)) = uses.iter().find(|each| writer(each).is_some()) else { continue };
+            let mut sharing = uses.iter().filter(|(access, _)| !matches!(access.mode, AccessMode::Scan));
+            if let Some((other, _)) = sharing.find(|(_, other)| !other.has_rows_like(table)) {
+                bail!(
+                    "this run saves to {}, which {} uses with other properties or keys",
+                    table.label,
+                    other.data_set.name
+                );
+            }
+            if uses.len() > writers.len() {
+                opened.read_tables.insert(identity.clone());
+                opened.reads_own_writes |= uses.iter().any(|(access, _)| matches!(access.mode, AccessMode::Lookup));
+                opened.locks.push(self.lock_table(table)?);
+            }
+            let around = &self.read.around;
+            let open = Arc::new(OpenTable::new(Arc::clone(table), writers, &around.paths, around.clock));
+            for (index, writer) in open.writers.iter().enumerate() {
+                opened.sinks.insert(writer.place.clone(), Arc::new(TableSink { open: open.clone(), writer: index }));
+            }
+            opened.tables.insert(identity, open);
+        }
+        Ok(())
+    }
+
+    /// Runs that read, change and save the same table take turns, so that neither loses the other's updates.
+    fn lock_table(&self, table: &Table) -> Result<RunLock> {
+        let path = self.read.around.paths.work.join(format!("table-{:016x}.lock", hash_of(table.identity())));
+        let busy =
+            || Error::new(format!("another run is reading and saving {}; try again when it has ended", table.label));
+        RunLock::take(&path, TABLE_PATIENCE)?.ok_or_else(busy)
+    }
+
+    /// Fingerprints what is read and where it is written, and copies the tables that could change under a scan.
+    fn pin_inputs(&self, uses: &Uses, opened: &mut Opened) -> Result<()> {
+        let portable = |path: &Path| self.journal.lock().portable(path);
+        for (access, located) in uses {
+            let name = &access.data_set.name;
+            match (located, &access.mode) {
+                (Located::Files(files, settings), _) => {
+                    let each = |file: &PathBuf| Ok((portable(file), fingerprint(file, false)?));
+                    let all = files
+                        .iter()
+                        .map(each)
+                        .collect::<Result<Vec<_>>>()
+                        .map_err(|error| error.within(&settings.path.0))?;
+                    opened
+                        .fingerprints
+                        .insert(format!("the input {} (at {})", settings.path.0, access.place), hash_of(all));
+                }
+                (Located::File { real, .. } | Located::Folder(real, _), _) => {
+                    opened
+                        .fingerprints
+                        .insert(format!("the path of {name} (at {})", access.place), hash_of(portable(real)));
+                }
+                (Located::Table(table), AccessMode::Scan) => self.pin_table(access, table, opened)?,
+                (Located::Table(table), _) => {
+                    let database =
+                        if let Home::Foreign { path, .. } = &table.home { Some(portable(path)) } else { None };
+                    opened
+                        .fingerprints
+                        .insert(format!("the table of {name} (at {})", access.place), hash_of((database, &table.name)));
+                }
+            }
+        }
+        let input = match &self.read.around.input {
+            InputData::Text(text) => Ok(hash_of(text)),
+            InputData::File(path) => fingerprint(path, false).map_err(|error| error.within(path.display())),
+            InputData::Copy(path) => fingerprint(path, true),
+            InputData::Missing(_) => return Ok(()),
+        };
+        opened.fingerprints.insert("the input".into(), input?);
+        Ok(())
+    }
+
+    fn pin_table(&self, access: &Access, table: &Arc<Table>, opened: &mut Opened) -> Result<()> {
+        let is_written = opened.tables.contains_key(&table.identity());
+        if !(is_written || table.is_foreign() || table.is_store()) {
+            opened.fingerprints.insert(table.label.clone(), self.journal.lock().target.version(table)?);
+            return Ok(());
+        }
+        let path = self.work_folder()?.join(format!("snapshot-{:016x}", hash_of(&access.place)));
+        if self.saved.is_none() {
+            let taken = Snapshot::take(&self.read.reader(table, is_written)?, self.read.around.clock.now(), &path);
+            taken.map_err(|error| error.within(format!("can't copy {}", table.label)))?;
+        } else if !path.exists() {
+            bail!("the run can't be continued, because its copy of {} is gone", table.label);
+        }
+        opened.snapshots.insert(access.place.clone(), path);
+        Ok(())
+    }
+
+    fn refuse_changes(&self, opened: &Opened) -> Result<()> {
+        let mut before = self.saved.iter().flat_map(|saved| &saved.fingerprints);
+        match before.find(|(name, fingerprint)| opened.fingerprints.get(*name) != Some(fingerprint)) {
+            Some((name, _)) => {
+                bail!("the run can't be continued, because {name} has changed since it started; restart it")
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn open_files(&self, uses: &Uses, opened: &mut Opened) -> Result<()> {
+        for (_, located) in uses {
+            match located {
+                Located::File { real, .. } => opened.homes.extend(real.parent().map(PathBuf::from)),
+                Located::Folder(real, _) => _ = opened.homes.insert(real.clone()),
+                Located::Table(table) if opened.tables.contains_key(&table.identity()) => {
+                    if let Home::Foreign { path, .. } = &table.home {
+                        opened.homes.extend(path.parent().map(PathBuf::from));
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.journal.lock().enter_folders(self.run.id, &opened.homes)?;
+        for (access, located) in uses {
+            let AccessMode::Write { schema, options } = &access.mode else { continue };
+            let sink: Arc<dyn Sink> = match located {
+                Located::File { real, named, settings } => {
+                    self.open_file(access, [real, named], settings, schema, opened)?
+                }
+                Located::Folder(path, settings) => {
+                    let (name, tag) =
+                        (&access.data_set.name, format!("{}-{}", tag(self.run), opened.folders.len() + 1));
+                    let folder =
+                        Arc::new(Folder::new(path, name, self.hidden_name(opened), &tag, settings, schema, options));
+                    self.saved_file(access).map(|saved| folder.restore(saved)).transpose()?;
+                    opened.folders.insert(access.place.clone(), folder.clone());
+                    folder
+                }
+                _ => continue,
+            };
+            opened.sinks.insert(access.place.clone(), sink);
+        }
+        let mut read: Vec<&PathBuf> = Vec::new();
+        for (_, located) in uses {
+            if let Located::Files(files, _) = located {
+                read.extend(files);
+            }
+        }
+        if let InputData::File(path) = &self.read.around.input {
+            read.push(path);
+        }
+        let is_read = |file: &WholeFile| read.iter().any(|source| is_same_file(source, &file.publication.to));
+        opened.read_files =
+            opened.files.iter().filter(|(_, file)| is_read(file)).map(|(place, _)| place.clone()).collect();
+        Ok(())
+    }
+
+    fn hidden_name(&self, opened: &Opened) -> String {
+        format!("{}{}", hidden_prefix(self.run), opened.files.len() + opened.folders.len())
+    }
+
+    fn saved_file(&self, access: &Access) -> Option<&[u8]> {
+        self.saved.as_ref()?.files.get(&access.place).map(Vec::as_slice)
+    }
+
+    /// Destinations that name one file share it.
+    fn open_file(
+        &self,
+        access: &Access,
+        [real, named]: [&Path; 2],
+        settings: &FileSettings,
+        schema: &SchemaRef,
+        opened: &mut Opened,
+    ) -> Result<Arc<WholeFile>> {
+        let mut to = real.to_path_buf();
+        if self.run.reprocesses.is_some() {
+            let chosen = self.saved.as_ref().and_then(|saved| saved.beside.get(&access.place)).cloned();
+            let name = chosen.unwrap_or_else(|| file_sinks::beside(real).file_name().unwrap_or_default().into());
+            to.set_file_name(opened.beside.entry(access.place.clone()).or_insert(name));
+        }
+        if let Some(file) = opened.files.values().find(|file| file.publication.to == to) {
+            let same_settings = FileSettings { path: settings.path.clone(), ..file.settings.clone() } == *settings;
+            if !same_settings || file.schema.fields != schema.fields {
+                bail!(
+                    "two destinations write {} with different properties or settings; give each its own file",
+                    settings.path.0
+                );
+            }
+            return Ok(file.clone());
+        }
+        let publication = Publication { from: to.with_file_name(self.hidden_name(opened)), to };
+        let file = Arc::new(WholeFile::open(publication, named, settings, schema, self.saved_file(access))?);
+        opened.files.insert(access.place.clone(), file.clone());
+        Ok(file)
+    }
+}
