@@ -1,0 +1,151 @@
+//! What a run has written to one table since its last checkpoint.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use flowloom_model::data_set::SaveMode;
+use flowloom_records::Batch;
+use rusqlite::types::ValueRef;
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use super::cells::{self, cell_writer, key_writer};
+
+/// The size of the cell that says when a store's record was saved.
+const SAVED_CELL: usize = 9;
+
+/// A destination that writes to a table.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Writer {
+    pub place: String,
+    pub save: SaveMode,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Change {
+    /// The start of the key, which settles most comparisons.
+    prefix: [u64; 2],
+    start: usize,
+    key_len: u32,
+    cells_len: u32,
+    position: u64,
+    pub source_row: u64,
+    pub writer: usize,
+}
+
+#[derive(Default)]
+pub struct Changes {
+    /// The key and then the cells of each change.
+    bytes: Vec<u8>,
+    pub(super) list: Vec<Change>,
+    /// Each key's winning change, and whether it replaces what is stored. Only lookups need it.
+    by_key: BTreeMap<Vec<u8>, (usize, bool)>,
+    indexed: usize,
+}
+
+impl Changes {
+    /// The changes that saving a batch makes. `writer` is an index into the table's writers.
+    pub fn of(table: &Table, batch: &Batch, writer: usize, now: i64) -> Self {
+        let write_key = key_writer(table.layout.keys.iter().map(|key| batch.array(*key)));
+        let write_cells: Vec<_> =
+            (0..table.layout.width()).map(|index| cell_writer(batch.array(index), table.is_ordered(index))).collect();
+        let mut bytes = Vec::with_capacity(batch.len() * 16 * (write_cells.len() + 1));
+        let change = |(row, (position, source_row)): (usize, (&u64, &u64))| {
+            let start = bytes.len();
+            write_key(&mut bytes, row);
+            let key_len = bytes.len() - start;
+            let mut prefix = [0; 16];
+            prefix[..key_len.min(16)].copy_from_slice(&bytes[start..][..key_len.min(16)]);
+            let prefix = u128::from_be_bytes(prefix);
+            write_cells.iter().for_each(|write| write(&mut bytes, row));
+            if table.is_store() {
+                cells::push(&mut bytes, ValueRef::Integer(now));
+            }
+            Change {
+                prefix: [(prefix >> 64) as u64, prefix as u64],
+                start,
+                key_len: key_len as u32,
+                cells_len: (bytes.len() - start - key_len) as u32,
+                position: *position,
+                source_row: *source_row,
+                writer,
+            }
+        };
+        let list = batch.ids.positions().iter().zip(batch.ids.rows()).enumerate().map(change).collect();
+        Self { bytes, list, ..Self::default() }
+    }
+
+    pub fn append(&mut self, later: &Changes) {
+        let offset = self.bytes.len();
+        self.bytes.extend_from_slice(&later.bytes);
+        self.list.extend(later.list.iter().map(|change| Change { start: change.start + offset, ..*change }));
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.list.clear();
+        self.by_key.clear();
+        self.indexed = 0;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    /// About how much memory they take.
+    pub fn size(&self) -> usize {
+        self.bytes.len() + self.list.len() * size_of::<Change>() + self.by_key.len() * 100
+    }
+
+    /// Puts what several destinations wrote side by side back in the order of the source.
+    pub fn sort_by_position(&mut self) {
+        self.list.sort_by_key(|change| (change.position, change.writer));
+    }
+
+    /// Rows go into a B-tree much faster in key order. Those of one key keep their order.
+    pub(super) fn sort_by_key(&mut self) {
+        let key = |change: &Change| &self.bytes[change.start..][..change.key_len as usize];
+        self.list.sort_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| key(a).cmp(key(b))));
+    }
+
+    pub(super) fn cells(&self, change: &Change) -> &[u8] {
+        &self.bytes[change.start + change.key_len as usize..][..change.cells_len as usize]
+    }
+
+    /// Brings the index by key up to date.
+    pub(super) fn index(&mut self, writers: &[Writer]) {
+        for (number, change) in self.list.iter().enumerate().skip(self.indexed) {
+            let key = self.bytes[change.start..][..change.key_len as usize].to_vec();
+            match writers[change.writer].save {
+                SaveMode::Upsert => _ = self.by_key.insert(key, (number, true)),
+                SaveMode::Insert => _ = self.by_key.entry(key).or_insert((number, false)),
+            }
+        }
+        self.indexed = self.list.len();
+    }
+
+    /// The winning change of each key that starts so.
+    pub(super) fn starting_with<'a>(
+        &'a self,
+        prefix: &'a [u8],
+        table: &'a Table,
+        now: i64,
+    ) -> impl Iterator<Item = Unsaved<'a>> {
+        let from = self.by_key.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));
+        from.take_while(move |(key, _)| key.starts_with(prefix)).map(move |(key, (number, replaces))| {
+            let all = self.cells(&self.list[*number]);
+            let (cells, saved) = all.split_at(all.len() - if table.is_store() { SAVED_CELL } else { 0 });
+            let saved = cells::Cells(saved).next().and_then(|saved| saved.as_i64().ok());
+            let is_gone = saved.zip(table.expired_until(now)).is_some_and(|(saved, until)| saved <= until);
+            Unsaved { key, cells: (!is_gone).then_some(cells), replaces: *replaces }
+        })
+    }
+}
+
+/// A record that a lookup finds among the changes.
+pub(super) struct Unsaved<'a> {
+    pub key: &'a [u8],
+    /// None when it has expired already.
+    pub cells: Option<&'a [u8]>,
+    pub replaces: bool,
+}

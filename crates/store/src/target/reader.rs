@@ -1,0 +1,198 @@
+//! Reads a table, whole or by keys.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef};
+use flowloom_model::{Result, bail};
+use flowloom_records::Batch;
+use rusqlite::Connection;
+
+use super::cells::{Cells, cell_writer, key_writer};
+use super::embedded::Stored;
+use super::table::Names;
+use super::{Changes, Home, Rows, Table, Target, TargetPaths, Writer, foreign};
+use crate::database::sql_error;
+
+/// A scan's first rows come soon, for a preview, and later ones in larger parts.
+const PART_ROWS: std::ops::RangeInclusive<usize> = 256..=16_384;
+const PART_BYTES: usize = 4 << 20;
+
+/// It creates and writes nothing. A table that doesn't exist yet has no rows.
+pub struct Reader {
+    table: Arc<Table>,
+    found: Option<(Connection, Names)>,
+    /// The query for each number of keys, from 1.
+    lookups: Vec<String>,
+}
+
+impl Reader {
+    /// It refuses data that doesn't fit. With `to_write`, a foreign table must have a column for each property.
+    pub fn open(paths: &TargetPaths, table: Arc<Table>, to_write: bool) -> Result<Self> {
+        let found = match &table.home {
+            Home::Embedded(_) => match Target::open_existing(paths)? {
+                Some(Target { connection }) => match Stored::find(&connection, &table)? {
+                    Some(stored) if stored.fits(&connection, &table)? => {
+                        Some((connection, stored.names(&table.layout)))
+                    }
+                    _ => None,
+                },
+                None => None,
+            },
+            Home::Foreign { path, .. } if path.exists() => foreign::connect(path, false)
+                .and_then(|connection| {
+                    Ok(foreign::names(&connection, &table, to_write)?.map(|names| (connection, names)))
+                })
+                .map_err(|error| error.within(&table.label))?,
+            Home::Query { path, sql } if path.exists() => foreign::connect(path, false)
+                .and_then(|mut connection| {
+                    Ok(Some(foreign::query_names(&mut connection, &table, sql).map(|names| (connection, names))?))
+                })
+                .map_err(|error| error.within(&table.label))?,
+            _ => None,
+        };
+        let lookups =
+            |(_, names): &(_, Names)| (1..=table.layout.keys.len()).map(|keys| query(&table, names, keys)).collect();
+        Ok(Self { lookups: found.as_ref().map(lookups).unwrap_or_default(), table, found })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.found.is_some()
+    }
+
+    /// How many rows there are, expired ones included.
+    pub fn count(&self) -> Result<u64> {
+        let Some((connection, names)) = &self.found else { return Ok(0) };
+        connection.query_one(&format!("SELECT count(*) FROM {}", names.table), [], |row| row.get(0)).map_err(sql_error)
+    }
+
+    /// Hands over all rows in key order, as they are at this moment.
+    pub fn scan(&self, now: i64, mut take: impl FnMut(Rows) -> Result<ControlFlow<()>>) -> Result<()> {
+        let Some((connection, names)) = &self.found else { return Ok(()) };
+        let about = |error| sql_error(error).within(&self.table.label);
+        let mut statement = connection.prepare(&query(&self.table, names, 0)).map_err(about)?;
+        let mut found = statement.query(rusqlite::params_from_iter(self.table.expired_until(now))).map_err(about)?;
+        let (mut rows, mut wanted) = (Rows::default(), *PART_ROWS.start());
+        while let Some(row) = found.next().map_err(about)? {
+            rows.push(row, names.columns.len());
+            if rows.len == wanted || rows.bytes.len() > PART_BYTES {
+                if take(std::mem::take(&mut rows))?.is_break() {
+                    return Ok(());
+                }
+                wanted = (wanted * 4).min(*PART_ROWS.end());
+            }
+        }
+        if rows.len > 0 {
+            _ = take(rows)?;
+        }
+        Ok(())
+    }
+
+    /// The records that have one of these first few keys, as they will be once `changes` are saved.
+    pub fn fetch(&self, keys: &[ArrayRef], changes: &mut Changes, writers: &[Writer], now: i64) -> Result<Batch> {
+        let table = &*self.table;
+        if keys.is_empty() || keys.len() > table.layout.keys.len() {
+            bail!("{} can't be read by {} keys", table.label, keys.len());
+        }
+        changes.index(writers);
+        let write_key = key_writer(keys);
+        let write_cells: Vec<_> = keys.iter().map(|key| cell_writer(key, !table.is_foreign())).collect();
+        // Sorted keys visit the table's pages in order.
+        let mut wanted = BTreeMap::new();
+        for row in (0..keys[0].len()).filter(|row| keys.iter().all(|key| key.is_valid(*row))) {
+            let mut key = Vec::new();
+            write_key(&mut key, row);
+            wanted.insert(key, row);
+        }
+        let connection = self.found.as_ref().map(|(connection, _)| connection);
+        let _snapshot = connection
+            .filter(|_| wanted.len() > 1)
+            .map(Connection::unchecked_transaction)
+            .transpose()
+            .map_err(sql_error)?;
+        let (mut rows, mut unsaved, mut cells) = (Rows::default(), Vec::new(), Vec::new());
+        for (key, row) in &wanted {
+            let before = unsaved.len();
+            unsaved.extend(changes.starting_with(key, table, now));
+            let is_replaced = unsaved.get(before).is_some_and(|change| change.replaces && change.key == key);
+            if let Some(connection) = connection.filter(|_| !is_replaced) {
+                cells.clear();
+                write_cells.iter().for_each(|write| write(&mut cells, *row));
+                let found = self.find(connection, keys.len(), &cells, now, &mut rows);
+                found.map_err(|error| sql_error(error).within(&table.label))?;
+            }
+        }
+        let stored = rows.len;
+        for cells in unsaved.iter().filter_map(|change| change.cells) {
+            rows.bytes.extend_from_slice(cells);
+            rows.len += 1;
+        }
+        let decoded = table.decode(&rows);
+        if let Some(failure) = decoded.failures.first() {
+            bail!("{}", failure.message);
+        }
+        let batch = Batch::from_arrays(decoded.columns, 0, rows.len);
+        if unsaved.is_empty() || stored == 0 {
+            return Ok(batch);
+        }
+        let replaced = unsaved.iter().filter(|change| change.replaces).map(|change| change.key).collect();
+        Ok(self.winners(&batch, stored, &replaced))
+    }
+
+    fn find(
+        &self,
+        connection: &Connection,
+        keys: usize,
+        cells: &[u8],
+        now: i64,
+        rows: &mut Rows,
+    ) -> rusqlite::Result<()> {
+        let mut statement = connection.prepare_cached(&self.lookups[keys - 1])?;
+        let values = Cells(cells).chain(self.table.expired_until(now).map(rusqlite::types::ValueRef::Integer));
+        let mut found = statement.query(rusqlite::params_from_iter(values))?;
+        while let Some(row) = found.next()? {
+            rows.push(row, self.table.layout.width());
+        }
+        Ok(())
+    }
+
+    /// Of `stored` rows and the unsaved ones after them, the one that wins each key, in key order.
+    fn winners(&self, batch: &Batch, stored: usize, replaced: &HashSet<&[u8]>) -> Batch {
+        let write_key = key_writer(self.table.layout.keys.iter().map(|key| batch.array(*key)));
+        let mut winners = BTreeMap::new();
+        for row in 0..batch.len() {
+            let mut key = Vec::new();
+            write_key(&mut key, row);
+            if row >= stored || !replaced.contains(&key[..]) {
+                winners.entry(key).or_insert(row as u32);
+            }
+        }
+        batch.select(winners.into_values().collect::<Vec<_>>().into())
+    }
+}
+
+/// Selects by the first few keys. Its parameters are those keys and, with a time to live, the last expired moment.
+fn query(table: &Table, names: &Names, keys: usize) -> String {
+    let mut conditions = Vec::new();
+    for (number, key) in table.layout.keys[..keys].iter().enumerate() {
+        let equal = names.equal([(*key, number + 1)]);
+        if table.is_foreign() {
+            // The column's own collation finds the index, and this one makes letter case count.
+            conditions.push(format!("{equal} COLLATE BINARY"));
+        }
+        conditions.push(equal);
+    }
+    conditions.extend(table.ttl().map(|_| format!("+saved > ?{}", keys + 1)));
+    let mut sql = format!("SELECT {} FROM {}", names.columns.join(", "), names.table);
+    if names.order.is_empty() && matches!(table.home, Home::Foreign { .. }) {
+        sql += " NOT INDEXED";
+    }
+    if !conditions.is_empty() {
+        sql = format!("{sql} WHERE {}", conditions.join(" AND "));
+    }
+    if keys < names.order.len() {
+        sql = format!("{sql} ORDER BY {}", names.order[keys..].join(", "));
+    }
+    sql
+}
