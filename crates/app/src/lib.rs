@@ -1,1 +1,15 @@
+//! Every operation that a user can ask for, once, with no transport.
 
+pub mod add;
+pub mod api;
+mod config;
+mod designer;
+mod examples;
+mod names;
+pub mod project;
+pub mod runs;
+pub mod transfer;
+
+pub use designer::{App, Shell};
+pub use project::Project;
+pub use flowloom_store::project::Imported;

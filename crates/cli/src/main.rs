@@ -1,1 +1,48 @@
-fn main() {}
+//! The `flowloom` command.
+
+mod args;
+mod commands;
+mod output;
+mod server;
+mod terminal;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use flowloom_model::{Error, Result};
+
+use crate::args::{Cli, Command};
+use crate::commands::{Context, Exit, add, check, definitions, history, records, run};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let exit = execute(Cli::parse()).unwrap_or_else(|error| {
+        match error {
+            Error::Untrusted(_) => say!("error: {error}\nIf you trust these rules, add --trust."),
+            Error::Message(_) => say!("error: {error}"),
+        }
+        Exit::Failed
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn execute(Cli { project, trust, command }: Cli) -> Result<Exit> {
+    let context = &Context { folder: project.as_deref().unwrap_or(Path::new(".")), trust };
+    match command {
+        Command::Import { path } => definitions::import(context, &path),
+        Command::Export(args) => definitions::export(context, &args),
+        Command::Add(args) => add::add(context, &args),
+        Command::Check { rule, json } => check::check(context, rule.as_deref(), json),
+        Command::Preview(args) => records::preview(context, args),
+        Command::Browse(args) => records::browse(context, &args),
+        Command::Run(args) => run::run(context, args),
+        Command::Reprocess(args) => run::reprocess(context, &args),
+        Command::Runs { failures: Some(run), .. } => history::failures(context, run),
+        Command::Runs { flow, .. } => history::runs(context, flow.as_deref()),
+        Command::Migrate { data_set, yes } => records::migrate(context, &data_set, yes),
+        Command::Serve { port } => server::serve(project.as_deref(), port),
+    }
+}

@@ -1,76 +1,330 @@
 // Generated from crates/app/src/api. To renew it: UPDATE=1 cargo test -p flowloom-app
 
-import type { Json as JsonValue, JsonObject } from "./json";
+import type { Json, JsonObject } from "./json";
 
-export type Reply<T> = { ok: T } | { error: ApiError };
-export type ApiError = { message: string, untrusted: Array<string> | null };
-export type Startup = { project: Project | null, recent: Array<string>, examples: Array<Example>, desktop: boolean };
-export type Example = { name: string, title: string, description: string };
-export type Project = { path: string, name: string, rules: Array<RuleEntry>, workspace: JsonValue | null };
-export type RuleEntry = { id: string, saved: JsonObject | null, draft: JsonObject | null, deleted: boolean };
-export type Draft = { id: string, rule: JsonObject | null };
-export type RuleOverview = { id: string, errors: number, warnings: number, locked: boolean, overridden_by: string | null };
-export type PreviewProgress = { fraction: number | null, read: number };
-export type Description = { rules: Array<JsonObject>, questions: Array<Question>, notes: Array<string>, outside: boolean };
-export type Question = { text: string, choices: Array<Choice> };
-export type Choice = { label: string, settings: JsonObject };
-export type Migration = { changes: Array<string> };
-export type RunStatus = "running" | "completed" | "completed_with_failures" | "stopped" | "failed" | "killed";
-export type Run = { id: number, flow: string, rule_id: string, status: RunStatus, started: string, ended: string | null, seconds: number, fraction: number | null, read: number, failed: number, counts: Array<CountsView>, error: string | null, guarantee: string, reprocesses: number | null, written: Array<string> };
-export type FunctionHelp = { name: string, signature: string, description: string, example: string };
-export type Completions = { from: number, to: number, items: Array<Completion> };
-export type Completion = { label: string, insert: string, kind: string, detail: string, help: string };
-export type ConditionRows = { all: boolean, rows: Array<ConditionRow> };
-export type ConditionRow = { left: string, operator: Operator, right: string };
-export type Operator = "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" | "not_in" | "contains" | "starts_with" | "ends_with" | "matches" | "is_empty" | "is_not_empty" | "is_true" | "is_false";
-export type Severity = "error" | "warning";
-export type Diagnostic = { severity: Severity, code: string, rule: string, rule_id: string, shape: string | null, field: string | null, span: [number, number] | null, message: string, fix: Fix | null };
-export type Fix = { label: string, edit: Edit };
-export type Edit = { op: "set", field: string, value: JsonValue } | { op: "remove", field: string } | { op: "rename_key", field: string, to: string } | { op: "add_properties", class_id: string, properties: Array<[string, string]> } | { op: "migrate" };
-export type Palette = { shapes: Array<ShapeKindView>, data_sets: Array<KindView>, rule_types: Array<KindView>, header: JsonValue };
-export type KindView = { kind: string, label: string, description: string, icon: string, schema: JsonValue, starter: JsonValue };
-export type ShapeKindView = { family: Family, graphs: Array<string>, takes_input: boolean, gives_output: boolean, other_outputs: Array<string>, side_inputs: Array<string> } & KindView;
+/**
+ * The result of checking one rule.
+ */
+export type Analysis = { diagnostics: Array<Diagnostic>, shapes: Array<ShapeView>,
+/**
+ * For a data flow.
+ */
+run_kind: RunKind | null, };
+
+export type ApiError = { message: string,
+/**
+ * What the user would have to allow, with `trust`, before trying again.
+ */
+untrusted: Array<string> | null, };
+
+export type Completion = { label: string, insert: string, kind: CompletionKind,
+/**
+ * A type or a signature.
+ */
+detail: string, help: string, };
+
+export type CompletionKind = "property" | "function" | "keyword" | "rule";
+
+/**
+ * An item's `insert` replaces the characters from `from` up to `to`.
+ */
+export type Completions = { from: number, to: number, items: Array<Completion>, };
+
+export type ConditionOperator = "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" | "not_in" | "contains" | "starts_with" | "ends_with" | "matches" | "is_empty" | "is_not_empty" | "is_true" | "is_false";
+
+/**
+ * `left` and `right` are expression text. `right` is empty when the operator has no use for it.
+ */
+export type ConditionRow = { left: string, operator: ConditionOperator, right: string, };
+
+export type ConditionRows = {
+/**
+ * Whether all rows must hold, or any one.
+ */
+all: boolean, rows: Array<ConditionRow>, };
+
+export type CountsView = { shape: string, input: number, output: number, failed: number, busy_seconds: number,
+/**
+ * Further outputs (`otherwise`, `unmatched`) and tallies (`matched_none`, `matched_several`, `skipped`).
+ */
+others: Record<string, number>, };
+
+/**
+ * Rules made for a file or for pasted cells. They are not stored yet.
+ */
+export type Description = {
+/**
+ * The class, any classes that it embeds, and last the data set.
+ */
+rules: Array<JsonObject>,
+/**
+ * What is ambiguous. Describe the file again with the settings of a choice.
+ */
+questions: Array<{ text: string, choices: Array<{ label: string, settings: JsonObject }> }>, notes: Array<string>,
+/**
+ * Whether the data set reads a file outside the project.
+ */
+outside: boolean, };
+
+export type Diagnostic = { severity: Severity, code: string, rule: string, rule_id: string, shape: string | null,
+/**
+ * A JSON Pointer without its leading slash, from the shape or, without one, from the rule: `set/.Net`.
+ */
+field: string | null,
+/**
+ * Start and end in the field's text, counted in characters.
+ */
+span: [number, number] | null, message: string, fix: Fix | null, };
+
+export type Draft = { id: string,
+/**
+ * Null deletes the rule until it is saved.
+ */
+rule: JsonObject | null, };
+
+/**
+ * Each `field` is relative to the same place as the diagnostic's own.
+ */
+export type Edit = { "op": "set", field: string, value: Json, } | { "op": "remove", field: string, } | { "op": "rename_key", field: string, to: string, } | { "op": "add_properties", class_id: string, properties: Array<[string, string]>, } | { "op": "migrate" };
+
+export type Example = { name: string, title: string, description: string, };
+
+export type FailureView = { shape: string, message: string,
+/**
+ * The text of a JSON object.
+ */
+record: string, };
+
 export type Family = "data" | "route" | "change" | "combine" | "group" | "call";
-export type Analysis = { diagnostics: Array<Diagnostic>, shapes: Array<ShapeView>, run_kind: RunKind | null };
+
+export type Fix = { label: string, edit: Edit, };
+
+export type FunctionHelp = { name: string, signature: string, description: string, example: string, };
+
+/**
+ * What the pickers of one shape, or of a rule without shapes, can offer.
+ */
+export type Inspection = { input: RecordView | null, secondary: RecordView | null, output: RecordView | null,
+/**
+ * What each expression and property field can read, by its pointer. An assignment's target is described
+ * under the pointer of the whole `set`, and a list of steps under the list's.
+ */
+scopes: { [key in string]: ScopeView },
+/**
+ * The parameters of the rule that the shape or a step calls, by the pointer of the `parameters` setting.
+ */
+arguments: { [key in string]: Array<PropertyView> }, };
+
+export type KindView = { kind: string, label: string, description: string,
+/**
+ * A Lucide icon's name.
+ */
+icon: string, schema: Json,
+/**
+ * The settings of a new one.
+ */
+starter: Json, };
+
+export type Migration = { changes: Array<string>, };
+
+/**
+ * Everything that can be created, each with the JSON Schema of its settings.
+ */
+export type Palette = { shapes: Array<ShapeKindView>, data_sets: Array<KindView>, rule_types: Array<KindView>,
+/**
+ * The settings that every rule has.
+ */
+header: Json, };
+
+export type Preview = {
+/**
+ * What leaves the main output, reaches a destination, or is in a data set.
+ */
+output: Table,
+/**
+ * The records that entered the shape and became those of `output`.
+ */
+input: Table | null, other_outputs: { [key in string]: Table },
+/**
+ * The properties that the shape added or may have changed.
+ */
+changed: Array<string>, failed: Array<FailureView>,
+/**
+ * For the records that were read, which may be more than those shown.
+ */
+counts: Array<CountsView>,
+/**
+ * Whether `output` has all that there is.
+ */
+complete: boolean,
+/**
+ * Whether it was cancelled before it had its records.
+ */
+cancelled: boolean, };
+
+export type PreviewProgress = { fraction: number | null, read: number, };
+
+export type Project = { path: string, name: string, rules: Array<RuleEntry>,
+/**
+ * Open tabs, pane sizes and viewports, as the designer last put them.
+ */
+workspace: Json | null, };
+
+export type PropertyView = { name: string,
+/**
+ * As an expression spells this step: `.Age` or ``.`Unit price` ``.
+ */
+reference: string,
+/**
+ * As a class spells it: `decimal(2)`, `list(Account)`.
+ */
+type: string,
+/**
+ * The properties of a page, or of a list's pages.
+ */
+children: Array<PropertyView>, };
+
+export type RecordView = { class: string | null, properties: Array<PropertyView>, };
+
+export type Reply<T> = { "ok": T } | { "error": ApiError };
+
+export type RuleEntry = { id: string,
+/**
+ * Null for a rule that was never saved.
+ */
+saved: JsonObject | null, draft: JsonObject | null,
+/**
+ * Deleted in the designer, but not saved.
+ */
+deleted: boolean, };
+
+export type RuleOverview = { id: string, errors: number, warnings: number, locked: boolean,
+/**
+ * The id of the rule that resolution picks in place of this one.
+ */
+overridden_by: string | null, };
+
+export type Run = { id: number, flow: string, rule_id: string, status: RunStatus, started: string, ended: string | null,
+/**
+ * The time spent running, without the pauses before it was continued.
+ */
+seconds: number, fraction: number | null, read: number, failed: number, counts: Array<CountsView>, error: string | null,
+/**
+ * What continuing this flow promises, in a sentence.
+ */
+guarantee: string,
+/**
+ * The run whose failed records this one sends on.
+ */
+reprocesses: number | null,
+/**
+ * The files that it has published and the data sets that it has saved to.
+ */
+written: Array<string>, can_continue: boolean, can_reprocess: boolean, };
+
 export type RunKind = "batch" | "single_case";
-export type ShapeView = { id: string, summary: string, other_outputs: Array<string>, opens: string | null, secondary: boolean };
-export type Inspection = { input: RecordView | null, secondary: RecordView | null, output: RecordView | null, scopes: { [key in string]: ScopeView }, arguments: { [key in string]: Array<PropertyView> } };
-export type ScopeView = { record: RecordView, primary: RecordView | null, secondary: RecordView | null, parameters: Array<PropertyView>, target: RecordView | null };
-export type RecordView = { class: string | null, properties: Array<PropertyView> };
-export type PropertyView = { name: string, reference: string, type: string, children: Array<PropertyView> };
-export type Table = { schema: RecordView, records: Array<string>, rows: number[] };
-export type Preview = { output: Table, input: Table | null, other_outputs: { [key in string]: Table }, changed: Array<string>, failed: Array<FailureView>, counts: Array<CountsView>, complete: boolean, cancelled: boolean };
-export type FailureView = { shape: string, message: string, record: string };
-export type CountsView = { shape: string, input: number, output: number, failed: number, busy_seconds: number, others: Record<string, number> };
+
+export type RunStatus = "running" | "completed" | "completed_with_failures" | "stopped" | "failed" | "killed";
+
+export type ScopeView = { record: RecordView, primary: RecordView | null, secondary: RecordView | null, parameters: Array<PropertyView>,
+/**
+ * For a `set`: the record that its targets belong to.
+ */
+target: RecordView | null, };
+
+export type Severity = "error" | "warning";
+
+export type ShapeKindView = { family: Family,
+/**
+ * The rule types whose graphs may hold it.
+ */
+graphs: Array<string>, takes_input: boolean,
+/**
+ * Whether it has a main output.
+ */
+gives_output: boolean,
+/**
+ * Further outputs that it can have, read as `id.name`.
+ */
+other_outputs: Array<string>,
+/**
+ * The settings that name a shape whose records it reads on the side.
+ */
+side_inputs: Array<string>, kind: string, label: string, description: string,
+/**
+ * A Lucide icon's name.
+ */
+icon: string, schema: Json,
+/**
+ * The settings of a new one.
+ */
+starter: Json, };
+
+export type ShapeView = { id: string,
+/**
+ * Its settings in one line.
+ */
+summary: string,
+/**
+ * The further outputs that it has with its present settings.
+ */
+other_outputs: Array<string>,
+/**
+ * The id of the rule that Open rule goes to.
+ */
+opens: string | null,
+/**
+ * Whether it only feeds another shape's side input.
+ */
+secondary: boolean, };
+
+export type Startup = { project: Project | null,
+/**
+ * Project folders, the latest first.
+ */
+recent: Array<string>, examples: Array<Example>, desktop: boolean, };
+
+/**
+ * Records for a grid.
+ */
+export type Table = { schema: RecordView,
+/**
+ * Each is the text of a JSON object, so that no digit is lost on the way.
+ */
+records: Array<string>,
+/**
+ * Each record's row in its source, from 0, which pairs a shape's input with its output.
+ */
+rows: number[], };
 
 export type Commands = {
-  startup: { params: {}; result: Startup };
+  startup: { params: {  }; result: Startup };
   new_project: { params: { path?: string | null }; result: Project };
   open_project: { params: { path: string }; result: Project };
   open_example: { params: { name: string }; result: Project };
-  get_project: { params: {}; result: Project };
+  get_project: { params: {  }; result: Project };
   put_drafts: { params: { drafts: Array<Draft> }; result: null };
   save: { params: { ids: Array<string> }; result: Array<RuleEntry> };
-  put_workspace: { params: { workspace: JsonValue }; result: null };
-  palette: { params: {}; result: Palette };
-  functions: { params: {}; result: Array<FunctionHelp> };
+  put_workspace: { params: { workspace: Json }; result: null };
+  import: { params: { path?: string | null; text?: string | null }; result: Project };
+  export: { params: { id?: string | null; to?: string | null; folder: boolean; samples: boolean }; result: string | null };
+  palette: { params: {  }; result: Palette };
+  functions: { params: {  }; result: Array<FunctionHelp> };
   check: { params: { id: string }; result: Analysis };
-  overview: { params: {}; result: Array<RuleOverview> };
-  problems: { params: {}; result: Array<Diagnostic> };
+  overview: { params: {  }; result: Array<RuleOverview> };
+  problems: { params: {  }; result: Array<Diagnostic> };
   resolve: { params: { rule_type: string; name: string; class?: string | null }; result: string | null };
   inspect: { params: { id: string; shape?: string | null }; result: Inspection };
   complete: { params: { id: string; shape?: string | null; field: string; text: string; cursor: number }; result: Completions };
   evaluate: { params: { id: string; shape?: string | null; field: string; text: string; record: string }; result: string | null };
   condition_rows: { params: { text: string }; result: ConditionRows | null };
   condition_text: { params: { rows: ConditionRows }; result: string };
+  describe_file: { params: { path: string; copy_in: boolean; settings?: JsonObject | null }; result: Description };
+  describe_cells: { params: { text: string; name: string }; result: Description };
+  read_cells: { params: { text: string; class: string }; result: Array<Json> };
   preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string }; result: Preview };
   preview_progress: { params: { ticket: string }; result: PreviewProgress | null };
   cancel_preview: { params: { ticket: string }; result: null };
-  describe_file: { params: { path: string; copy_in: boolean; settings?: JsonObject | null }; result: Description };
-  describe_cells: { params: { text: string; name: string }; result: Description };
-  read_cells: { params: { text: string; class: string }; result: Array<JsonValue> };
-  import: { params: { path?: string | null; text?: string | null }; result: Project };
-  export: { params: { id?: string | null; to?: string | null; folder: boolean; samples: boolean }; result: string | null };
   trust: { params: { asks: Array<string> }; result: null };
   start_run: { params: { id: string; parameters: { [key in string]: string }; checkpoint_every?: string | null; max_failures?: number | null }; result: Run };
   list_runs: { params: { id?: string | null }; result: Array<Run> };

@@ -1,0 +1,175 @@
+//! Makes a class and a data set for a file or for pasted cells.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use flowloom_engine::Checker;
+use flowloom_model::rule::{DEFAULT_RULESET, parse_ruleset};
+use flowloom_model::{Catalog, Error, JsonObject, Result, Rule, bail};
+use serde_json::{Value, json};
+
+use crate::api::Description;
+use crate::{Project, names};
+
+const DATA_FOLDER: &str = "data";
+
+pub struct FileChoice<'a> {
+    pub path: &'a Path,
+    /// Whether a file outside the project is copied into it.
+    pub copy_in: bool,
+    /// File settings that the user has decided.
+    pub settings: &'a JsonObject,
+    /// In place of the file's stem.
+    pub name: Option<&'a str>,
+    /// Whether rules made earlier for this file are replaced. Otherwise the new ones get other names.
+    pub replace: bool,
+}
+
+impl Project {
+    /// Reads the whole file. Choosing a file outside the project trusts its path.
+    pub fn describe_file(&self, catalog: &Catalog, choice: &FileChoice) -> Result<Description> {
+        let mut path = located(choice.path)?;
+        let mut given = choice.settings.clone();
+        given.insert("path".into(), "".into());
+        let mut found = flowloom_formats::describe(&path, &serde_json::from_value(given.into())?)?;
+        let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if choice.copy_in && !self.holds(&path) {
+            path = self.receive(&file_name, File::open(&path)?)?;
+        }
+        let outside = !self.holds(&path);
+        if outside {
+            self.runs().allow_path(&path)?;
+        }
+        let setting = self.path_setting(&path)?;
+        let wanted = choice.name.unwrap_or(split_extension(&file_name).0);
+        let earlier = catalog.resolve("data_set", wanted, None);
+        let earlier = earlier.filter(|rule| choice.replace && rule.text("path") == Some(&setting));
+        let replaced = earlier.map(|rule| Checker::new(catalog).uses(rule)).unwrap_or_default();
+        let kept = catalog.rules().iter().filter(|rule| replaced.iter().all(|old| old.id != rule.id));
+        let mut storage = object(json!({"kind": "file", "path": setting}));
+        storage.append(&mut found.settings);
+        Ok(Description { outside, ..describe(catalog, kept.map(|rule| &**rule), wanted, found, storage) })
+    }
+
+    /// Stores a file in the project's data folder. It never replaces a file, and reuses one with the same bytes.
+    pub fn receive(&self, name: &str, mut contents: impl Read) -> Result<PathBuf> {
+        if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\', ':', '\0']) {
+            bail!("{name:?} can't be the name of a file in the project");
+        }
+        let folder = self.folder().join(DATA_FOLDER);
+        let mut store = || -> io::Result<PathBuf> {
+            std::fs::create_dir_all(&folder)?;
+            let mut copy = tempfile::Builder::new().make_in(&folder, |path| File::create_new(path))?;
+            io::copy(&mut contents, copy.as_file_mut())?;
+            copy.as_file().sync_all()?;
+            let (stem, extension) = split_extension(name);
+            for path in names::candidates(stem, '_').map(|stem| folder.join(stem + extension)) {
+                copy = match copy.persist_noclobber(&path) {
+                    Ok(_) => return Ok(path),
+                    Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => refusal.file,
+                    Err(refusal) => return Err(refusal.error),
+                };
+                if path.is_file() && same_bytes(copy.path(), &path)? {
+                    return Ok(path);
+                }
+            }
+            unreachable!("the candidates never end")
+        };
+        store().map_err(|error| Error::new(error).within(format!("can't copy {name} into the project")))
+    }
+
+    /// A link in the project to a file outside counts as outside.
+    fn holds(&self, path: &Path) -> bool {
+        dunce::canonicalize(path).is_ok_and(|real| real.starts_with(self.folder()))
+    }
+
+    /// Spells a path so that it means this one file: relative inside the project, and with no live `*`, `[` or `${`.
+    fn path_setting(&self, path: &Path) -> Result<String> {
+        let Some(text) = path.strip_prefix(self.folder()).unwrap_or(path).to_str() else {
+            bail!("the path {} is not Unicode; rename the file", path.display());
+        };
+        Ok(glob::Pattern::escape(&text.replace(std::path::MAIN_SEPARATOR, "/")).replace("${", "[$]{"))
+    }
+}
+
+pub fn describe_cells(catalog: &Catalog, text: &str, name: &str) -> Result<Description> {
+    let (found, records) = flowloom_formats::describe_cells(text)?;
+    let storage = object(json!({"kind": "inline", "records": records}));
+    Ok(describe(catalog, catalog.rules().iter().map(|rule| &**rule), name, found, storage))
+}
+
+fn describe<'a>(
+    catalog: &Catalog,
+    kept: impl Iterator<Item = &'a Rule>,
+    wanted: &str,
+    found: flowloom_formats::Description,
+    mut storage: JsonObject,
+) -> Description {
+    let kept: Vec<&Rule> = kept.filter(|rule| matches!(rule.rule_type(), "class" | "data_set" | "report")).collect();
+    let mut taken: HashSet<String> = kept.iter().map(|rule| rule.name().into()).collect();
+    // A class called Bank would become the parent of Bank-Data.
+    let heirs = kept.iter().filter(|rule| rule.rule_type() == "class" && rule.text("extends").is_none());
+    taken.extend(heirs.flat_map(|rule| rule.name().match_indices('-').map(|(end, _)| rule.name()[..end].into())));
+    let mut unused = |wanted: &str| {
+        let wanted = if wanted.trim().is_empty() { "Data" } else { wanted };
+        names::candidates(wanted, '_').find(|name| taken.insert(name.clone())).unwrap_or_default()
+    };
+    let name = unused(wanted);
+    let mut rules: Vec<JsonObject> = found.classes(&name, &mut unused).into_iter().map(object).collect();
+    for class in rules.iter_mut().filter(|class| class["name"].as_str().is_some_and(|name| name.contains('-'))) {
+        class.shift_insert(2, "extends".into(), "".into());
+    }
+    let mut data_set = object(json!({"type": "data_set", "name": name, "class": name}));
+    data_set.append(&mut storage);
+    rules.push(data_set);
+    if let Some(ruleset) = open_ruleset(catalog) {
+        rules.iter_mut().for_each(|rule| _ = rule.insert("ruleset".into(), ruleset.as_str().into()));
+    }
+    Description { rules, questions: found.questions, notes: found.notes, outside: false }
+}
+
+/// When the default ruleset version is locked, its first later version that is not.
+fn open_ruleset(catalog: &Catalog) -> Option<String> {
+    let (name, [major, minor, patch]) =
+        parse_ruleset(DEFAULT_RULESET).filter(|_| catalog.is_locked(DEFAULT_RULESET))?;
+    let mut later = (patch + 1..).map(|patch| format!("{name}:{major:02}-{minor:02}-{patch:02}"));
+    later.find(|ruleset| !catalog.is_locked(ruleset))
+}
+
+/// Resolves the folder but keeps the file's own name, which may be that of a link.
+fn located(path: &Path) -> Result<PathBuf> {
+    let refusal = |error| Error::new(error).within(path.display());
+    if !std::fs::metadata(path).map_err(refusal)?.is_file() {
+        bail!("{} is not a file", path.display());
+    }
+    let path = std::path::absolute(path)?;
+    let folder = dunce::canonicalize(path.parent().unwrap_or(&path))?;
+    Ok(folder.join(path.file_name().unwrap_or_default()))
+}
+
+/// `orders.2026.csv.gz` gives `orders.2026` and `.csv.gz`.
+fn split_extension(name: &str) -> (&str, &str) {
+    let last_dot = |name: &str| name.rfind('.').filter(|dot| *dot > 0).unwrap_or(name.len());
+    let dot = last_dot(name);
+    let compressed = [".gz", ".zst"].iter().any(|suffix| name[dot..].eq_ignore_ascii_case(suffix));
+    name.split_at(if compressed { last_dot(&name[..dot]) } else { dot })
+}
+
+fn same_bytes(a: &Path, b: &Path) -> io::Result<bool> {
+    let (mut a, mut b) = (BufReader::new(File::open(a)?), BufReader::new(File::open(b)?));
+    loop {
+        let (left, right) = (a.fill_buf()?, b.fill_buf()?);
+        let length = left.len().min(right.len());
+        if length == 0 || left[..length] != right[..length] {
+            return Ok(left.is_empty() && right.is_empty());
+        }
+        a.consume(length);
+        b.consume(length);
+    }
+}
+
+fn object(value: Value) -> JsonObject {
+    if let Value::Object(object) = value { object } else { JsonObject::new() }
+}

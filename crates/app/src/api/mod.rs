@@ -1,0 +1,135 @@
+//! The designer's commands. This one list gives the dispatcher and `ui/src/api/generated.ts`.
+
+mod types;
+#[cfg(test)]
+mod typescript;
+
+use std::thread;
+
+use flowloom_engine::view::{Analysis, FailureView, Inspection, Palette, Preview, Table};
+use flowloom_expr::{Completions, ConditionRows, FunctionHelp};
+use flowloom_model::{Diagnostic, Error, JsonObject, Result, bail};
+use flowloom_records::host::ParameterTexts;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::types::*;
+use crate::App;
+use crate::runs::Run;
+
+/// Each line calls the method of [`App`] with that name. A parameter that is an `Option` may be left out.
+macro_rules! commands {
+    ($($name:ident($($parameter:ident: $ty:ty),*) -> $result:ty;)*) => {
+        fn dispatch(app: &App, command: &str, params: &str) -> Result<String> {
+            match command {
+                $(stringify!($name) => {
+                    #[derive(Deserialize)]
+                    #[serde(deny_unknown_fields)]
+                    struct Params { $($parameter: $ty),* }
+                    let Params { $($parameter),* } = serde_json::from_str(params)
+                        .map_err(|error| Error::new(error).within(format!("the parameters of {command} are wrong")))?;
+                    let result: $result = app.$name($($parameter),*)?;
+                    Ok(serde_json::to_string(&Reply::Ok(result))?)
+                })*
+                _ => bail!("there is no command called {command}"),
+            }
+        }
+
+        #[cfg(test)]
+        fn declare_commands(module: &mut typescript::Module) {
+            $(
+                let params = vec![$(module.parameter::<$ty>(stringify!($parameter))),*];
+                module.command::<$result>(stringify!($name), params);
+            )*
+        }
+    };
+}
+
+commands! {
+    startup() -> Startup;
+    new_project(path: Option<String>) -> ProjectView;
+    open_project(path: String) -> ProjectView;
+    open_example(name: String) -> ProjectView;
+    get_project() -> ProjectView;
+    put_drafts(drafts: Vec<Draft>) -> ();
+    save(ids: Vec<String>) -> Vec<RuleEntry>;
+    put_workspace(workspace: Value) -> ();
+    import(path: Option<String>, text: Option<String>) -> ProjectView;
+    export(id: Option<String>, to: Option<String>, folder: bool, samples: bool) -> Option<String>;
+
+    palette() -> Palette;
+    functions() -> Vec<FunctionHelp>;
+    check(id: String) -> Analysis;
+    overview() -> Vec<RuleOverview>;
+    problems() -> Vec<Diagnostic>;
+    resolve(rule_type: String, name: String, class: Option<String>) -> Option<String>;
+    inspect(id: String, shape: Option<String>) -> Inspection;
+    complete(id: String, shape: Option<String>, field: String, text: String, cursor: usize) -> Completions;
+    evaluate(id: String, shape: Option<String>, field: String, text: String, record: String) -> Option<String>;
+    condition_rows(text: String) -> Option<ConditionRows>;
+    condition_text(rows: ConditionRows) -> String;
+
+    describe_file(path: String, copy_in: bool, settings: Option<JsonObject>) -> Description;
+    describe_cells(text: String, name: String) -> Description;
+    read_cells(text: String, class: String) -> Vec<Value>;
+
+    preview(id: String, shape: Option<String>, offset: usize, limit: usize, parameters: ParameterTexts, ticket: String)
+        -> Preview;
+    preview_progress(ticket: String) -> Option<PreviewProgress>;
+    cancel_preview(ticket: String) -> ();
+    trust(asks: Vec<String>) -> ();
+    start_run(id: String, parameters: ParameterTexts, checkpoint_every: Option<String>, max_failures: Option<u64>)
+        -> Run;
+    list_runs(id: Option<String>) -> Vec<Run>;
+    get_run(run: u64) -> Run;
+    stop_run(run: u64) -> Run;
+    continue_run(run: u64) -> Run;
+    restart_run(run: u64) -> Run;
+    reprocess_run(run: u64) -> Run;
+    run_failures(run: u64, offset: usize, limit: usize) -> Vec<FailureView>;
+    run_output(run: u64) -> Table;
+    migrate(id: String, confirm: bool) -> Migration;
+}
+
+impl App {
+    /// Runs a command and blocks until it is done. `params` and the [`Reply`] are JSON text.
+    pub fn call(&self, command: &str, params: &str) -> String {
+        reply_of(|| dispatch(self, command, params))
+    }
+}
+
+/// A thread of its own contains a panic, and gives deeply nested rules the stack that a main thread has.
+fn reply_of(command: impl FnOnce() -> Result<String> + Send) -> String {
+    let joined = thread::scope(|scope| match thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, command) {
+        Ok(thread) => thread.join(),
+        Err(error) => Ok(Err(error.into())),
+    });
+    let result = joined.unwrap_or_else(|panic| {
+        let reason = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        bail!("Flowloom hit a fault of its own, and your work is kept: {}", reason.unwrap_or("no reason was given"))
+    });
+    result.unwrap_or_else(|error| Reply::<()>::from(Err(error)).to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Shell;
+
+    fn message(reply: &str) -> String {
+        serde_json::from_str::<Value>(reply).unwrap()["error"]["message"].as_str().unwrap().into()
+    }
+
+    #[test]
+    fn a_panic_becomes_an_error_reply() {
+        assert!(message(&reply_of(|| panic!("index {} is out of range", 7))).ends_with("index 7 is out of range"));
+    }
+
+    #[test]
+    fn a_wrong_call_is_named() {
+        let app = App::new(Shell::Browser);
+        assert!(message(&app.call("chek", "{}")).contains("chek"));
+        assert!(message(&app.call("check", "{}")).contains("missing field `id`"));
+        assert!(message(&app.call("check", r#"{"id": "a"}"#)).contains("No project is open"));
+    }
+}

@@ -1,0 +1,114 @@
+//! An open project: its folder, its rules and its runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flowloom_engine::Checker;
+use flowloom_engine::view::Analysis;
+use flowloom_model::{Catalog, Diagnostic, Error, Fault, JsonObject, Result, Rule, bail, did_you_mean};
+use flowloom_store::project::{FILE_NAME, Imported, ProjectDatabase, Snapshot};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::runs::Runs;
+
+pub struct Project {
+    folder: PathBuf,
+    database: Mutex<ProjectDatabase>,
+    runs: Runs,
+}
+
+impl Project {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(FILE_NAME).is_file()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        if !Self::exists(folder) {
+            let folder = std::path::absolute(folder)?;
+            bail!("there is no Flowloom project in {}: it has no {FILE_NAME}", folder.display());
+        }
+        Self::create(folder)
+    }
+
+    /// Opens the project in a folder, making both if need be.
+    pub fn create(folder: &Path) -> Result<Self> {
+        let made = std::fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder));
+        let folder = made.map_err(|error| Error::new(error).within(format!("can't open {}", folder.display())))?;
+        Ok(Self { database: Mutex::new(ProjectDatabase::open(&folder)?), runs: Runs::new(&folder)?, folder })
+    }
+
+    /// An absolute path without links.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn runs(&self) -> &Runs {
+        &self.runs
+    }
+
+    pub(crate) fn database(&self) -> MutexGuard<'_, ProjectDatabase> {
+        self.database.lock()
+    }
+
+    pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        self.database().snapshot()
+    }
+
+    pub fn import(&self, rules: Vec<JsonObject>) -> Result<Imported> {
+        self.database().import(rules)
+    }
+
+    /// Checks rules, and adds a marker wherever stored data no longer fits its class.
+    pub fn analyse(&self, checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Analysis> {
+        let misfits = self.runs.stored_data_faults(checker, &with_all_used(checker, rules));
+        rules.iter().map(|rule| with_misfits(checker.check(rule), rule, &misfits)).collect()
+    }
+
+    pub fn problems(&self, checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Diagnostic> {
+        self.analyse(checker, rules).into_iter().flat_map(|analysis| analysis.diagnostics).collect()
+    }
+}
+
+fn with_misfits(mut analysis: Analysis, rule: &Rule, misfits: &[Diagnostic]) -> Analysis {
+    analysis.diagnostics.extend(misfits.iter().filter(|misfit| misfit.rule_id == rule.id).cloned());
+    for shape in &analysis.shapes {
+        if let Some(misfit) = misfits.iter().find(|misfit| shape.opens.as_ref() == Some(&misfit.rule_id)) {
+            let message = format!("The stored data of {} no longer fits its class. Migrate it first.", misfit.rule);
+            analysis.diagnostics.push(Fault::error(misfit.code, message).at("data_set").locate(rule, Some(&shape.id)));
+        }
+    }
+    analysis
+}
+
+/// The rules and all that they use, each once and in key order.
+pub fn with_all_used(checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Arc<Rule>> {
+    let mut used: Vec<Arc<Rule>> = rules.iter().flat_map(|rule| checker.uses(rule)).collect();
+    used.sort_by(|a, b| (a.key(), &a.id).cmp(&(b.key(), &b.id)));
+    used.dedup_by(|a, b| a.id == b.id);
+    used
+}
+
+/// The rule that resolution picks in place of this one: the same rule in an earlier ruleset or a higher version.
+pub fn overriding<'a>(catalog: &'a Catalog, rule: &Rule) -> Option<&'a Arc<Rule>> {
+    catalog.resolve(rule.rule_type(), rule.name(), rule.class()).filter(|winner| winner.id != rule.id)
+}
+
+/// The rules that a user means by a name, at least one. They have one of `types` or, if that is empty, any type.
+pub fn rules_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Vec<Arc<Rule>>> {
+    let fitting = || catalog.rules().iter().filter(|rule| types.is_empty() || types.contains(&rule.rule_type()));
+    let named = fitting().filter(|rule| rule.name() == name && overriding(catalog, rule).is_none());
+    let named: Vec<Arc<Rule>> = named.cloned().collect();
+    if named.is_empty() {
+        let noun = if types.is_empty() { "rule".into() } else { types.join(" or ").replace('_', " ") };
+        let meant = did_you_mean(name, fitting().map(|rule| rule.name()));
+        let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+        bail!("there is no {noun} called {name}{hint}");
+    }
+    Ok(named)
+}
+
+/// The rule of this name that resolution picks, of the first of `types` that has one.
+pub fn rule_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Arc<Rule>> {
+    let named = rules_named(catalog, name, types)?;
+    Ok(types.iter().find_map(|rule_type| catalog.resolve(rule_type, name, None)).unwrap_or(&named[0]).clone())
+}

@@ -1,0 +1,10 @@
+fn main() -> std::io::Result<()> {
+    println!("cargo:rerun-if-changed=build.rs");
+    // The designer's folder must exist, even where nobody has built the designer.
+    std::fs::create_dir_all("../../ui/dist")?;
+    // A release build embeds the folder. A debug build reads it at each request.
+    if std::env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_none() {
+        println!("cargo:rerun-if-changed=../../ui/dist");
+    }
+    Ok(())
+}

@@ -1,0 +1,288 @@
+//! The commands and their flags.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use flowloom_app::runs::{Input, Request};
+use flowloom_model::data_set::Interval;
+use flowloom_records::scalar_read;
+use serde::Serialize;
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 fine; 1 failed, refused or has errors; 2 wrong usage; 3 completed with failed records.";
+
+/// Checks, previews and runs the data flows of a Flowloom project.
+#[derive(Parser)]
+#[command(name = "flowloom", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    /// The project's folder [default: the current folder]
+    #[arg(short, long, global = true, value_name = "FOLDER", help_heading = "Project")]
+    pub project: Option<PathBuf>,
+    /// Let the rules use paths outside the project and environment variables, this once
+    #[arg(long, global = true, help_heading = "Project")]
+    pub trust: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Load definitions, creating the project if need be
+    Import {
+        /// A definition file, or a folder of *.flow.json files
+        #[arg(value_name = "FILE|FOLDER")]
+        path: PathBuf,
+    },
+    /// Write one rule with all that it uses, or every rule
+    Export(Export),
+    /// Make a class and a data set for a file, creating the project if need be
+    Add(Add),
+    /// List errors and warnings, without reading any data
+    Check {
+        /// Only this rule and those that it uses
+        rule: Option<String>,
+        /// Print them as one JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the first records that leave a shape, and write nothing
+    Preview(Preview),
+    /// Run a flow, and print what reaches its abstract destination
+    Run(Run),
+    /// Print the records of a data set or report
+    Browse(Browse),
+    /// List runs, the latest first
+    Runs {
+        /// Only this flow's
+        flow: Option<String>,
+        /// List the failed records of this run instead
+        #[arg(long, value_name = "RUN", conflicts_with = "flow")]
+        failures: Option<u64>,
+    },
+    /// Send a run's failed records on from where they failed
+    Reprocess(Reprocess),
+    /// Bring a data set's stored records in line with its class
+    Migrate {
+        data_set: String,
+        /// Make the changes without asking
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Open the designer to a browser on this machine
+    Serve {
+        /// With 0, any free port
+        #[arg(long, default_value_t = 4747)]
+        port: u16,
+    },
+}
+
+#[derive(Args)]
+pub struct Export {
+    pub rule: Option<String>,
+    /// A file, or a folder (one that exists, or a name without an extension) for one file a rule
+    #[arg(long, value_name = "FILE|FOLDER")]
+    pub to: Option<PathBuf>,
+    /// Include the flows' sample records
+    #[arg(long)]
+    pub samples: bool,
+}
+
+#[derive(Args)]
+pub struct Add {
+    pub file: PathBuf,
+    /// The name of the class and the data set [default: the file's stem]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Copy a file that is outside the project into its data folder
+    #[arg(long)]
+    pub copy: bool,
+    #[command(flatten)]
+    pub settings: FileSettings,
+}
+
+/// Each flag has the name of the data set's setting.
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "File settings (found from the file unless given)")]
+pub struct FileSettings {
+    #[arg(long, value_parser = ["csv", "tsv", "json", "jsonl", "parquet", "xlsx"])]
+    format: Option<String>,
+    /// The character between cells, \t for a tab, or whitespace for aligned columns
+    #[arg(long, value_parser = |text: &str| Ok::<_, String>(text.replace("\\t", "\t")))]
+    delimiter: Option<String>,
+    /// The decimal mark
+    #[arg(long, value_parser = [".", ","])]
+    decimal: Option<String>,
+    /// A strftime pattern such as %d/%m/%Y
+    #[arg(long, value_name = "PATTERN")]
+    date_format: Option<String>,
+    /// Such as windows-1252
+    #[arg(long)]
+    encoding: Option<String>,
+    /// The worksheet's name
+    #[arg(long)]
+    sheet: Option<String>,
+    /// The line that holds the column names, from 1; with 0 there is none
+    #[arg(long, value_name = "N")]
+    header_row: Option<u64>,
+    /// A cell text that means null; may be repeated
+    #[arg(long, visible_alias = "null", value_name = "TEXT", allow_hyphen_values = true)]
+    null_values: Option<Vec<String>>,
+    /// The zone of times without an offset, such as Europe/Berlin
+    #[arg(long, value_name = "ZONE")]
+    time_zone: Option<String>,
+    /// Whether a leading apostrophe before a formula is removed (escape) or kept
+    #[arg(long, value_parser = ["escape", "keep"])]
+    formulas: Option<String>,
+    /// Whether a row whose cells are all empty is skipped
+    #[arg(long, value_name = "true|false")]
+    skip_empty_rows: Option<bool>,
+    /// A sign beside amounts that is not part of them
+    #[arg(long, value_name = "SIGN")]
+    currency: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Preview {
+    pub flow: String,
+    /// The shape's id
+    pub shape: String,
+    /// How many records to print
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    pub limit: usize,
+    /// JSON Lines for an abstract source, or - for standard input [default: the flow's sample records]
+    #[arg(long, value_name = "FILE", value_parser = input)]
+    pub input: Option<Input>,
+    #[command(flatten)]
+    pub evaluation: Evaluation,
+}
+
+#[derive(Args)]
+pub struct Browse {
+    pub data_set: String,
+    /// Print only the first N records
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
+    #[command(flatten)]
+    pub evaluation: Evaluation,
+}
+
+#[derive(Args)]
+pub struct Run {
+    pub flow: String,
+    /// JSON Lines for an abstract source, or - for standard input
+    #[arg(long, value_name = "FILE", value_parser = input)]
+    pub input: Option<Input>,
+    /// Continue the flow's last stopped, killed or failed run
+    #[arg(long, conflicts_with = "restart")]
+    pub resume: bool,
+    /// Start over, even if that repeats what the last run appended
+    #[arg(long)]
+    pub restart: bool,
+    #[command(flatten)]
+    pub options: RunOptions,
+}
+
+#[derive(Args)]
+pub struct Reprocess {
+    pub flow: String,
+    /// The run's number [default: the flow's latest with failed records]
+    #[arg(long, value_name = "N")]
+    pub run: Option<u64>,
+    #[command(flatten)]
+    pub options: RunOptions,
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// Write the status, each shape's counts and the failed records as JSON
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Fail the run when more records than this have failed [default: 1000]
+    #[arg(long, value_name = "N")]
+    max_failures: Option<u64>,
+    /// A duration or a number of records [default: 5s]
+    #[arg(long, value_name = "INTERVAL")]
+    checkpoint_every: Option<Interval>,
+    #[command(flatten)]
+    evaluation: Evaluation,
+}
+
+#[derive(Args)]
+pub struct Evaluation {
+    /// A parameter's value; may be repeated
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    parameters: Vec<(String, String)>,
+    /// Fix the clock, as in 2026-03-01T09:30:00Z
+    #[arg(long, value_name = "DATETIME", value_parser = instant)]
+    now: Option<i64>,
+    /// Make random draws repeatable
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Records handled at a time; results don't depend on it
+    #[arg(long, value_name = "N")]
+    batch_size: Option<NonZeroUsize>,
+    /// [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Sorts and secondary sources past this size go to disk [default: 1GB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    memory_limit: Option<u64>,
+}
+
+impl Evaluation {
+    pub fn request(&self, input: Input, trust: bool) -> Request {
+        Request {
+            parameters: self.parameters.iter().cloned().collect(),
+            now: self.now,
+            seed: self.seed,
+            batch_size: self.batch_size.map(NonZeroUsize::get),
+            threads: self.threads.map(usize::from),
+            memory_limit: self.memory_limit,
+            input,
+            trust,
+            ..Request::default()
+        }
+    }
+}
+
+impl RunOptions {
+    pub fn request(&self, input: Input, trust: bool) -> Request {
+        let Self { max_failures, checkpoint_every, .. } = *self;
+        Request { max_failures, checkpoint_every, ..self.evaluation.request(input, trust) }
+    }
+}
+
+fn input(text: &str) -> Result<Input, String> {
+    Ok(if text == "-" { Input::Stdin } else { Input::File(text.into()) })
+}
+
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+fn instant(text: &str) -> Result<i64, &'static str> {
+    scalar_read::datetime(text, chrono_tz::UTC).ok_or("write it as 2026-03-01T09:30:00Z")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    const HINT: &str = "write it as 500MB or 2GB";
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.to_uppercase();
+    let prefix = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(&unit);
+    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == prefix).ok_or(HINT)?;
+    let bytes = number.trim().parse::<f64>().map_err(|_| HINT)? * 1024f64.powi(power as i32);
+    if bytes >= 1.0 { Ok(bytes as u64) } else { Err(HINT) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        let sizes = ["4096", "64kb", "1 MiB", "1.5G", "0", "GB", "3 parsecs"].map(|text| size(text).ok());
+        assert_eq!(sizes, [Some(4096), Some(65_536), Some(1 << 20), Some(3 << 29), None, None, None]);
+    }
+}

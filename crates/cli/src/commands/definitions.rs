@@ -1,0 +1,59 @@
+//! `import` and `export`.
+
+use std::path::{Path, is_separator};
+
+use flowloom_app::project::rules_named;
+use flowloom_app::transfer::{self, Export};
+use flowloom_app::{Imported, Project};
+use flowloom_engine::Checker;
+use flowloom_model::Result;
+
+use super::{Context, Exit};
+use crate::terminal::counted;
+use crate::{args, output, say};
+
+pub fn import(context: &Context, path: &Path) -> Result<Exit> {
+    // Read first, so that a refused file creates no project.
+    let rules = transfer::read(path)?;
+    let total = counted(rules.len() as u64, "rule");
+    let project = Project::create(context.folder)?;
+    let Imported { added, replaced, unchanged, replaced_drafts } = project.import(rules)?;
+    say!("Imported {total}: {added} new, {replaced} replaced, {unchanged} unchanged.");
+    say_replaced(&replaced_drafts);
+    let catalog = &project.snapshot()?.saved;
+    let problems = project.problems(&Checker::new(catalog), catalog.rules());
+    let errors = problems.iter().filter(|problem| problem.is_error()).count();
+    if errors > 0 {
+        say!("The project has {}; see flowloom check.", counted(errors as u64, "error"));
+    }
+    Ok(Exit::Fine)
+}
+
+pub(super) fn say_replaced(drafts: &[String]) {
+    if !drafts.is_empty() {
+        say!("note: the unsaved edits to {} gave way, and are kept as revisions", drafts.join(", "));
+    }
+}
+
+pub fn export(context: &Context, args: &args::Export) -> Result<Exit> {
+    let (_, catalog) = context.open()?;
+    let roots = args.rule.as_ref().map(|name| rules_named(&catalog, name, &[])).transpose()?;
+    let export = Export::new(&catalog, roots.as_deref(), args.samples)?;
+    match &args.to {
+        None => output::print(export.text())?,
+        Some(folder) if means_folder(folder) => {
+            for other in export.to_folder(folder)? {
+                say!("note: {} is not part of this export, but importing the folder would load it", other.display());
+            }
+        }
+        Some(file) => export.to_file(file)?,
+    }
+    Ok(Exit::Fine)
+}
+
+fn means_folder(path: &Path) -> bool {
+    match path.exists() {
+        true => path.is_dir(),
+        false => path.extension().is_none() || path.to_string_lossy().ends_with(is_separator),
+    }
+}

@@ -1,0 +1,56 @@
+//! What each command does. They all work on saved rules, never on the designer's unsaved edits.
+
+pub mod add;
+pub mod check;
+pub mod definitions;
+pub mod history;
+pub mod records;
+pub mod run;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use flowloom_app::Project;
+use flowloom_engine::view::FailureView;
+use flowloom_model::{Catalog, Result};
+
+use crate::say;
+use crate::terminal::counted;
+
+/// How many failed records are shown on standard error.
+const FAILURES_SHOWN: usize = 10;
+
+/// Wrong usage, which is 2, never gets this far.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Fine = 0,
+    Failed = 1,
+    FailedRecords = 3,
+}
+
+pub struct Context<'a> {
+    pub folder: &'a Path,
+    pub trust: bool,
+}
+
+impl Context<'_> {
+    /// The project, which must exist, and its saved rules.
+    fn open(&self) -> Result<(Project, Arc<Catalog>)> {
+        let project = Project::open(self.folder)?;
+        let snapshot = project.snapshot()?;
+        let unsaved = snapshot.entries.values().filter(|entry| entry.is_unsaved()).count();
+        if unsaved > 0 {
+            say!("note: the designer has unsaved edits to {}, which are left out", counted(unsaved as u64, "rule"));
+        }
+        Ok((project, snapshot.saved.clone()))
+    }
+}
+
+fn say_failures(first: &[FailureView], total: u64) {
+    for failure in first.iter().take(FAILURES_SHOWN) {
+        say!("a record failed at {}: {}", failure.shape, failure.message);
+    }
+    if total > FAILURES_SHOWN as u64 {
+        say!("and {} more", total - FAILURES_SHOWN as u64);
+    }
+}

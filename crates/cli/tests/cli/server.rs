@@ -1,0 +1,141 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::harness::Project;
+
+struct Server {
+    child: Child,
+    host: String,
+    token: String,
+}
+
+impl Server {
+    fn start(project: &Project, args: &[&str]) -> Self {
+        let mut command = project.command(&[&["serve", "--port", "0"], args].concat());
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let address = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let (host, token) = address.strip_prefix("http://").unwrap().split_once("/#token=").unwrap();
+        Self { child, host: host.into(), token: token.into() }
+    }
+
+    /// Gives the whole response. `changed` headers take the place of the right ones.
+    fn send(&self, request: &str, changed: &[(&str, &str)], body: &str) -> String {
+        let (bearer, length) = (format!("Bearer {}", self.token), body.len().to_string());
+        let right = [("Host", &*self.host), ("Authorization", &bearer), ("Content-Length", &length)];
+        let headers = right.iter().filter(|(name, _)| changed.iter().all(|(other, _)| other != name)).chain(changed);
+        let headers: String = headers.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        stream.write_all(format!("{request} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n{body}").as_bytes()).unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        response
+    }
+
+    fn post(&self, path: &str, changed: &[(&str, &str)], body: &str) -> Value {
+        let response = self.send(&format!("POST {path}"), changed, body);
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+
+    #[track_caller]
+    fn call(&self, command: &str, params: Value) -> Value {
+        let reply = self.post(&format!("/rpc/{command}"), &[], &params.to_string());
+        reply.get("ok").unwrap_or_else(|| panic!("{command} gave {reply}")).clone()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+}
+
+#[test]
+fn only_the_page_with_the_token_reaches_the_api() {
+    let project = Project::new();
+    let server = Server::start(&project, &["-p", "."]);
+    let own_origin = format!("http://{}", server.host);
+    let expectations = [
+        (("Origin", own_origin.as_str()), "200"),
+        (("Authorization", ""), "401"),
+        (("Authorization", "Bearer 00000000000000000000000000000000"), "401"),
+        (("Host", "other.example"), "403"),
+        (("Origin", "http://other.example"), "403"),
+        (("Origin", "null"), "403"),
+    ];
+    for (header, status) in expectations {
+        for request in ["POST /rpc/get_project", "POST /upload?name=a.csv"] {
+            assert_eq!(&server.send(request, &[header], "{}")[9..12], status, "{request} with {header:?}");
+        }
+    }
+    assert!(server.send("GET /", &[], "").contains("content-security-policy: default-src 'self';"));
+    assert_eq!(&server.send("GET /../../Cargo.toml", &[], "")[9..12], "404");
+}
+
+#[test]
+fn an_upload_stays_in_the_data_folder_and_replaces_nothing() {
+    let project = Project::new();
+    let server = Server::start(&project, &["-p", "."]);
+    let path = server.post("/upload?name=my%20file.csv", &[], "N\n7\n")["ok"].take();
+    server.post("/upload?name=my%20file.csv", &[], "N\n8\n");
+    assert_eq!([project.read("data/my file.csv"), project.read("data/my file_2.csv")], ["N\n7\n", "N\n8\n"]);
+    let described = server.call("describe_file", json!({"path": path, "copy_in": false}));
+    assert_eq!(described["rules"][1]["path"], "data/my file.csv");
+
+    assert!(server.post("/upload?name=..%2Fflowloom.db", &[], "x")["error"].is_object());
+    let too_large = server.post("/upload?name=big.csv", &[("Content-Length", "99999999999999")], "");
+    assert!(too_large["error"]["message"].as_str().unwrap().contains("16 GB at most"));
+    assert_eq!(std::fs::read_dir(project.path("data")).unwrap().count(), 2);
+}
+
+#[test]
+fn drafts_outlive_the_process_and_stay_out_of_the_command_line_until_saved() {
+    let project = Project::new();
+    let rule: Value = serde_json::from_str(r#"{"type": "x", "name": "A", "n": 12345678901234567890.10}"#).unwrap();
+    let first = Server::start(&project, &["-p", "../made"]);
+    first.call("put_drafts", json!({"drafts": [{"id": "a", "rule": rule}]}));
+    first.call("put_workspace", json!({"workspace": {"tabs": ["a"]}}));
+    drop(first);
+
+    let second = Server::start(&project, &[]);
+    let reopened = second.call("startup", json!({}))["project"].take();
+    assert_eq!(reopened["rules"], json!([{"id": "a", "saved": null, "draft": rule, "deleted": false}]));
+    assert_eq!(reopened["workspace"], json!({"tabs": ["a"]}));
+    let export = || project.call(&["-p", "../made", "export"]);
+    assert!(!export().exits(0, "unsaved edits to 1 rule").stdout.contains("\"A\""));
+    second.call("save", json!({"ids": ["a"]}));
+    assert!(export().stdout.contains("12345678901234567890.10"));
+}
+
+#[test]
+fn an_import_from_the_command_line_reaches_an_open_designer() {
+    let when = |condition: &str| json!([{"type": "when", "name": "W", "condition": condition}]);
+    let project = Project::with_rules(when("true"));
+    let server = Server::start(&project, &[]);
+    assert_eq!(server.call("overview", json!({}))[0]["errors"], 0);
+    project.import(when("1 +")).succeeds();
+    assert_eq!(server.call("overview", json!({}))[0]["errors"], 1);
+}
+
+#[test]
+fn every_example_opens_as_a_fresh_copy_with_no_marker_and_runs() {
+    let project = Project::new();
+    let server = Server::start(&project, &[]);
+    let examples = server.call("startup", json!({}))["examples"].take();
+    let results = [("order-desk", "Invoices"), ("customer-360", "Profiles"), ("sales-report", "BestSellers")];
+    assert_eq!(examples.as_array().unwrap().len(), results.len());
+    for (name, result) in results {
+        let first = server.call("open_example", json!({"name": name}));
+        let opened = server.call("open_example", json!({"name": name}));
+        assert_ne!(first["path"], opened["path"]);
+        assert_eq!(server.call("problems", json!({})), json!([]), "{name}");
+        let rules = opened["rules"].as_array().unwrap();
+        let flow = rules.iter().map(|entry| &entry["saved"]).find(|rule| rule["type"] == "data_flow").unwrap();
+        let folder = opened["path"].as_str().unwrap();
+        project.ok(&["-p", folder, "run", flow["name"].as_str().unwrap()]);
+        assert!(project.records(&["-p", folder, "browse", result]).len() >= 12, "{name}");
+    }
+}
