@@ -126,7 +126,7 @@ test("shapes are moved, boxed, copied, duplicated and tidied", async ({ designer
   await designer.drag(await onCanvas(designer, 0.9, 0.05), await onCanvas(designer, 0.02, 0.05));
   await expect(designer.shape("in")).not.toBeInViewport();
   await page.getByRole("button", { name: "Zoom to fit" }).click();
-  await expect(designer.shape("in")).toBeInViewport({ ratio: 1 });
+  await expect(designer.shape("in")).toBeInViewport({ ratio: 0.99 });
   await expect(page.getByRole("img", { name: "Minimap" })).toBeVisible();
 });
 

@@ -28,7 +28,12 @@ export async function expectLinks(designer: Designer, links: string[], flow = "A
   await expect(designer.page.locator(".react-flow__edge")).toHaveCount(links.length);
 }
 
-export async function expectShape(designer: Designer, id: string, settings: object, flow = "Adults"): Promise<void> {
+export async function expectShape(
+  designer: Designer,
+  id: string,
+  settings: Record<string, unknown>,
+  flow = "Adults",
+): Promise<void> {
   await expect
     .poll(async () => (await designer.rule(flow))?.shapes?.find((shape) => shape.id === id))
     .toMatchObject(settings);

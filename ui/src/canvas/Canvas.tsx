@@ -12,6 +12,7 @@ import {
   ReactFlowProvider,
   SelectionMode,
   useReactFlow,
+  useViewportStore,
 } from "@xyflow/react";
 import {
   type FocusEvent,
@@ -39,7 +40,9 @@ import { cornerAt, firstViewport, idAt, MIN_ZOOM, reveal, useCanvas } from "./vi
 
 const SNAP: [number, number] = [4, 4];
 const MULTI_SELECT = ["Control", "Meta", "Shift"];
-const MINIMAP_SIZE = { width: 132, height: 76 };
+const MINIMAP_SIZE = { width: 116, height: 60 };
+/** Further out, text is too small to read, and drawing it for hundreds of shapes would slow panning down. */
+const DETAIL_ZOOM = 0.42;
 const NOT_DRAGGED = new Map<string, Point>();
 
 const linkOf = (ends: Connection | Edge): Link => ({
@@ -130,6 +133,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
     [keepEdges, graph, links, selectedLink],
   );
 
+  const far = useViewportStore(({ transform: [, , zoom] }) => zoom < DETAIL_ZOOM);
   const flow = useReactFlow();
   useEffect(() => useCanvas.setState({ flow }), [flow]);
   useEffect(() => {
@@ -154,6 +158,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
   return (
     <ReactFlow<CanvasNode, LinkEdge>
       aria-label="Canvas"
+      className={far ? "far" : undefined}
       nodes={nodes}
       edges={edges}
       nodeTypes={NODE_TYPES}
@@ -177,7 +182,6 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
       nodesConnectable={!locked}
       nodeDragThreshold={3}
       connectionRadius={24}
-      attributionPosition="top-right"
       isValidConnection={isValidConnection}
       onConnect={onConnect}
       onConnectEnd={onConnectEnd}
@@ -191,7 +195,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
         useSession.setState(({ viewports }) => ({ viewports: { ...viewports, [ruleId]: viewport } }))
       }
     >
-      <Background gap={20} size={1.5} />
+      {!far && <Background gap={20} size={1.5} />}
       {minimap && nodes.length > 2 && (
         <MiniMap pannable zoomable ariaLabel="Minimap" style={MINIMAP_SIZE} nodeBorderRadius={12} />
       )}

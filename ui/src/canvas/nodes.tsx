@@ -1,6 +1,6 @@
 /** What the canvas draws. Hundreds of these must pan smoothly, so they are memoised and have no shadows. */
 
-import { BaseEdge, type EdgeProps, getSmoothStepPath, Handle, type NodeProps } from "@xyflow/react";
+import { BaseEdge, type EdgeProps, getBezierPath, getSmoothStepPath, Handle, type NodeProps } from "@xyflow/react";
 import { type MouseEvent, memo, type ReactNode } from "react";
 import { MAIN } from "../graph/graph";
 import { classes, Icon } from "../ui";
@@ -102,9 +102,10 @@ const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: Shap
   );
 });
 
-function Connector({ id, data: _, ...ends }: EdgeProps<LinkEdge>): ReactNode {
+function Connector({ id, ...ends }: EdgeProps<LinkEdge>): ReactNode {
   const targeted = useCanvas((state) => state.dropTarget === id);
-  const [path] = getSmoothStepPath({ ...ends, borderRadius: 12, offset: 14 });
+  const forward = ends.sourceHandleId === MAIN && ends.targetHandleId === MAIN && ends.targetX > ends.sourceX;
+  const [path] = forward ? getBezierPath(ends) : getSmoothStepPath({ ...ends, borderRadius: 12, offset: 14 });
   return <BaseEdge path={path} className={targeted ? "targeted" : undefined} interactionWidth={24} />;
 }
 

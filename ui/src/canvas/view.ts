@@ -34,6 +34,8 @@ const FIT_ZOOM = 1.15;
 /** Below this, text is hard to read, so the canvas pans to a shape and leaves others out of sight. */
 const READABLE_ZOOM = 0.68;
 const MARGIN = 18;
+/** The strip along the bottom that the tools and the minimap cover. */
+const COVERED = 64;
 
 function boundsOf(graph: Graph, ids: Iterable<string>): Rect {
   const boxes = [...ids].map((id) => ({
@@ -51,7 +53,7 @@ function boundsOf(graph: Graph, ids: Iterable<string>): Rect {
 
 function fitted(graph: Graph, { clientWidth, clientHeight }: HTMLElement): Viewport {
   const bounds = boundsOf(graph, graph.shapes.keys());
-  return getViewportForBounds(bounds, clientWidth, clientHeight, MIN_ZOOM, FIT_ZOOM, `${MARGIN}px`);
+  return getViewportForBounds(bounds, clientWidth, clientHeight - COVERED, MIN_ZOOM, FIT_ZOOM, `${MARGIN}px`);
 }
 
 /** The whole graph or, when that would be too small to read, its start. */
@@ -76,7 +78,7 @@ export function reveal(graph: Graph, ids: string[], grown = false): void {
     start < 0 ? MARGIN - start : start + size > room ? Math.max(room - MARGIN - start - size, MARGIN - start) : 0;
   const panTo = (box: Rect): Point => ({
     x: shift(box.x * zoom + x, box.width * zoom, element.clientWidth),
-    y: shift(box.y * zoom + y, box.height * zoom, element.clientHeight),
+    y: shift(box.y * zoom + y, box.height * zoom, element.clientHeight - COVERED),
   });
   const toAll = grown ? panTo(boundsOf(graph, graph.shapes.keys())) : { x: 0, y: 0 };
   const whole = fitted(graph, element);

@@ -25,7 +25,7 @@ import {
   sideFeeders,
   upstream,
 } from "./graph";
-import { COLUMN, freeOffset, freeSpot, plus, positionOf, ROW, SECONDARY_OFFSET } from "./layout";
+import { COLUMN, freeOffset, freeSpot, minus, plus, positionOf, ROW, SECONDARY_OFFSET } from "./layout";
 
 /** Loose at a point, after an output (before all that read it, or on a line of its own at a point), or in a link. */
 export type Place = { at: Point } | { after: Port; at?: Point } | { link: Link };
@@ -67,8 +67,8 @@ export function moveShapes(graph: Graph, ids: Iterable<string>, by: Point): void
   for (const id of ids) graph.positions.set(id, plus(positionOf(graph, id), by));
 }
 
-/** The shapes that feed nothing but side inputs of these. */
-function ownFeeders(links: Link[], ids: Set<string>): Set<string> {
+/** These shapes, and those that feed nothing but their side inputs. */
+function withFeeders(links: Link[], ids: Set<string>): Set<string> {
   const starts = links.filter((link) => !isMain(link) && ids.has(link.to.shape)).map((link) => link.from.shape);
   const feeders = upstream(links, starts);
   const shared = links.filter(
@@ -79,7 +79,7 @@ function ownFeeders(links: Link[], ids: Set<string>): Set<string> {
     shared.map((link) => link.from.shape),
   ))
     feeders.delete(id);
-  return feeders;
+  return new Set([...ids, ...feeders]);
 }
 
 /** Frees the column after `source` for a shape that goes into these links, and gives its place. */
@@ -97,7 +97,7 @@ function makeRoom(graph: Graph, source: Port, cut: Link[]): Point {
   const short = start.x + 2 * COLUMN - Math.min(...readers.map((id) => positionOf(graph, id).x));
   const after = downstream(links, readers);
   const y = cut.length === 1 ? positionOf(graph, first.to.shape).y : start.y;
-  if (short > 0) moveShapes(graph, new Set([...after, ...ownFeeders(links, after)]), { x: short, y: 0 });
+  if (short > 0) moveShapes(graph, withFeeders(links, after), { x: short, y: 0 });
   return freeSpot(graph.positions, { x: start.x + COLUMN, y });
 }
 
@@ -137,13 +137,30 @@ export function addBranch(graph: Graph, destination: string): string {
   return putShape(graph, settings, freeSpot(graph.positions, positionOf(graph, destination)));
 }
 
+/** Moves what follows a shape into the column that it leaves, unless something else is in the way. */
+function closeGap(graph: Graph, id: string, links: Link[]): void {
+  const [reader, ...more] = links.filter((link) => link.from.shape === id);
+  if (!reader || more.length > 0 || !isMain(reader) || !links.some((link) => link.to.shape === id)) return;
+  const gap = minus(positionOf(graph, id), positionOf(graph, reader.to.shape));
+  if (gap.x !== -COLUMN || gap.y !== 0 || sideFeeders(links).has(id)) return;
+  const moved = withFeeders(links, downstream(links, [reader.to.shape]));
+  const joined = links.some(
+    (link) => link !== reader && isMain(link) && moved.has(link.to.shape) && !moved.has(link.from.shape),
+  );
+  const staying = new Map([...graph.positions].filter(([other]) => other !== id && !moved.has(other)));
+  const points = [...moved].map((other) => positionOf(graph, other));
+  if (!joined && freeOffset(staying, points, gap) === gap) moveShapes(graph, moved, gap);
+}
+
 /** What read a removed shape's main output reads its input instead. A secondary source that is left unread goes too. */
 export function removeShapes(graph: Graph, ids: string[]): void {
-  for (const id of new Set([...ids, ...ownFeeders(linksOf(graph), new Set(ids))])) {
+  for (const id of [...withFeeders(linksOf(graph), new Set(ids))].reverse()) {
+    const links = linksOf(graph);
+    if (ids.length === 1) closeGap(graph, id, links);
     const inputs = referencesOf(graph.shapes.get(id), MAIN).filter(
       (input) => portNamed(graph.shapes, input)?.shape !== id,
     );
-    for (const link of linksOf(graph).filter(({ from }) => from.shape === id)) {
+    for (const link of links.filter(({ from }) => from.shape === id)) {
       reroute(graph, link, link.from.name === MAIN ? inputs : []);
     }
     graph.shapes.delete(id);
@@ -153,7 +170,7 @@ export function removeShapes(graph: Graph, ids: string[]): void {
 
 /** These shapes with their own secondary sources, as a graph apart. */
 export function fragmentOf(graph: Graph, ids: string[]): Graph {
-  const taken = new Set([...ids, ...ownFeeders(linksOf(graph), new Set(ids))]);
+  const taken = withFeeders(linksOf(graph), new Set(ids));
   const fragment = { ...graph, shapes: new Map([...graph.shapes].filter(([id]) => taken.has(id))) };
   for (const link of linksOf(graph)) if (!taken.has(link.from.shape)) disconnect(fragment, link);
   return fragment;

@@ -36,7 +36,7 @@ describe("drawing", () => {
     expect(positionOf(graph, "out").x - positionOf(graph, "in").x).toBe(2 * COLUMN);
     expect(positionOf(graph, "source").y).toBeGreaterThan(positionOf(graph, "merge").y);
     removeShapes(graph, ["merge"]);
-    expect([...graph.shapes.keys()]).toEqual(["in", "out"]);
+    expect(graph.positions).toEqual(line().positions);
     expect(drawn(graph)).toEqual(["in>out"]);
   });
 

@@ -56,15 +56,11 @@ function refuseLocked(before: Rules, after: Rules): boolean {
   return true;
 }
 
-/** An open preview moves to the selected shape, and ends when another rule is opened. */
+/** An open preview moves to the selected shape. */
 function followSelection(now: Session, before: Session): void {
   const { activeId: ruleId, selection, previewTarget } = now;
-  if (ruleId !== before.activeId) {
-    useSession.setState({ previewTarget: null });
-    return;
-  }
   const shape = selection !== before.selection && selection.length === 1 && shapeOf(getRule(ruleId), selection[0]);
-  if (shape && !isNote(shape) && previewTarget && previewTarget.shapeId !== shape.id) {
+  if (shape && !isNote(shape) && previewTarget?.ruleId === ruleId && previewTarget.shapeId !== shape.id) {
     useSession.setState({ previewTarget: { ...previewTarget, shapeId: shape.id } });
   }
 }

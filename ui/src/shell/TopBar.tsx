@@ -1,10 +1,10 @@
 import { Menubar } from "radix-ui";
 import type { ReactNode } from "react";
+import logo from "../../../src-tauri/icons/icon.svg";
 import { ActionButton } from "../actions/ActionButton";
 import { type Action, keysOf, menuOf, perform } from "../actions/action";
 import { ACTIONS, MENUS } from "../actions/list";
 import { focusCanvas } from "../canvas/view";
-import logo from "../../../src-tauri/icons/icon.svg";
 import { unsavedIds, useDocument, useRule } from "../store/document";
 import { isBrowsable, useSession } from "../store/session";
 import { Icon } from "../ui";

@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
+import logo from "../../../src-tauri/icons/icon.svg";
 import { perform } from "../actions/action";
 import { baseName } from "../api";
 import type { Startup } from "../api/generated";
-import logo from "../../../src-tauri/icons/icon.svg";
 import { chooseProject, newProject, openExample, openProject } from "../project/open";
 import { Icon } from "../ui";
 

@@ -2,7 +2,7 @@
 
 import { Command } from "cmdk";
 import { DropdownMenu, Popover } from "radix-ui";
-import type { ReactNode } from "react";
+import type { FocusEvent, ReactNode } from "react";
 import { showDialog } from "./dialogs";
 import { Icon } from "./Icon";
 import { type MenuEntry, type MenuItem, MenuItems } from "./Menu";
@@ -27,6 +27,12 @@ function focusKeeper(): (event: Event) => void {
   };
 }
 
+/** A menu that the keyboard opened starts on its first item. */
+function focusFirstItem({ target, currentTarget }: FocusEvent<HTMLElement>): void {
+  if (target !== currentTarget || !target.matches(":focus-visible:not(:hover)")) return;
+  target.querySelector<HTMLElement>("[role=menuitem]:not([aria-disabled])")?.focus();
+}
+
 export function showMenu(label: string, at: ScreenPoint, items: MenuEntry[]): void {
   const restoreFocus = focusKeeper();
   void showDialog((close) => (
@@ -38,6 +44,7 @@ export function showMenu(label: string, at: ScreenPoint, items: MenuEntry[]): vo
           align="start"
           sideOffset={2}
           collisionPadding={8}
+          onFocus={focusFirstItem}
           onCloseAutoFocus={restoreFocus}
         >
           <MenuItems items={items} />
