@@ -3,7 +3,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flowloom_model::{Result, bail};
 
@@ -48,6 +48,8 @@ pub struct Appender {
     compression: Option<Compression>,
     gathered: Vec<u8>,
     position: Position,
+    /// A new file is durable only once its folder is.
+    unsynced_folder: Option<PathBuf>,
     /// After a failed write the file's end is unknown, so nothing more may be called durable.
     fault: Option<String>,
 }
@@ -61,7 +63,8 @@ impl Appender {
         }
         file.set_len(position.on_disk)?;
         file.seek(SeekFrom::End(0))?;
-        Ok(Self { file, compression, gathered: Vec::new(), position, fault: None })
+        let unsynced_folder = std::path::absolute(path)?.parent().filter(|_| cfg!(unix)).map(Path::to_owned);
+        Ok(Self { file, compression, gathered: Vec::new(), position, unsynced_folder, fault: None })
     }
 
     pub fn unpacked_len(&self) -> u64 {
@@ -86,7 +89,11 @@ impl Appender {
     /// Makes everything durable.
     pub fn sync(&mut self) -> Result<Position> {
         self.write_gathered()?;
-        self.attempt(|file| file.sync_data())?;
+        let folder = self.unsynced_folder.take();
+        self.attempt(|file| {
+            file.sync_data()?;
+            folder.map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+        })?;
         Ok(self.position)
     }
 

@@ -11,7 +11,7 @@ use chrono_tz::Tz;
 use flowloom_model::Type;
 use flowloom_model::data_set::DecimalMark;
 use flowloom_records::json_read::ValueReader;
-use flowloom_records::spelling::Spelling;
+use flowloom_records::spelling::{Spelling, plain_number};
 use flowloom_records::{arrays, scalar_read};
 
 use crate::chunks::PADDING;
@@ -64,6 +64,8 @@ pub struct Reading {
     pub spelling: Spelling,
     pub native: Spelling,
     pub unescape: bool,
+    /// Between semicolons and with no `decimal`, 1.000 is as likely a thousand as one.
+    pub points_may_group: bool,
 }
 
 impl Reading {
@@ -119,7 +121,12 @@ impl Grid {
             Type::Text => self.texts(column, reading),
             Type::Integer => reader.primitive::<Int64Type>(
                 |start, len| digits::integer(text, start, len),
-                |spelling, cell| scalar_read::integer(&spelling.number(cell)?),
+                |spelling, cell| {
+                    let is_doubtful = reading.points_may_group
+                        && plain_number(cell.trim(), Some(DecimalMark::Comma), None).is_some()
+                        && cell.contains('.');
+                    scalar_read::integer(&spelling.number(cell).filter(|_| !is_doubtful)?)
+                },
             ),
             Type::Decimal(places) => reader.primitive::<Decimal128Type>(
                 |start, len| digits::decimal(text, start, len, mark, places).filter(|_| places <= 20),

@@ -58,10 +58,11 @@ pub struct Table {
     pub header_fault: Option<(u64, String)>,
     pub pieces: Box<dyn Pieces>,
     pub is_sheet: bool,
+    pub has_semicolons: bool,
 }
 
 pub fn source(table: Table, settings: &FileSettings, schema: &SchemaRef) -> Result<Box<dyn Source>> {
-    let Table { header, header_fault, pieces, is_sheet } = table;
+    let Table { header, header_fault, pieces, is_sheet, has_semicolons } = table;
     if let Some((line, reason)) = header_fault {
         bail!("line {line}: {reason}");
     }
@@ -87,7 +88,8 @@ pub fn source(table: Table, settings: &FileSettings, schema: &SchemaRef) -> Resu
     };
     let spelling = Spelling::of(settings)?;
     let unescape = !is_sheet && settings.formulas != Some(Formulas::Keep);
-    let reading = Reading { native: spelling.native(), spelling, unescape };
+    let points_may_group = has_semicolons && spelling.mark.is_none();
+    let reading = Reading { native: spelling.native(), spelling, unescape, points_may_group };
     let decoder = Decoder { schema: schema.clone(), names: header.names, columns, reading };
     Ok(Box::new(TableSource { pieces, decoder: Arc::new(decoder) }))
 }

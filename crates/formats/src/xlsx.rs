@@ -191,5 +191,5 @@ pub fn open(input: Input, settings: &FileSettings) -> Result<Table> {
     pieces.width = pieces.rows.iter().take(SAMPLE_ROWS).map(|row| row.cells.len()).max().unwrap_or(0);
     let named = if header_row == Some(0) { None } else { pieces.rows.pop_front() }.unwrap_or_default();
     let header = Header::new(named.texts().chain(std::iter::repeat("")).take(pieces.width));
-    Ok(Table { header, header_fault: None, pieces: Box::new(pieces), is_sheet: true })
+    Ok(Table { header, header_fault: None, pieces: Box::new(pieces), is_sheet: true, has_semicolons: false })
 }

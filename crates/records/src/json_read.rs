@@ -76,8 +76,12 @@ impl<'de> Visitor<'de> for Members<'_, 'de> {
         while let Some((Text(key), value)) = members.next_entry::<Text<'de>, &'de RawValue>()? {
             let in_order = fields.get(expected).is_some_and(|field| *field.name == *key).then_some(expected);
             let loosely = || {
-                let key = key.trim().to_lowercase();
-                let index = fields.iter().position(|field| field.name.to_lowercase() == key)?;
+                let key = key.trim();
+                let folded = (!key.is_ascii()).then(|| key.to_lowercase());
+                let index = fields.iter().position(|field| match &folded {
+                    Some(folded) => field.name.to_lowercase() == *folded,
+                    None => field.name.eq_ignore_ascii_case(key),
+                })?;
                 self.values[index].is_none().then_some(index)
             };
             if let Some(index) = in_order.or_else(|| self.schema.index_of(&key)).or_else(loosely) {
@@ -169,7 +173,9 @@ impl ValueReader {
 
 /// The text of a JSON string.
 pub fn string(json: &str) -> Option<Cow<'_, str>> {
-    serde_json::from_str(json).ok().map(|Text(text)| text)
+    let is_literal = |text: &&str| text.bytes().all(|byte| !matches!(byte, 0..b' ' | b'"' | b'\\'));
+    let literal = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(is_literal);
+    literal.map(Cow::Borrowed).or_else(|| serde_json::from_str(json).ok().map(|Text(text)| text))
 }
 
 /// The start of a value, short enough for a message.

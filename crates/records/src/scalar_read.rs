@@ -15,6 +15,29 @@ pub fn integer(text: &str) -> Option<i64> {
 
 /// The unscaled value. Trailing zeros and an exponent fit when they lose no digit.
 pub fn decimal(text: &str, places: u8) -> Option<i128> {
+    small_decimal(text.as_bytes(), places).or_else(|| any_decimal(text, places))
+}
+
+/// The usual case, in 64 bits and one pass.
+fn small_decimal(text: &[u8], places: u8) -> Option<i128> {
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    if unsigned.len() > 18 || !unsigned.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut value, mut written_places) = (0u64, None);
+    for (index, byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = value * 10 + u64::from(byte - b'0'),
+            b'.' if written_places.is_none() => written_places = Some((unsigned.len() - index - 1) as u8),
+            _ => return None,
+        }
+    }
+    let scale = 10u64.checked_pow(places.checked_sub(written_places.unwrap_or(0))?.into())?;
+    let value = i128::from(value) * i128::from(scale);
+    Some(if unsigned.len() < text.len() { -value } else { value })
+}
+
+fn any_decimal(text: &str, places: u8) -> Option<i128> {
     let (mantissa, exponent) = match text.split_once(['e', 'E']) {
         Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
         None => (text, 0),

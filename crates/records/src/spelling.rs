@@ -20,6 +20,8 @@ pub struct Spelling {
     pub dates: Option<DatePattern>,
     pub zone: Tz,
     pub nulls: Vec<String>,
+    /// It comes from a file's settings, so a message may point to them.
+    pub has_settings: bool,
 }
 
 impl Spelling {
@@ -33,16 +35,17 @@ impl Spelling {
             dates: settings.date_format.as_deref().map(DatePattern::new).transpose()?,
             zone: settings.time_zone.as_deref().map(zone).transpose()?.unwrap_or(Tz::UTC),
             nulls: settings.null_values.iter().flatten().map(|text| text.trim().to_owned()).collect(),
+            has_settings: true,
         })
     }
 
     /// For values that a file holds as numbers or dates, not as text.
     pub fn native(&self) -> Self {
-        Self { zone: self.zone, nulls: self.nulls.clone(), ..Self::default() }
+        Self { zone: self.zone, nulls: self.nulls.clone(), has_settings: self.has_settings, ..Self::default() }
     }
 
     pub fn is_null(&self, text: &str) -> bool {
-        self.nulls.iter().any(|null| null == text.trim())
+        self.nulls.iter().any(|null| null == if null.is_empty() { text } else { text.trim() })
     }
 
     /// The number with a point and without grouping. It may still be no number.
@@ -104,6 +107,9 @@ impl Spelling {
         let is_number = self.number(text).is_some_and(|text| scalar_read::double(&text).is_some());
         let advice = match ty {
             Type::Text | Type::Page(_) | Type::List(_) => "",
+            Type::Date if !self.has_settings => "; a date is written as 2026-03-01",
+            Type::DateTime if !self.has_settings => "; a datetime is written as 2026-03-01T09:30:00Z",
+            _ if !self.has_settings => "",
             _ if !has_digit => "; if it means no value, add it to null_values",
             Type::DateTime if Self { zone: Tz::UTC, ..self.clone() }.datetime(text).is_some() => {
                 "; clocks in this time_zone skipped that time"
@@ -111,7 +117,11 @@ impl Spelling {
             Type::Date if self.datetime(text).is_some() => "; it has a time, so make the property a datetime",
             Type::Date | Type::DateTime => "; check that it exists and that date_format matches it",
             Type::Boolean => "",
-            _ if is_number => "",
+            _ if is_number
+                && (self.mark.is_some() || !text.contains('.') || fits_with(DecimalMark::Comma).is_none()) =>
+            {
+                ""
+            }
             _ => match [DecimalMark::Point, DecimalMark::Comma].map(|mark| fits_with(mark).is_some()) {
                 [true, true] => "; set decimal to the file's decimal mark, \".\" or \",\"",
                 [true, false] => "; set decimal to \".\" to read numbers like this",
@@ -130,6 +140,11 @@ pub const CURRENCY_SIGNS: [char; 8] = ['$', '€', '£', '¥', '₹', '₩', '�
 pub fn plain_number<'a>(text: &'a str, mark: Option<DecimalMark>, currency: Option<&str>) -> Option<Cow<'a, str>> {
     if mark.is_none() && currency.is_none() && text.is_ascii() {
         return Some(text.into());
+    }
+    let is_full_width = |next: char| ('＋'..='９').contains(&next);
+    if text.contains(is_full_width) {
+        let narrow = |next: char| if is_full_width(next) { char::from((next as u32 - 0xfee0) as u8) } else { next };
+        return Some(plain_number(&text.chars().map(narrow).collect::<String>(), mark, currency)?.into_owned().into());
     }
     let bare = |text: &'a str| {
         currency.and_then(|sign| text.strip_prefix(sign).or(text.strip_suffix(sign))).map_or(text, str::trim)
@@ -172,7 +187,7 @@ mod tests {
     fn grouping_is_read_only_where_it_is_regular() {
         let comma = |text| cents(text, Some(DecimalMark::Comma));
         assert_eq!(["2.450,10", "2\u{a0}450,1 €", "€2450,100"].map(comma), [Some(245_010); 3]);
-        assert_eq!(["−0,20", "(0,20)", "0,20-", "-€0,20"].map(comma), [Some(-20); 4]);
+        assert_eq!(["−0,20", "(0,20)", "0,20-", "-€0,20", "－０，２"].map(comma), [Some(-20); 5]);
         assert_eq!(["1.5", "0.123", "12.34.567", "1,234.5", "--1", "1,2,3", "$1"].map(comma), [None; 7]);
         assert_eq!(cents("1,23,456.5", Some(DecimalMark::Point)), Some(12_345_650));
         assert_eq!(cents("1,234", None), None);

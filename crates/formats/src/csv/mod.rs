@@ -133,6 +133,7 @@ impl Head {
             header_fault,
             pieces: Box::new(CsvPieces { chunker: self.chunker, dialect, width }),
             is_sheet: false,
+            has_semicolons: dialect.delimiter == Delimiter::Byte(b';'),
         })
     }
 }

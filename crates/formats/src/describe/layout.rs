@@ -64,7 +64,7 @@ pub struct HeaderPlace {
 pub fn header(rows: &[Row], is_sheet: bool, candidates: &Candidates) -> HeaderPlace {
     let width = table_width(rows).0;
     let filled = |row: &Row| row.texts().filter(|text| !text.trim().is_empty()).count();
-    let is_value = |(text, form): &(String, Form)| *form == Form::Native || candidates.is_value(text.trim());
+    let is_value = |cell: &(String, Form)| is_value(cell, candidates);
     let has_values = |row: &Row| row.cells.iter().any(is_value);
     let is_in_line = |row: &Row| is_sheet || row.cells.len() == width;
     let full = rows.iter().filter(|row| is_in_line(row)).map(filled).max().unwrap_or(0);
@@ -105,4 +105,16 @@ pub fn header(rows: &[Row], is_sheet: bool, candidates: &Candidates) -> HeaderPl
         is_present: !is_doubtful || are_years || row.cells.iter().enumerate().any(heads_column),
         is_doubtful,
     }
+}
+
+fn is_value((text, form): &(String, Form), candidates: &Candidates) -> bool {
+    *form == Form::Native || candidates.is_value(text.trim())
+}
+
+/// The line of the first row under the header, if it has only words and the next rows have numbers or dates.
+pub fn second_header(rows: &[Row], candidates: &Candidates) -> Option<u64> {
+    let has_values = |row: &Row| row.cells.iter().any(|cell| is_value(cell, candidates));
+    let [first, second, third, ..] = rows else { return None };
+    let has_words = first.cells.len() > 1 && first.texts().any(|text| !text.is_empty()) && !has_values(first);
+    (has_words && has_values(second) && has_values(third)).then_some(first.line)
 }

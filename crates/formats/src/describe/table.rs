@@ -21,6 +21,13 @@ pub fn csv(input: Input, format: FileFormat, findings: &mut Findings) -> Result<
     let (delimiter, rows) = layout::delimiter(&mut head, &findings.settings, &candidates)?;
     findings.settings.delimiter.get_or_insert_with(|| delimiter.setting());
     place_header(&rows, false, &candidates, findings)?;
+    let cells = || rows.iter().flat_map(|row| &row.cells);
+    let quotes_everything =
+        cells().all(|(_, form)| *form == Form::Quoted) && cells().any(|(text, _)| candidates.is_value(text));
+    if quotes_everything && cells().any(|(text, _)| text.is_empty()) && findings.settings.null_values.is_none() {
+        findings.settings.null_values = Some(vec![String::new()]);
+        findings.note("Every cell has quotes, so \"\" is read as no value (null_values).".into());
+    }
     let settings = &findings.settings;
     let table = Head::open(input, format, settings)?.into_table(Dialect::new(delimiter, settings), settings)?;
     let evidence = if delimiter == Delimiter::Byte(b';') { Evidence::Semicolons } else { Evidence::Usual };
@@ -73,6 +80,13 @@ fn place_header(rows: &[Row], is_sheet: bool, candidates: &Candidates, findings:
     }
     if place.is_present && place.skipped > 0 {
         findings.note(format!("The column names are on line {line} (header_row). What stands above them is skipped."));
+    }
+    if place.is_present
+        && let Some(line) = layout::second_header(&rows[place.skipped + 1..], candidates)
+    {
+        findings.note(format!(
+            "Line {line} looks like units or a second header. It is read as a record, so remove it if it is one."
+        ));
     }
     if !place.is_present || line > 1 {
         findings.settings.header_row = Some(Count(if place.is_present { line } else { 0 }.to_string()));

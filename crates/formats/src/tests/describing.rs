@@ -75,6 +75,21 @@ fn one_column_settles_another() {
 }
 
 #[test]
+fn empty_quotes_are_text_unless_the_file_quotes_more_than_it_must() {
+    assert_eq!(add("in.csv", "A,B\n1,\"\"\n2,3\n", json!({})).1[0], r#"{"A":1,"B":""}"#);
+    assert_eq!(add("in.csv", "\"A\",\"B\"\n\"1\",\"\"\n\"2\",\"x\"\n", json!({})).1[0], r#"{"A":1,"B":null}"#);
+}
+
+#[test]
+fn rows_that_may_not_be_records_are_pointed_out() {
+    let notes = add("in.csv", "Name,Weight\n,kg\na,1\nb,2\nTotal,3\nc\nTotal,3\n", json!({})).0.notes.join(" ");
+    assert_mentions(
+        notes,
+        &["Line 2 looks like units", "line 6: the row has too few", "Line 7 looks like a row of totals"],
+    );
+}
+
+#[test]
 fn headers_may_be_odd_or_absent() {
     assert_eq!(add("in.csv", ",A,A\n1,x,y\n", json!({})).1, [r#"{"Column1":1,"A":"x","A_2":"y"}"#]);
     assert_eq!(add("in.csv", "Land,2025,2026\nNL,1,2\n", json!({})).1, [r#"{"Land":"NL","2025":1,"2026":2}"#]);

@@ -34,10 +34,10 @@ fn other_types_become_ours() {
 
 #[test]
 fn a_value_fits_exactly_or_fails_its_record() {
-    let bytes = stored([("A", Arc::new(Float64Array::from(vec![2.0, 2.125, f64::NAN])))]);
+    let bytes = stored([("A", Arc::new(Float64Array::from(vec![2.0, 0.125, f64::NAN])))]);
     let fits = |ty: &str| read("in.parquet", &bytes, json!({}), &format!("a {ty}")).unwrap();
-    assert_eq!(fits("integer")[..2], [r#"{"a":2}"#, "in.parquet, row 2, column A: \"2.125\" does not fit integer"]);
-    assert_eq!(fits("decimal(3)")[1], r#"{"a":2.125}"#);
+    assert_eq!(fits("integer")[..2], [r#"{"a":2}"#, "in.parquet, row 2, column A: \"0.125\" does not fit integer"]);
+    assert_eq!(fits("decimal(3)")[1], r#"{"a":0.125}"#);
     assert_mentions(&fits("decimal(2)")[1], &["does not fit"]);
     assert_mentions(&fits("double")[2], &["row 3", "NaN"]);
     assert_eq!(read("in.parquet", &bytes, json!({"null_values": ["NaN"]}), "A double").unwrap()[2], r#"{"A":null}"#);

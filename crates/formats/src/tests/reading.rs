@@ -68,6 +68,7 @@ fn messages_name_the_setting_that_helps() {
     for (record, setting) in records.iter().zip(["decimal to \",\"", "date_format", "null_values", "set decimal"]) {
         assert_mentions(record, &[setting]);
     }
+    assert_mentions(&csv("Code;Qty\na;1.000")[0], &["1.000", "set decimal"]);
     assert_mentions(
         read("in.csv", "Code,Qyt\n", json!({}), ITEM).unwrap_err(),
         &["in.csv", "no column Qty", "columns"],
