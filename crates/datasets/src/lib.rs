@@ -1,5 +1,6 @@
 //! Files, tables and stores behind the engine's `Host`: what a run may touch, and how its writes become durable.
 
+mod cut;
 mod file_sinks;
 mod file_source;
 mod journal;

@@ -178,10 +178,9 @@ fn matches(
 ) -> Result<Vec<PathBuf>> {
     let literal: PathBuf = pattern.iter().take_while(|name| !has_wildcard(name)).collect();
     let wild: PathBuf = pattern.iter().skip(literal.iter().count()).collect();
-    let named = from.join(literal);
+    let named: PathBuf = from.join(literal).components().collect();
     let mut names = wild.iter();
     let Some(first) = names.next() else {
-        let named: PathBuf = named.components().collect();
         if !wanted(&named) || named.is_dir() {
             return Ok(Vec::new());
         }

@@ -49,8 +49,9 @@ impl Attempt {
             on_started();
             Ok(())
         };
-        let RunOptions { memory_limit, max_failures, .. } = self.setup.options;
-        let settings = RunSettings { memory_limit, max_failures, measure: &measure, on_prepared: &on_prepared };
+        let RunOptions { memory_limit, max_failures, checkpoint_every, .. } = self.setup.options;
+        let settings =
+            RunSettings { memory_limit, max_failures, checkpoint_every, measure: &measure, on_prepared: &on_prepared };
         let (host, options) = self.host(output, settings).map_err(|error| self.refused(error))?;
         let Outcome { end, counts, all_failed, .. } = self.job.run(&host, &options, control);
         let ended = match end {

@@ -122,7 +122,10 @@ impl RunHost<'_> {
             publications.extend(due);
             saved.files.insert(place.clone(), state);
         }
-        opened.homes.iter().try_for_each(|folder| sync_folder(folder))?;
+        // The outbox would take a hidden file that is gone for one that it has published.
+        if publications.iter().any(|file| !file.from.exists()) {
+            bail!("a file that the run was writing has been deleted or moved; restart the run");
+        }
         if !progress.committed && !matches!(occasion, Occasion::Completion) {
             self.sync_copies(opened)?;
             sync_folder(&journal.work_folder(self.run.id))?;

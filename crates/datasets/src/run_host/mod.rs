@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use flowloom_model::data_set::Interval;
 use flowloom_model::{Error, Result, SchemaRef};
 use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
 use flowloom_records::stream::{Lookup, Sink, Source};
@@ -14,6 +15,7 @@ use flowloom_store::target::{Progress, RunRecord};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::cut::Cut;
 use crate::file_sinks::{Folder, WholeFile};
 use crate::table_io::{OpenTable, Snapshot};
 use crate::{Journal, ReadHost, RunLock, Surroundings};
@@ -24,6 +26,7 @@ const MAX_BUFFER_BYTES: u64 = 192 << 20;
 pub struct RunSettings<'a> {
     pub memory_limit: u64,
     pub max_failures: u64,
+    pub checkpoint_every: Option<Interval>,
     /// Fills in how far the run is.
     pub measure: &'a (dyn Fn(&mut Progress) + Sync),
     /// Called when nothing stands in the way of the run any more.
@@ -56,8 +59,6 @@ struct Opened {
     read_tables: BTreeSet<String>,
     /// The places of the files that the run also reads.
     read_files: BTreeSet<String>,
-    /// The folders that hold hidden files.
-    homes: BTreeSet<PathBuf>,
     fingerprints: BTreeMap<String, u64>,
     beside: BTreeMap<String, PathBuf>,
     reads_own_writes: bool,
@@ -100,6 +101,13 @@ impl<'a> RunHost<'a> {
         self.read.take_failures()
     }
 
+    fn paced(&self, source: Box<dyn Source>) -> Box<dyn Source> {
+        match self.settings.checkpoint_every {
+            Some(Interval::Records(every)) => Box::new(Cut::new(source, every)),
+            _ => source,
+        }
+    }
+
     fn opened(&self) -> Result<&Opened> {
         self.opened.get().ok_or_else(|| Error::new("the run was not prepared"))
     }
@@ -117,10 +125,10 @@ impl Host for RunHost<'_> {
     }
 
     fn open_source(&self, access: &Access) -> Result<Box<dyn Source>> {
-        match self.opened()?.snapshots.get(&access.place) {
-            Some(path) => Ok(Box::new(Snapshot::open(self.read.table(access)?.clone(), path)?)),
-            None => self.read.scan(access, true),
-        }
+        Ok(self.paced(match self.opened()?.snapshots.get(&access.place) {
+            Some(path) => Box::new(Snapshot::open(self.read.table(access)?.clone(), path)?),
+            None => self.read.scan(access, true)?,
+        }))
     }
 
     fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>> {
@@ -136,7 +144,7 @@ impl Host for RunHost<'_> {
     }
 
     fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {
-        self.read.open_input(schema)
+        Ok(self.paced(self.read.open_input(schema)?))
     }
 
     fn open_output(&self, schema: &SchemaRef) -> Result<Arc<dyn Sink>> {

@@ -1,6 +1,6 @@
 //! All that a run checks and opens before its first record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -162,19 +162,20 @@ impl RunHost<'_> {
     }
 
     fn open_files(&self, uses: &Uses, opened: &mut Opened) -> Result<()> {
+        let mut homes = BTreeSet::new();
         for (_, located) in uses {
             match located {
-                Located::File { real, .. } => opened.homes.extend(real.parent().map(PathBuf::from)),
-                Located::Folder(real, _) => _ = opened.homes.insert(real.clone()),
+                Located::File { real, .. } => homes.extend(real.parent().map(PathBuf::from)),
+                Located::Folder(real, _) => _ = homes.insert(real.clone()),
                 Located::Table(table) if opened.tables.contains_key(&table.identity()) => {
                     if let Home::Foreign { path, .. } = &table.home {
-                        opened.homes.extend(path.parent().map(PathBuf::from));
+                        homes.extend(path.parent().map(PathBuf::from));
                     }
                 }
                 _ => {}
             }
         }
-        self.journal.lock().enter_folders(self.run.id, &opened.homes)?;
+        self.journal.lock().enter_folders(self.run.id, &homes)?;
         for (access, located) in uses {
             let AccessMode::Write { schema, options } = &access.mode else { continue };
             let sink: Arc<dyn Sink> = match located {

@@ -39,7 +39,7 @@ impl Stored {
         if order.is_empty() {
             order.push("rowid".into());
         }
-        Names { table: self.sql_name(), columns, order }
+        Names { table: self.sql_name(), columns, order, spellings: Vec::new() }
     }
 
     pub fn misfits(&self, table: &Table) -> Vec<String> {

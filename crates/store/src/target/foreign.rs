@@ -2,22 +2,18 @@
 
 use std::path::Path;
 
-use flowloom_model::data_set::SaveMode;
 use flowloom_model::{Result, Type, bail};
-use flowloom_records::host::FailedRecord;
-use flowloom_records::{Batch, json_write, scalar_read};
+use flowloom_records::scalar_read;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Statement, TransactionBehavior};
-use serde::{Deserialize, Serialize};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::cells::{self, Cells};
 use super::table::Names;
-use super::{Changes, Home, Rows, Table, Writer, select};
+use super::{Home, Layout, Table, select};
 use crate::database::{self, sql_error};
 
-/// A table that is in the user's database only between a delivery and its settling.
-const RECEIPTS: &str = "flowloom_receipts";
+/// The name of a passing index or copy, where a table has no index on its keys.
+pub(super) const KEYED: &str = "flowloom_keyed";
 /// How many digits of a decimal survive as a float.
 const FLOAT_DIGITS: usize = 15;
 
@@ -27,7 +23,7 @@ fn quoted(identifier: &str) -> String {
 
 /// What SQLite turns a column's values into.
 #[derive(Clone, Copy, PartialEq)]
-enum Affinity {
+pub(super) enum Affinity {
     /// Text, or no conversion.
     Text,
     Numeric,
@@ -47,7 +43,7 @@ impl Affinity {
     }
 
     /// Whether the cell reads back as the same value.
-    fn keeps(self, cell: ValueRef, ty: &Type) -> bool {
+    pub(super) fn keeps(self, cell: ValueRef, ty: &Type) -> bool {
         let is_integer = |text: &str| self == Self::Numeric && text.parse::<i64>().is_ok_and(|n| n.to_string() == text);
         match (self, cell, ty) {
             (Self::Text, ..) => true,
@@ -74,7 +70,11 @@ pub(super) fn connect(path: &Path, create: bool) -> Result<Connection> {
 }
 
 /// Matches the properties to the columns, or gives nothing when there is no such table.
-fn find_columns(connection: &Connection, table: &Table, to_write: bool) -> Result<Option<(Names, Vec<Affinity>)>> {
+pub(super) fn find_columns(
+    connection: &Connection,
+    table: &Table,
+    to_write: bool,
+) -> Result<Option<(Names, Vec<Affinity>)>> {
     let sql = "SELECT name, type FROM pragma_table_xinfo(?)";
     let found: Vec<(String, String)> = select(connection, sql, [&table.name], |row| Ok((row.get(0)?, row.get(1)?)))?;
     let (false, Home::Foreign { optional, .. }) = (found.is_empty(), &table.home) else { return Ok(None) };
@@ -96,7 +96,8 @@ fn find_columns(connection: &Connection, table: &Table, to_write: bool) -> Resul
         Ok(format!("{} COLLATE {collation}", columns[*key]))
     };
     let order = table.layout.keys.iter().map(order_by).collect::<Result<_>>()?;
-    Ok(Some((Names { table: quoted(&table.name), columns, order }, affinities)))
+    let spellings = table.layout.keys.iter().map(|key| spellings(table.layout.ty(*key))).collect();
+    Ok(Some((Names { table: quoted(&table.name), columns, order, spellings }, affinities)))
 }
 
 pub(super) fn names(connection: &Connection, table: &Table, to_write: bool) -> Result<Option<Names>> {
@@ -125,7 +126,37 @@ pub(super) fn query_names(connection: &mut Connection, table: &Table, sql: &str)
         None => bail!("it gives no column {wanted}, only {}", found.join(", ")),
     };
     let columns = table.layout.columns.iter().map(column).collect::<Result<_>>()?;
-    Ok(Names { table: format!("({sql}\n)"), columns, order: Vec::new() })
+    Ok(Names { table: format!("({sql}\n)"), columns, order: Vec::new(), spellings: Vec::new() })
+}
+
+/// How other programs commonly write the value whose text is `?`.
+fn spellings(ty: &Type) -> &'static str {
+    match ty {
+        Type::DateTime => "?, rtrim(?, 'Z'), replace(rtrim(?, 'Z'), 'T', ' '), replace(?, 'Z', '+00:00')",
+        Type::Decimal(1..) => "?, rtrim(rtrim(?, '0'), '.'), rtrim(?, '0') || '0'",
+        _ => "?",
+    }
+}
+
+/// Whether SQLite would read the whole table for this statement.
+pub(super) fn would_scan(connection: &Connection, sql: &str) -> rusqlite::Result<bool> {
+    let mut plan = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+    let steps: Vec<String> = plan.raw_query().mapped(|step| step.get("detail")).collect::<rusqlite::Result<_>>()?;
+    Ok(steps.iter().any(|step| step.starts_with("SCAN")))
+}
+
+/// Points `names` at an indexed copy that only this connection sees, for a table without an index on its keys.
+pub(super) fn use_indexed_copy(connection: &Connection, names: &mut Names, layout: &Layout) -> rusqlite::Result<()> {
+    connection.execute_batch(&format!(
+        "PRAGMA query_only = OFF;
+         CREATE TEMP TABLE {KEYED} AS SELECT * FROM {};
+         CREATE INDEX temp.{KEYED}_index ON {KEYED} ({});
+         PRAGMA query_only = ON",
+        names.table,
+        names.key_list(layout)
+    ))?;
+    names.table = format!("temp.{KEYED}");
+    Ok(())
 }
 
 /// The name of a collation that orders a type's text by value.
@@ -149,7 +180,7 @@ fn collation(connection: &Connection, ty: &Type, affinity: Affinity) -> Result<S
     Ok(name)
 }
 
-fn create(connection: &Connection, table: &Table) -> Result<()> {
+pub(super) fn create(connection: &Connection, table: &Table) -> Result<()> {
     let layout = &table.layout;
     let column = |index: usize| {
         let declared = match layout.ty(index) {
@@ -166,162 +197,4 @@ fn create(connection: &Connection, table: &Table) -> Result<()> {
     }
     let sql = format!("CREATE TABLE IF NOT EXISTS {} ({})", quoted(&table.name), parts.join(", "));
     connection.execute(&sql, []).map(drop).map_err(sql_error)
-}
-
-/// One checkpoint's rows on their way through the outbox.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Parcel {
-    /// Unique. It is saved with the rows, so that delivering them again does nothing.
-    pub token: String,
-    pub table: Table,
-    pub writers: Vec<Writer>,
-}
-
-/// What became of a parcel's rows.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Receipt {
-    /// For each writer.
-    pub skipped: Vec<u64>,
-    /// The rows that the table would not take. Each `shape` is a writer's place.
-    pub refused: Vec<FailedRecord>,
-}
-
-impl Parcel {
-    /// Each row is its writer, its row in the source and its cells.
-    pub fn payload(changes: &Changes) -> Vec<u8> {
-        let mut payload = Vec::new();
-        for change in &changes.list {
-            cells::push(&mut payload, ValueRef::Integer(change.writer as i64));
-            cells::push(&mut payload, ValueRef::Integer(change.source_row as i64));
-            payload.extend_from_slice(changes.cells(change));
-        }
-        payload
-    }
-
-    /// Writes the rows into the database at `path` in one transaction, unless that has been done before.
-    /// `settle` must make the receipt durable.
-    pub fn deliver(&self, path: &Path, payload: &[u8], settle: impl FnOnce(Receipt) -> Result<()>) -> Result<()> {
-        let about = |error: flowloom_model::Error| error.within(&self.table.label);
-        let mut connection = connect(path, true).map_err(about)?;
-        settle(self.write_once(&mut connection, payload).map_err(about)?)?;
-        // A receipt that stays behind is harmless, and the rows are in.
-        _ = self.withdraw_receipt(&mut connection);
-        Ok(())
-    }
-
-    fn write_once(&self, connection: &mut Connection, payload: &[u8]) -> Result<Receipt> {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(sql_error)?;
-        let sql = format!("CREATE TABLE IF NOT EXISTS {RECEIPTS} (token TEXT, receipt TEXT)");
-        transaction.execute(&sql, []).map_err(sql_error)?;
-        let sql = format!("SELECT receipt FROM {RECEIPTS} WHERE token = ?");
-        if let Some(receipt) = select(&transaction, &sql, [&self.token], |row| row.get::<_, String>(0))?.pop() {
-            return Ok(serde_json::from_str(&receipt)?);
-        }
-        create(&transaction, &self.table)?;
-        let receipt = self.write(&transaction, payload)?;
-        let sql = format!("INSERT INTO {RECEIPTS} VALUES (?, ?)");
-        transaction.execute(&sql, (&self.token, serde_json::to_string(&receipt)?)).map_err(sql_error)?;
-        transaction.commit().map_err(sql_error)?;
-        Ok(receipt)
-    }
-
-    fn withdraw_receipt(&self, connection: &mut Connection) -> rusqlite::Result<()> {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        transaction.execute(&format!("DELETE FROM {RECEIPTS} WHERE token = ?"), [&self.token])?;
-        if !transaction.prepare(&format!("SELECT 1 FROM {RECEIPTS}"))?.exists([])? {
-            transaction.execute(&format!("DROP TABLE {RECEIPTS}"), [])?;
-        }
-        transaction.commit()
-    }
-
-    fn write(&self, connection: &Connection, payload: &[u8]) -> Result<Receipt> {
-        let layout = &self.table.layout;
-        let Some((names, affinities)) = find_columns(connection, &self.table, true)? else { bail!("it is gone") };
-        let mut statements = Statements::prepare(connection, &names, &layout.keys).map_err(sql_error)?;
-        let mut receipt = Receipt { skipped: vec![0; self.writers.len()], refused: Vec::new() };
-        let (mut cells, mut row) = (Cells(payload), Vec::new());
-        while let (Some(ValueRef::Integer(writer)), Some(ValueRef::Integer(source_row))) = (cells.next(), cells.next())
-        {
-            row.clear();
-            row.extend(cells.by_ref().take(layout.width()));
-            let Some(Writer { place, save }) = self.writers.get(writer as usize) else { bail!("its rows are damaged") };
-            let changed = (0..row.len()).find(|index| !affinities[*index].keeps(row[*index], layout.ty(*index)));
-            let reason = match changed {
-                Some(index) => {
-                    let value = cells::text_of(row[index]).unwrap_or_default();
-                    format!("the column {} holds numbers, and would not keep {value} as it is", layout.columns[index])
-                }
-                None => match statements.save(&row, *save) {
-                    Ok(is_saved) => {
-                        receipt.skipped[writer as usize] += u64::from(!is_saved);
-                        continue;
-                    }
-                    Err(error) if is_about_the_row(&error) && !connection.is_autocommit() => error.to_string(),
-                    Err(error) => return Err(sql_error(error)),
-                },
-            };
-            let (shape, message) = (place.clone(), format!("{} refused the record: {reason}", self.table.label));
-            receipt.refused.push(FailedRecord {
-                shape,
-                message,
-                record: self.record(&row),
-                row: source_row as u64,
-                place: place.clone(),
-            });
-        }
-        Ok(receipt)
-    }
-
-    fn record(&self, row: &[ValueRef]) -> String {
-        let mut rows = Rows { bytes: Vec::new(), len: 1 };
-        row.iter().for_each(|cell| cells::push(&mut rows.bytes, *cell));
-        let batch = Batch::from_arrays(self.table.decode(&rows).columns, 0, 1);
-        json_write::record_texts(&self.table.layout.schema, &batch).concat()
-    }
-}
-
-fn is_about_the_row(error: &rusqlite::Error) -> bool {
-    matches!(
-        error.sqlite_error_code(),
-        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig)
-    )
-}
-
-/// They ask first and then write, because the table need not have a unique index on the keys.
-struct Statements<'a> {
-    insert: Statement<'a>,
-    /// One that finds a key and one that updates its row.
-    keyed: Option<(Statement<'a>, Statement<'a>)>,
-}
-
-impl<'a> Statements<'a> {
-    fn prepare(connection: &'a Connection, names: &Names, keys: &[usize]) -> rusqlite::Result<Self> {
-        let Names { table, columns, .. } = names;
-        let values = vec!["?"; columns.len()].join(", ");
-        let insert =
-            connection.prepare(&format!("INSERT OR ABORT INTO {table} ({}) VALUES ({values})", columns.join(", ")))?;
-        if keys.is_empty() {
-            return Ok(Self { insert, keyed: None });
-        }
-        let same_key = names.equal(keys.iter().map(|key| (*key, key + 1)));
-        let only_keys = keys.len() == columns.len();
-        let set: Vec<String> = (0..columns.len())
-            .filter(|index| only_keys || !keys.contains(index))
-            .map(|index| names.equal([(index, index + 1)]))
-            .collect();
-        let find = connection.prepare(&format!("SELECT 1 FROM {table} WHERE {same_key}"))?;
-        let update = connection.prepare(&format!("UPDATE OR ABORT {table} SET {} WHERE {same_key}", set.join(", ")))?;
-        Ok(Self { insert, keyed: Some((find, update)) })
-    }
-
-    /// Says whether the row was saved, and not skipped.
-    fn save(&mut self, row: &[ValueRef], save: SaveMode) -> rusqlite::Result<bool> {
-        let values = |statement: &Statement| rusqlite::params_from_iter(row.iter().take(statement.parameter_count()));
-        if let Some((find, update)) = &mut self.keyed
-            && find.exists(values(find))?
-        {
-            return Ok(save == SaveMode::Upsert && update.execute(values(update)).map(|_| true)?);
-        }
-        self.insert.execute(values(&self.insert)).map(|_| true)
-    }
 }

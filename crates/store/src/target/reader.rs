@@ -1,6 +1,6 @@
 //! Reads a table, whole or by keys.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -23,8 +23,8 @@ const PART_BYTES: usize = 4 << 20;
 pub struct Reader {
     table: Arc<Table>,
     found: Option<(Connection, Names)>,
-    /// The query for each number of keys, from 1.
-    lookups: Vec<String>,
+    /// The query for each number of keys.
+    lookups: HashMap<usize, String>,
 }
 
 impl Reader {
@@ -52,9 +52,19 @@ impl Reader {
                 .map_err(|error| error.within(&table.label))?,
             _ => None,
         };
-        let lookups =
-            |(_, names): &(_, Names)| (1..=table.layout.keys.len()).map(|keys| query(&table, names, keys)).collect();
-        Ok(Self { lookups: found.as_ref().map(lookups).unwrap_or_default(), table, found })
+        Ok(Self { table, found, lookups: HashMap::new() })
+    }
+
+    /// Makes the query for a number of keys when it is first needed.
+    fn prepare_lookup(&mut self, keys: usize) -> rusqlite::Result<()> {
+        let Some((connection, names)) = self.found.as_mut().filter(|_| !self.lookups.contains_key(&keys)) else {
+            return Ok(());
+        };
+        if self.table.is_foreign() && foreign::would_scan(connection, &query(&self.table, names, keys))? {
+            foreign::use_indexed_copy(connection, names, &self.table.layout)?;
+        }
+        self.lookups.insert(keys, query(&self.table, names, keys));
+        Ok(())
     }
 
     pub fn exists(&self) -> bool {
@@ -90,11 +100,12 @@ impl Reader {
     }
 
     /// The records that have one of these first few keys, as they will be once `changes` are saved.
-    pub fn fetch(&self, keys: &[ArrayRef], changes: &mut Changes, writers: &[Writer], now: i64) -> Result<Batch> {
-        let table = &*self.table;
+    pub fn fetch(&mut self, keys: &[ArrayRef], changes: &mut Changes, writers: &[Writer], now: i64) -> Result<Batch> {
+        let table = &*self.table.clone();
         if keys.is_empty() || keys.len() > table.layout.keys.len() {
             bail!("{} can't be read by {} keys", table.label, keys.len());
         }
+        self.prepare_lookup(keys.len()).map_err(|error| sql_error(error).within(&table.label))?;
         changes.index(writers);
         let write_key = key_writer(keys);
         let write_cells: Vec<_> = keys.iter().map(|key| cell_writer(key, !table.is_foreign())).collect();
@@ -148,7 +159,7 @@ impl Reader {
         now: i64,
         rows: &mut Rows,
     ) -> rusqlite::Result<()> {
-        let mut statement = connection.prepare_cached(&self.lookups[keys - 1])?;
+        let mut statement = connection.prepare_cached(&self.lookups[&keys])?;
         let values = Cells(cells).chain(self.table.expired_until(now).map(rusqlite::types::ValueRef::Integer));
         let mut found = statement.query(rusqlite::params_from_iter(values))?;
         while let Some(row) = found.next()? {
@@ -175,13 +186,12 @@ impl Reader {
 /// Selects by the first few keys. Its parameters are those keys and, with a time to live, the last expired moment.
 fn query(table: &Table, names: &Names, keys: usize) -> String {
     let mut conditions = Vec::new();
-    for (number, key) in table.layout.keys[..keys].iter().enumerate() {
-        let equal = names.equal([(*key, number + 1)]);
+    for number in 0..keys {
+        conditions.push(names.has_key(&table.layout, number, number + 1, ""));
         if table.is_foreign() {
             // The column's own collation finds the index, and this one makes letter case count.
-            conditions.push(format!("{equal} COLLATE BINARY"));
+            conditions.push(names.has_key(&table.layout, number, number + 1, "COLLATE BINARY"));
         }
-        conditions.push(equal);
     }
     conditions.extend(table.ttl().map(|_| format!("+saved > ?{}", keys + 1)));
     let mut sql = format!("SELECT {} FROM {}", names.columns.join(", "), names.table);

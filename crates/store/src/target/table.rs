@@ -138,12 +138,18 @@ pub(super) struct Names {
     pub columns: Vec<String>,
     /// The terms that give key order.
     pub order: Vec<String>,
+    /// For each key, the values that its cell may have, with `?` for the key. It is empty where there is just one.
+    pub spellings: Vec<&'static str>,
 }
 
 impl Names {
-    /// A condition on some columns. Each is given with the number of its parameter.
-    pub fn equal(&self, columns: impl IntoIterator<Item = (usize, usize)>) -> String {
-        let term = |(index, parameter): (usize, usize)| format!("{} = ?{parameter}", self.columns[index]);
-        columns.into_iter().map(term).collect::<Vec<_>>().join(" AND ")
+    pub fn key_list(&self, layout: &Layout) -> String {
+        layout.keys.iter().map(|key| self.columns[*key].as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Tests that the key with this number, from 0, equals a parameter. `collation` follows the column.
+    pub fn has_key(&self, layout: &Layout, number: usize, parameter: usize, collation: &str) -> String {
+        let spellings = self.spellings.get(number).unwrap_or(&"?").replace('?', &format!("?{parameter}"));
+        format!("{} {collation} IN ({spellings})", self.columns[layout.keys[number]])
     }
 }

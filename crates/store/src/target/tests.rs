@@ -195,3 +195,18 @@ fn a_migration_lists_every_loss_and_changes_nothing_until_it_is_confirmed() {
     assert_eq!(bench.target.migrate(&new, true).unwrap(), listed);
     assert_eq!(bench.scan(&new, 0), [r#"{"K":1,"N":5,"D":-0.01}"#, r#"{"K":2,"N":null,"D":1.50}"#]);
 }
+
+#[test]
+fn keys_are_found_as_other_programs_spell_them_and_without_an_index() {
+    let bench = Bench::new();
+    let table = bench.foreign(&data_set(&[("At", "datetime"), ("Sum", "decimal(2)")], &["At", "Sum"]));
+    let own = Connection::open(bench.folder.path().join("own.db")).unwrap();
+    own.execute_batch("CREATE TABLE t (at TEXT, sum TEXT); INSERT INTO t VALUES ('2026-03-01 10:00:00', '12.5')")
+        .unwrap();
+    let record = r#"{"At":"2026-03-01T10:00:00Z","Sum":12.50}"#;
+    let found =
+        bench.reader(&table).unwrap().fetch(&batch(&table, &[record]).arrays(), &mut Changes::default(), &[], 0);
+    assert_eq!(json_write::record_texts(&table.layout.schema, &found.unwrap()), [record]);
+    assert_eq!(bench.save(&table, SaveMode::Insert, &[record], 0), 1);
+    assert_eq!(select(&own, "SELECT name FROM sqlite_schema", [], |row| row.get::<_, String>(0)).unwrap(), ["t"]);
+}

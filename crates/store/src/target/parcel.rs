@@ -1,0 +1,186 @@
+//! Writes to a table of the user's own, exactly once.
+
+use std::path::Path;
+
+use flowloom_model::data_set::SaveMode;
+use flowloom_model::{Result, bail};
+use flowloom_records::host::FailedRecord;
+use flowloom_records::{Batch, json_write};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, Statement, TransactionBehavior};
+use serde::{Deserialize, Serialize};
+
+use super::cells::{self, Cells};
+use super::foreign::{KEYED, connect, create, find_columns, would_scan};
+use super::table::Names;
+use super::{Changes, Layout, Rows, Table, Writer, select};
+use crate::database::sql_error;
+
+/// A table that is in the user's database only between a delivery and its settling.
+const RECEIPTS: &str = "flowloom_receipts";
+
+/// One checkpoint's rows on their way through the outbox.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Parcel {
+    /// Unique. It is saved with the rows, so that delivering them again does nothing.
+    pub token: String,
+    pub table: Table,
+    pub writers: Vec<Writer>,
+}
+
+/// What became of a parcel's rows.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    /// For each writer.
+    pub skipped: Vec<u64>,
+    /// The rows that the table would not take. Each `shape` is a writer's place.
+    pub refused: Vec<FailedRecord>,
+}
+
+impl Parcel {
+    /// Each row is its writer, its row in the source and its cells.
+    pub fn payload(changes: &Changes) -> Vec<u8> {
+        let mut payload = Vec::new();
+        for change in &changes.list {
+            cells::push(&mut payload, ValueRef::Integer(change.writer as i64));
+            cells::push(&mut payload, ValueRef::Integer(change.source_row as i64));
+            payload.extend_from_slice(changes.cells(change));
+        }
+        payload
+    }
+
+    /// Writes the rows into the database at `path` in one transaction, unless that has been done before.
+    /// `settle` must make the receipt durable.
+    pub fn deliver(&self, path: &Path, payload: &[u8], settle: impl FnOnce(Receipt) -> Result<()>) -> Result<()> {
+        let about = |error: flowloom_model::Error| error.within(&self.table.label);
+        let mut connection = connect(path, true).map_err(about)?;
+        settle(self.write_once(&mut connection, payload).map_err(about)?)?;
+        // A receipt that stays behind is harmless, and the rows are in.
+        _ = self.withdraw_receipt(&mut connection);
+        Ok(())
+    }
+
+    fn write_once(&self, connection: &mut Connection, payload: &[u8]) -> Result<Receipt> {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(sql_error)?;
+        let sql = format!("CREATE TABLE IF NOT EXISTS {RECEIPTS} (token TEXT, receipt TEXT)");
+        transaction.execute(&sql, []).map_err(sql_error)?;
+        let sql = format!("SELECT receipt FROM {RECEIPTS} WHERE token = ?");
+        if let Some(receipt) = select(&transaction, &sql, [&self.token], |row| row.get::<_, String>(0))?.pop() {
+            return Ok(serde_json::from_str(&receipt)?);
+        }
+        create(&transaction, &self.table)?;
+        let receipt = self.write(&transaction, payload)?;
+        transaction.execute(&format!("DROP INDEX IF EXISTS {KEYED}"), []).map_err(sql_error)?;
+        let sql = format!("INSERT INTO {RECEIPTS} VALUES (?, ?)");
+        transaction.execute(&sql, (&self.token, serde_json::to_string(&receipt)?)).map_err(sql_error)?;
+        transaction.commit().map_err(sql_error)?;
+        Ok(receipt)
+    }
+
+    fn withdraw_receipt(&self, connection: &mut Connection) -> rusqlite::Result<()> {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute(&format!("DELETE FROM {RECEIPTS} WHERE token = ?"), [&self.token])?;
+        if !transaction.prepare(&format!("SELECT 1 FROM {RECEIPTS}"))?.exists([])? {
+            transaction.execute(&format!("DROP TABLE {RECEIPTS}"), [])?;
+        }
+        transaction.commit()
+    }
+
+    fn write(&self, connection: &Connection, payload: &[u8]) -> Result<Receipt> {
+        let layout = &self.table.layout;
+        let Some((names, affinities)) = find_columns(connection, &self.table, true)? else { bail!("it is gone") };
+        let mut statements = Statements::prepare(connection, &names, layout).map_err(sql_error)?;
+        let mut receipt = Receipt { skipped: vec![0; self.writers.len()], refused: Vec::new() };
+        let (mut cells, mut row) = (Cells(payload), Vec::new());
+        while let (Some(ValueRef::Integer(writer)), Some(ValueRef::Integer(source_row))) = (cells.next(), cells.next())
+        {
+            row.clear();
+            row.extend(cells.by_ref().take(layout.width()));
+            let Some(Writer { place, save }) = self.writers.get(writer as usize) else { bail!("its rows are damaged") };
+            let changed = (0..row.len()).find(|index| !affinities[*index].keeps(row[*index], layout.ty(*index)));
+            let reason = match changed {
+                Some(index) => {
+                    let value = cells::text_of(row[index]).unwrap_or_default();
+                    format!("the column {} holds numbers, and would not keep {value} as it is", layout.columns[index])
+                }
+                None => match statements.save(&row, *save) {
+                    Ok(is_saved) => {
+                        receipt.skipped[writer as usize] += u64::from(!is_saved);
+                        continue;
+                    }
+                    Err(error) if is_about_the_row(&error) && !connection.is_autocommit() => error.to_string(),
+                    Err(error) => return Err(sql_error(error)),
+                },
+            };
+            let (shape, message) = (place.clone(), format!("{} refused the record: {reason}", self.table.label));
+            receipt.refused.push(FailedRecord {
+                shape,
+                message,
+                record: self.record(&row),
+                row: source_row as u64,
+                place: place.clone(),
+            });
+        }
+        Ok(receipt)
+    }
+
+    fn record(&self, row: &[ValueRef]) -> String {
+        let mut rows = Rows { bytes: Vec::new(), len: 1 };
+        row.iter().for_each(|cell| cells::push(&mut rows.bytes, *cell));
+        let batch = Batch::from_arrays(self.table.decode(&rows).columns, 0, 1);
+        json_write::record_texts(&self.table.layout.schema, &batch).concat()
+    }
+}
+
+fn is_about_the_row(error: &rusqlite::Error) -> bool {
+    matches!(
+        error.sqlite_error_code(),
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig)
+    )
+}
+
+/// They ask first and then write, because the table need not have a unique index on the keys.
+struct Statements<'a> {
+    insert: Statement<'a>,
+    /// One that finds a key and one that updates its row.
+    keyed: Option<(Statement<'a>, Statement<'a>)>,
+}
+
+impl<'a> Statements<'a> {
+    fn prepare(connection: &'a Connection, names: &Names, layout: &Layout) -> rusqlite::Result<Self> {
+        let keys = &layout.keys;
+        let Names { table, columns, .. } = names;
+        let values = vec!["?"; columns.len()].join(", ");
+        let insert =
+            connection.prepare(&format!("INSERT OR ABORT INTO {table} ({}) VALUES ({values})", columns.join(", ")))?;
+        if keys.is_empty() {
+            return Ok(Self { insert, keyed: None });
+        }
+        let has_key = |(number, key): (usize, &usize)| names.has_key(layout, number, key + 1, "");
+        let same_key = keys.iter().enumerate().map(has_key).collect::<Vec<_>>().join(" AND ");
+        let only_keys = keys.len() == columns.len();
+        let set: Vec<String> = (0..columns.len())
+            .filter(|index| only_keys || !keys.contains(index))
+            .map(|index| format!("{} = ?{}", columns[index], index + 1))
+            .collect();
+        let find = format!("SELECT 1 FROM {table} WHERE {same_key}");
+        if would_scan(connection, &find)? {
+            // It lasts for this transaction only. A view takes none, and is just slow.
+            _ = connection.execute(&format!("CREATE INDEX {KEYED} ON {table} ({})", names.key_list(layout)), []);
+        }
+        let find = connection.prepare(&find)?;
+        let update = connection.prepare(&format!("UPDATE OR ABORT {table} SET {} WHERE {same_key}", set.join(", ")))?;
+        Ok(Self { insert, keyed: Some((find, update)) })
+    }
+
+    /// Says whether the row was saved, and not skipped.
+    fn save(&mut self, row: &[ValueRef], save: SaveMode) -> rusqlite::Result<bool> {
+        let values = |statement: &Statement| rusqlite::params_from_iter(row.iter().take(statement.parameter_count()));
+        if let Some((find, update)) = &mut self.keyed
+            && find.exists(values(find))?
+        {
+            return Ok(save == SaveMode::Upsert && update.execute(values(update)).map(|_| true)?);
+        }
+        self.insert.execute(values(&self.insert)).map(|_| true)
+    }
+}
