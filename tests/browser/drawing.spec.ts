@@ -26,6 +26,7 @@ test("the palette, + and Add branch grow a flow, Delete heals it, and all of it 
   await page.getByRole("option", { name: /^Merge/ }).click();
   await expectLinks(designer, ["in>adults", "adults>set", "set>merge", "source>>merge", "merge>out"]);
   await expect(designer.shape("merge")).toContainText("secondary");
+  await expect(designer.shape("out")).toBeInViewport({ ratio: 0.99 });
   expect((await centreOf(designer.shape("source"))).y).toBeGreaterThan(
     (await centreOf(designer.shape("merge"))).y + 40,
   );
@@ -47,18 +48,18 @@ test("the palette, + and Add branch grow a flow, Delete heals it, and all of it 
 
 test("ports connect, and refuse a cycle and a second primary source", async ({ designer, page }) => {
   await designer.open(shop(), FILES);
-  await designer.drag(entry(designer, "Set"), await onCanvas(designer, 0.68, 0.8));
+  await designer.drag(entry(designer, "Set"), await onCanvas(designer, 0.68, 0.68));
   await expect(designer.shape("adults")).toContainText("otherwise");
   await designer.drag(port(designer, "adults", "source", "otherwise"), port(designer, "set", "target"));
   await expectLinks(designer, [...LINE, "adults.otherwise>set"]);
 
   await designer.drag(port(designer, "set", "source"), port(designer, "adults", "target"));
   await expect(page.getByRole("alert").last()).toContainText("circle");
-  await designer.drag(entry(designer, "Source"), await onCanvas(designer, 0.2, 0.2));
+  await designer.drag(entry(designer, "Source"), await onCanvas(designer, 0.2, 0.15));
   await designer.drag(port(designer, "source", "source"), designer.shape("out"));
   await expect(page.getByRole("alert").last()).toContainText("one primary source");
 
-  await designer.drag(port(designer, "set", "source"), await onCanvas(designer, 0.85, 0.2));
+  await designer.drag(port(designer, "set", "source"), await onCanvas(designer, 0.85, 0.12));
   await page.getByRole("option", { name: /^Destination/ }).click();
   await expectLinks(designer, [...LINE, "adults.otherwise>set", "set>destination"]);
 
@@ -165,7 +166,7 @@ test("a flow is drawn with the keyboard alone", async ({ designer, page }) => {
   await expect(designer.shape("note")).toHaveText("<b>Adults</b> only");
   await press("Escape", "Control+s");
   await expect(page.getByTestId("save-state")).toHaveText("All saved");
-  expect(designer.cli("check", "Adults", "--json")).not.toContain('"note"');
+  expect(designer.cli("export", "Adults")).toContain("<b>Adults</b> only");
 });
 
 test("a double-click opens properties or the called rule, and an unknown shape survives", async ({

@@ -42,8 +42,10 @@ test("an ambiguous file is asked about, and pasted cells become a source", async
   await expect(page.getByRole("dialog").getByLabel("Identifier")).toHaveValue("PriceList");
   await page.keyboard.press("Enter");
   await expect(designer.row("Price list")).toHaveAttribute("aria-current", "true");
+  await page.evaluate(() => navigator.clipboard.writeText("stray words"));
+  await page.keyboard.press("Control+v");
+  await expect(page.getByRole("alert")).toContainText("no records");
   await page.evaluate(() => navigator.clipboard.writeText("Item\t2020\tPrice\nTea\t9007199254740993\t1.50\n"));
-  await page.getByTestId("canvas").focus();
   await page.keyboard.press("Control+v");
   await expect(page.locator("td[data-column=Item]")).toHaveText(["Tea"]);
   await page.keyboard.press("Control+s");
@@ -54,6 +56,7 @@ test("an ambiguous file is asked about, and pasted cells become a source", async
 test("a later start brings back the project, its tabs, its panes and unsaved edits", async ({ designer, page }) => {
   await designer.open(shop(), FILES);
   await designer.rightClick(designer.shape("adults"), "Delete");
+  await designer.rightClick(designer.row("Customers"), "Delete");
   await designer.row("Customer").click();
   await page
     .getByRole("navigation", { name: "Open rules" })
@@ -64,6 +67,7 @@ test("a later start brings back the project, its tabs, its panes and unsaved edi
   await expect.poll(() => designer.call("get_project")).toMatchObject({ workspace: { sizes: { left: 260 } } });
 
   await designer.serve();
+  await page.getByRole("button", { name: "Restore Customers" }).click();
   await expectLinks(designer, ["in>out"]);
   await expect(splitter).toHaveAttribute("aria-valuenow", "260");
   await expect(page.getByRole("navigation", { name: "Open rules" }).getByRole("listitem")).toHaveText([
@@ -133,7 +137,9 @@ test("a path outside the project is read only once the user allows it", async ({
   const path = designer.write("../outside.csv", CUSTOMERS);
   await designer.open(shop().map((rule) => (rule.type === "data_set" ? { ...rule, path } : rule)));
   await designer.rightClick(designer.shape("in"), "Preview");
-  await page.getByRole("button", { name: /^Allow/ }).click();
+  await page.getByRole("button", { name: "Review…" }).click();
+  await expect(page.getByRole("dialog")).toContainText(path);
+  await page.getByRole("button", { name: "Allow" }).click();
   await expect(page.locator("td[data-column=Name]")).toHaveText(["Ada", "Bo", "Cy"]);
 });
 

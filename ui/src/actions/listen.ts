@@ -10,15 +10,20 @@ import { newProject } from "../project/open";
 import { importFile } from "../project/transfer";
 import { useSession } from "../store/session";
 import { chordOf, isEnabled, perform } from "./action";
-import { MENU_ACTIONS } from "./list";
+import { ACTIONS, MENU_ACTIONS } from "./list";
 
 const RELOAD_KEYS = ["F5", "Mod+F5", "Mod+R", "Mod+Shift+R"];
 
 const focusIsIn = (selector: string): boolean => document.activeElement?.closest(selector) != null;
 
-function focusIsOnCanvas(): boolean {
-  const { element } = useCanvas.getState();
-  return element !== null && (document.activeElement === document.body || element.contains(document.activeElement));
+/** The canvas gets keys and pastes unless the focus is in a pane that has uses of its own for them. */
+const focusIsOnCanvas = (): boolean =>
+  !focusIsIn(".explorer, .properties, .bottom-pane, .splitter, [role=menubar], [role=dialog]");
+
+function takesPaste(): boolean {
+  const { project, activeId } = useSession.getState();
+  const aimed = focusIsOnCanvas() || focusIsIn(".explorer button");
+  return aimed && project !== null && (activeId === null || useCanvas.getState().element !== null);
 }
 
 function onKeyDown(event: KeyboardEvent): void {
@@ -29,13 +34,15 @@ function onKeyDown(event: KeyboardEvent): void {
   if (!action) return;
   const copiesText = chord === "Mod+C" && getSelection()?.isCollapsed === false;
   const pressesButton = chord === "Enter" && focusIsIn("button, a");
-  if (action.scope === "canvas" && (!focusIsOnCanvas() || copiesText || pressesButton)) return;
+  const onCanvas = useCanvas.getState().element !== null && focusIsOnCanvas();
+  if (action.scope === "canvas" && (!onCanvas || copiesText || pressesButton)) return;
+  if (action === ACTIONS.undo && focusIsIn("[type=search]")) return;
   event.preventDefault();
   if (isEnabled(action)) void perform(action);
 }
 
 function onPaste(event: ClipboardEvent): void {
-  if (!focusIsOnCanvas()) return;
+  if (!takesPaste()) return;
   event.preventDefault();
   const text = event.clipboardData?.getData("text/plain") ?? "";
   void perform({ run: () => paste(text) });
@@ -53,7 +60,7 @@ export function listenToWindow(): void {
   window.addEventListener("keydown", onKeyDown);
   document.addEventListener("paste", onPaste);
   // Outside a text field, WebKit pastes only for a page that cancels this event.
-  document.addEventListener("beforepaste", (event) => focusIsOnCanvas() && event.preventDefault());
+  document.addEventListener("beforepaste", (event) => takesPaste() && event.preventDefault());
   document.addEventListener("contextmenu", (event) => {
     const inText = event.target instanceof Element && event.target.closest("input, textarea, [contenteditable=true]");
     if (!inText) event.preventDefault();

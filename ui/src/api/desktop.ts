@@ -30,7 +30,9 @@ export const desktopBackend: Backend = {
     const listening = getCurrentWebview().onDragDropEvent(({ payload }) => {
       listener.hover(payload.type === "enter" || payload.type === "over");
       if (payload.type !== "drop") return;
-      listener.drop(payload.paths.map(fileAt), payload.position.toLogical(window.devicePixelRatio));
+      // Tauri calls the position physical everywhere, but macOS and GTK give it in CSS pixels.
+      const scale = navigator.platform.startsWith("Win") ? window.devicePixelRatio : 1;
+      listener.drop(payload.paths.map(fileAt), payload.position.toLogical(scale));
     });
     return () => void listening.then((stop) => stop());
   },

@@ -25,10 +25,11 @@ import {
   useState,
 } from "react";
 import { ActionButton } from "../actions/ActionButton";
-import { type Link, linkFault, linksOf, MAIN, mainPort, type Point } from "../graph/graph";
+import { isAbstract, isSource, type Link, linkFault, linksOf, MAIN, mainPort, type Point } from "../graph/graph";
 import { readGraph } from "../graph/layout";
 import { useRule } from "../store/document";
-import { classOf, typeOf } from "../store/rules";
+import { shapeKind } from "../store/kinds";
+import { classOf, shapesOf, typeOf } from "../store/rules";
 import { select, useAnalysis, useLocked, useSession, type Viewport } from "../store/session";
 import { Button, showError } from "../ui";
 import { CANVAS_ACTIONS, showCanvasMenu } from "./actions";
@@ -80,6 +81,9 @@ function selectLink(id: string | null): void {
   select([]);
   useCanvas.setState({ selectedLink: id });
 }
+
+const onEdgeClick = (_: MouseEvent, edge: LinkEdge): void => selectLink(edge.id);
+const onNodeDoubleClick = (_: MouseEvent, node: CanvasNode): void => enter(node.id);
 
 function onContextMenu(event: MouseEvent): void {
   event.preventDefault();
@@ -187,7 +191,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
       onConnectEnd={onConnectEnd}
       onNodesChange={onNodesChange}
       onEdgesChange={onEdgesChange}
-      onEdgeClick={(_, edge) => selectLink(edge.id)}
+      onEdgeClick={onEdgeClick}
       onNodeDoubleClick={onNodeDoubleClick}
       onContextMenu={onContextMenu}
       onFocus={selectTabbedShape}
@@ -203,15 +207,11 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
   );
 }
 
-function onNodeDoubleClick(_: MouseEvent, node: CanvasNode): void {
-  enter(node.id);
-}
-
 /** Shown until a new flow has data. */
 function FirstStep({ ruleId }: { ruleId: string }): ReactNode {
   const rule = useRule(ruleId);
-  const analysis = useAnalysis(ruleId);
-  if (typeOf(rule) !== "data_flow" || classOf(rule) !== "" || !analysis || analysis.run_kind === "batch") return null;
+  const hasData = shapesOf(rule).some((shape) => isSource(shapeKind(shape)) && !isAbstract(shape));
+  if (typeOf(rule) !== "data_flow" || classOf(rule) !== "" || hasData) return null;
   return (
     <div className="first-step">
       <span>

@@ -88,7 +88,7 @@ export function add(kind: ShapeKindView, place: Place = defaultPlace(kind)): voi
 export function kindItem(kind: ShapeKindView, place?: Place): PickItem {
   return {
     label: kind.label,
-    detail: kind.description,
+    help: kind.description,
     icon: kind.icon,
     family: kind.family,
     run: () => add(kind, place),

@@ -101,7 +101,7 @@ export function nodesOf(
     const ports = portsOf(shape, view?.other_outputs ?? [], links);
     const data: ShapeData = {
       title: shapeTitle(shape),
-      summary: view?.summary ?? "",
+      summary: view?.summary || (view && kind ? "Nothing set yet" : ""),
       icon: kind?.icon ?? "circle-question-mark",
       family: kind?.family ?? "unknown",
       ports,
@@ -138,12 +138,15 @@ export function edgesOf(graph: Graph, links: Link[]): LinkEdge[] {
 /** Gives back the very object of last time for each element that is unchanged, so that React skips it. */
 export function keepUnchanged<T extends { id: string }>(): (elements: T[]) => T[] {
   let known = new Map<string, { text: string; element: T }>();
+  let last: T[] = [];
   return (elements) => {
     const entries = elements.map((element) => {
       const [text, before] = [JSON.stringify(element), known.get(element.id)];
       return before?.text === text ? before : { text, element };
     });
     known = new Map(entries.map((entry) => [entry.element.id, entry]));
-    return entries.map((entry) => entry.element);
+    const kept = entries.map((entry) => entry.element);
+    if (kept.length !== last.length || kept.some((element, index) => element !== last[index])) last = kept;
+    return last;
   };
 }

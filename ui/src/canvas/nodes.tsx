@@ -112,7 +112,7 @@ function Connector({ id, ...ends }: EdgeProps<LinkEdge>): ReactNode {
 export const NODE_TYPES = {
   shape: ({ id, data }: NodeProps<ShapeNode>): ReactNode => <ShapeCard id={id} data={data} />,
   note: ({ id, data }: NodeProps<NoteNode>): ReactNode => (
-    <div className="note" data-testid={`shape-${id}`}>
+    <div className="canvas-note" data-testid={`shape-${id}`}>
       {data.text || "An empty note"}
     </div>
   ),

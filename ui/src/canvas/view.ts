@@ -32,7 +32,7 @@ export const useCanvas = create<CanvasState>(() => ({
 export const MIN_ZOOM = 0.05;
 const FIT_ZOOM = 1.15;
 /** Below this, text is hard to read, so the canvas pans to a shape and leaves others out of sight. */
-const READABLE_ZOOM = 0.68;
+const READABLE_ZOOM = 0.6;
 const MARGIN = 18;
 /** The strip along the bottom that the tools and the minimap cover. */
 const COVERED = 64;
@@ -74,17 +74,25 @@ export function reveal(graph: Graph, ids: string[], grown = false): void {
   const { flow, element } = useCanvas.getState();
   if (!flow || !element || ids.length === 0) return;
   const { x, y, zoom } = flow.getViewport();
-  const shift = (start: number, size: number, room: number): number =>
-    start < 0 ? MARGIN - start : start + size > room ? Math.max(room - MARGIN - start - size, MARGIN - start) : 0;
-  const panTo = (box: Rect): Point => ({
-    x: shift(box.x * zoom + x, box.width * zoom, element.clientWidth),
-    y: shift(box.y * zoom + y, box.height * zoom, element.clientHeight - COVERED),
+  const room = { width: element.clientWidth, height: element.clientHeight - COVERED };
+  const onScreen = (box: Rect): Rect => ({
+    x: box.x * zoom + x,
+    y: box.y * zoom + y,
+    width: box.width * zoom,
+    height: box.height * zoom,
   });
-  const toAll = grown ? panTo(boundsOf(graph, graph.shapes.keys())) : { x: 0, y: 0 };
+  const inSight = (box: Rect): boolean =>
+    box.x >= 0 && box.y >= 0 && box.x + box.width <= room.width && box.y + box.height <= room.height;
+  const shift = (start: number, size: number, end: number): number =>
+    Math.max(Math.min(end - MARGIN - start - size, 0), MARGIN - start);
   const whole = fitted(graph, element);
-  const pan = panTo(boundsOf(graph, ids));
-  if ((toAll.x !== 0 || toAll.y !== 0) && whole.zoom >= READABLE_ZOOM) void flow.setViewport(whole);
-  else if (pan.x !== 0 || pan.y !== 0) void flow.setViewport({ x: x + pan.x, y: y + pan.y, zoom });
+  const wanted = onScreen(boundsOf(graph, ids));
+  if (grown && whole.zoom >= READABLE_ZOOM && !inSight(onScreen(boundsOf(graph, graph.shapes.keys())))) {
+    void flow.setViewport(whole);
+  } else if (!inSight(wanted)) {
+    const by = { x: shift(wanted.x, wanted.width, room.width), y: shift(wanted.y, wanted.height, room.height) };
+    void flow.setViewport({ x: x + by.x, y: y + by.y, zoom });
+  }
 }
 
 /** The corner of a shape that is centred on this point of the screen, or else on the canvas. */

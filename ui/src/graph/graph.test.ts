@@ -75,6 +75,16 @@ describe("drawing", () => {
     expect(Object.fromEntries(rows)).toEqual({ in: 0, merge: 0, out: 0, source: 120, destination: 240 });
   });
 
+  test("thousands of shapes each get a place of their own", () => {
+    const chain = Array.from({ length: 3000 }, (_, index) => ({
+      id: `s${index}`,
+      kind: "filter",
+      from: `s${index - 1}`,
+    }));
+    const places = [...readGraph(flowOf(...chain)).positions.values()].map(({ x, y }) => `${x} ${y}`);
+    expect(new Set(places).size).toBe(chain.length);
+  });
+
   test("unknown shapes, repeated ids and entries without an id survive", () => {
     const odd = parse(
       '[{"id":"1","kind":"teleport","from":"in","rate":1.50},{"id":"1"},{"kind":"set"},7]',

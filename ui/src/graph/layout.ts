@@ -10,7 +10,7 @@ export const NOTE_SIZE = { width: 200, height: 68 };
 export const COLUMN = SHAPE.width + 40;
 export const ROW = SHAPE.height + 52;
 /** From a shape to its secondary source, whose output is then just left of the side input. */
-export const SECONDARY_OFFSET = { x: -104, y: ROW };
+export const SECONDARY_OFFSET = { x: -88, y: ROW };
 
 type Positions = Map<string, Point>;
 
@@ -32,7 +32,16 @@ export function freeOffset(taken: Positions, points: Point[], offset: Point): Po
 
 export const freeSpot = (taken: Positions, wanted: Point): Point => freeOffset(taken, [{ x: 0, y: 0 }], wanted);
 
+/** Dagre recurses along a line of shapes, so more than this many go in plain rows. */
+const MAX_LAYERED = 500;
+const PER_ROW = 25;
+
 function layered(ids: string[], links: Link[]): Positions {
+  if (ids.length > MAX_LAYERED) {
+    return new Map(
+      ids.map((id, index) => [id, { x: (index % PER_ROW) * COLUMN, y: Math.floor(index / PER_ROW) * ROW }]),
+    );
+  }
   // Dagre keeps its nodes in a plain object, so it gets keys that can't be mistaken for anything else.
   const keys = new Map(ids.map((id, index) => [id, `shape${index}`]));
   const dagre = new DagreGraph();

@@ -78,7 +78,7 @@ function addDescribed({ rules: described, notes }: Description, use?: UseData): 
     Object.assign(rules, Object.fromEntries(made));
     use?.(rules, added);
   });
-  if (done && notes.length > 0) toast(notes.join("\n"));
+  if (done && notes.length > 0) toast(notes.join("\n"), "note");
   return done ? added : null;
 }
 
@@ -118,5 +118,9 @@ export async function addFile(use?: UseData, given?: ChosenFile): Promise<AddedD
 }
 
 export async function addCells(text: string, use?: UseData): Promise<AddedData | null> {
-  return addDescribed(await query("describe_cells", { text, name: "Pasted" }), use);
+  const description = await query("describe_cells", { text, name: "Pasted" });
+  if (!description.rules.some(({ records }) => Array.isArray(records) && records.length > 0)) {
+    throw new Error("The pasted text holds no records. Copy the cells together with their row of headings.");
+  }
+  return addDescribed(description, use);
 }

@@ -47,7 +47,9 @@ const keepWorkspace = coalesced(storeWorkspace, 100);
 function refuseLocked(before: Rules, after: Rules): boolean {
   const { overview } = useSession.getState();
   const { saved } = useDocument.getState();
-  const id = touchedIds(before, after).find((touched) => saved[touched] && overview[touched]?.locked);
+  const id = touchedIds(before, after).find(
+    (touched) => saved[touched] && saved[touched] !== after[touched] && overview[touched]?.locked,
+  );
   if (id === undefined) return false;
   toast(
     `${titleOf(saved[id])} is in ${rulesetOf(saved[id])}, which is locked. Save it as a new version to edit it.`,

@@ -1,6 +1,7 @@
 import { type KeyboardEvent, memo, type ReactNode, useState } from "react";
 import { createRule } from "../project";
 import type { NewRule } from "../project/CreateDialog";
+import { revertRule } from "../project/ruleCommands";
 import { getRule, useDocument, useRule, useUnsaved } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
 import { classOf, humanise, nameOf, type Rule, type Rules, rulesetOf, titleOf, typeOf } from "../store/rules";
@@ -53,13 +54,8 @@ export function UnsavedDot({ id }: { id: string }): ReactNode {
 const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNamesakes: boolean }): ReactNode {
   const rule = useRule(id);
   const active = useSession((state) => state.activeId === id);
-  const {
-    errors = 0,
-    warnings = 0,
-    locked = false,
-    overridden_by = null,
-  } = useSession((state) => state.overview[id]) ?? {};
-  const winner = getRule(overridden_by);
+  const { errors = 0, warnings = 0, locked = false, overridden_by } = useSession((state) => state.overview[id]) ?? {};
+  const winner = getRule(overridden_by ?? null);
   return (
     <li>
       <button
@@ -78,7 +74,9 @@ const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNam
             </small>
           )}
         </span>
-        {hasNamesakes && !winner && <Mark icon="check" label="Picked by rule resolution" className="picked" />}
+        {hasNamesakes && overridden_by === null && (
+          <Mark icon="check" label="Picked by rule resolution" className="picked" />
+        )}
         {winner && <span className="visually-hidden">Overridden by {rulesetOf(winner)}</span>}
         {locked && <Mark icon="lock" label="Locked" className="muted" />}
         {errors > 0 && <Mark icon="circle-x" label="Has errors" className="error-text" />}
@@ -89,20 +87,32 @@ const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNam
   );
 });
 
+/** Stays until the deletion is saved. */
+function DeletedRow({ id, rule }: { id: string; rule: Rule | undefined }): ReactNode {
+  return (
+    <li className="rule-row muted">
+      <Icon name={iconOf(rule)} size={15} />
+      <del className="spacer truncate">{titleOf(rule)}</del>
+      <IconButton small icon="rotate-ccw" label={`Restore ${titleOf(rule)}`} onClick={() => revertRule(id)} />
+    </li>
+  );
+}
+
 function moveFocus(event: KeyboardEvent<HTMLElement>): void {
   const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!by) return;
   event.preventDefault();
-  const stops = [...event.currentTarget.querySelectorAll<HTMLElement>("input, .rule-row, .rule-group")];
+  const stops = [...event.currentTarget.querySelectorAll<HTMLElement>("input, .explorer-list button")];
   stops[stops.indexOf(event.target as HTMLElement) + by]?.focus();
 }
 
 export function Explorer(): ReactNode {
   const rules = useDocument((state) => state.rules);
+  const saved = useDocument((state) => state.saved);
   const groupBy = useSession((state) => state.groupBy);
   const [search, setSearch] = useState("");
   const [folded, setFolded] = useState<string[]>([]);
-  const groups = groupsOf(rules, groupBy, search);
+  const groups = groupsOf({ ...saved, ...rules }, groupBy, search);
   const nameKey = (rule: Rule | undefined): string => `${typeOf(rule)} ${nameOf(rule)}`;
   const namesakes = new Map<string, number>();
   for (const key of Object.values(rules).map(nameKey)) namesakes.set(key, (namesakes.get(key) ?? 0) + 1);
@@ -144,9 +154,13 @@ export function Explorer(): ReactNode {
                 <Icon name={open ? "chevron-down" : "chevron-right"} size={12} />
               </button>
               <ul aria-label={title} hidden={!open}>
-                {ids.map((id) => (
-                  <RuleRow key={id} id={id} hasNamesakes={(namesakes.get(nameKey(rules[id])) ?? 0) > 1} />
-                ))}
+                {ids.map((id) =>
+                  rules[id] ? (
+                    <RuleRow key={id} id={id} hasNamesakes={(namesakes.get(nameKey(rules[id])) ?? 0) > 1} />
+                  ) : (
+                    <DeletedRow key={id} id={id} rule={saved[id]} />
+                  ),
+                )}
               </ul>
             </div>
           );

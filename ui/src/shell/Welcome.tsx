@@ -52,7 +52,7 @@ export function Welcome({ startup: { recent, examples } }: { startup: Startup })
         {examples.length > 0 && (
           <section aria-label="Examples">
             <h2>Examples</h2>
-            <div className="welcome-cards">
+            <div className="welcome-cards tall">
               {examples.map(({ name, title, description }) => (
                 <Card
                   key={name}

@@ -71,6 +71,7 @@ const ICONS: Record<string, lucide.LucideIcon> = {
   "log-out": lucide.LogOutIcon,
   map: lucide.MapIcon,
   maximize: lucide.MaximizeIcon,
+  merge: lucide.MergeIcon,
   minus: lucide.MinusIcon,
   network: lucide.NetworkIcon,
   "panel-bottom": lucide.PanelBottomIcon,

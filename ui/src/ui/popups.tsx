@@ -1,6 +1,6 @@
 /** A menu and a searchable list that code can open anywhere. */
 
-import { Command } from "cmdk";
+import { Command, useCommandState } from "cmdk";
 import { DropdownMenu, Popover } from "radix-ui";
 import type { FocusEvent, ReactNode } from "react";
 import { showDialog } from "./dialogs";
@@ -14,6 +14,8 @@ interface ScreenPoint {
 
 export interface PickItem extends MenuItem {
   detail?: string;
+  /** Shown below the list while the item is highlighted. */
+  help?: string;
   family?: string;
 }
 
@@ -62,6 +64,11 @@ function rank(_value: string, search: string, [label = "", ...rest]: string[] = 
   return holds(label) ? 0.6 : holds(`${label} ${rest.join(" ")}`) ? 0.2 : 0;
 }
 
+function Help({ items }: { items: PickItem[] }): ReactNode {
+  const highlighted = useCommandState((state) => state.value);
+  return <p className="picker-help">{highlighted && items[Number(highlighted)]?.help}</p>;
+}
+
 function PickList({
   label,
   items,
@@ -75,8 +82,8 @@ function PickList({
     <Command.Item
       key={index}
       className="menu-item"
-      value={`item ${index}`}
-      keywords={[item.label, item.detail ?? ""]}
+      value={String(index)}
+      keywords={[item.label, item.detail ?? "", item.help ?? ""]}
       onSelect={() => onPick(item)}
     >
       {item.family ? (
@@ -98,6 +105,7 @@ function PickList({
         <Command.Empty className="picker-empty">Nothing matches.</Command.Empty>
         {items.map(row)}
       </Command.List>
+      {items.every((item) => item.help) && <Help items={items} />}
     </Command>
   );
 }
@@ -111,7 +119,7 @@ export function showPicker(label: string, items: PickItem[], at?: ScreenPoint): 
       <Popover.Portal>
         <Popover.Content
           className="popup"
-          style={{ width: at ? 420 : 540 }}
+          style={{ width: at ? 340 : 540 }}
           aria-label={label}
           align={at ? "start" : "center"}
           sideOffset={6}

@@ -4,9 +4,15 @@ import { messageOf } from "../api/backend";
 import { IconButton } from "./controls";
 import { Icon } from "./Icon";
 
+const TONES = {
+  done: { icon: "circle-check", ms: 2000 },
+  note: { icon: "info", ms: 6000 },
+  error: { icon: "circle-alert", ms: 8000 },
+};
+
 interface Toast {
   text: string;
-  tone: "done" | "error";
+  tone: keyof typeof TONES;
 }
 
 const useToasts = create<{ toasts: Toast[] }>(() => ({ toasts: [] }));
@@ -18,7 +24,7 @@ function dismiss(gone: Toast): void {
 export function toast(text: string, tone: Toast["tone"] = "done"): void {
   const added = { text, tone };
   useToasts.setState(({ toasts }) => ({ toasts: [...toasts.filter((shown) => shown.text !== text).slice(-2), added] }));
-  setTimeout(() => dismiss(added), (tone === "error" ? 10_000 : 2000) + text.length * 40);
+  setTimeout(() => dismiss(added), TONES[tone].ms + text.length * 40);
 }
 
 export const showError = (error: unknown): void => toast(messageOf(error), "error");
@@ -32,7 +38,7 @@ export function Toasts(): ReactNode {
           className={`popup toast ${shown.tone}`}
           role={shown.tone === "error" ? "alert" : undefined}
         >
-          <Icon name={shown.tone === "error" ? "circle-alert" : "circle-check"} />
+          <Icon name={TONES[shown.tone].icon} />
           <p>{shown.text}</p>
           <IconButton icon="x" label="Dismiss" small onClick={() => dismiss(shown)} />
         </div>
