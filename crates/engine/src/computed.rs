@@ -23,14 +23,22 @@ pub fn source(count: u64, make: impl Fn(Range<u64>) -> Result<Decoded> + Send + 
 impl<F: Fn(Range<u64>) -> Result<Decoded> + Send + Sync + 'static> Source for Computed<F> {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
         let rows = (self.count - self.given).min(wanted_rows as u64);
-        let (range, make) = (self.given..self.given + rows, self.make.clone());
-        self.given = range.end;
-        Ok((rows > 0).then(|| Morsel { rows: rows as usize, partition: 0, decode: Box::new(move || make(range)) }))
+        Ok(next_morsel(&self.make, &mut self.given, rows))
     }
 
     fn progress(&self) -> Option<f64> {
         Some(self.given as f64 / self.count.max(1) as f64)
     }
+}
+
+/// The `rows` records after those `given`, if they are any.
+pub fn next_morsel<F>(make: &Arc<F>, given: &mut u64, rows: u64) -> Option<Morsel>
+where
+    F: Fn(Range<u64>) -> Result<Decoded> + Send + Sync + 'static,
+{
+    let (range, make) = (*given..*given + rows, make.clone());
+    *given = range.end;
+    (rows > 0).then(|| Morsel { rows: rows as usize, partition: 0, decode: Box::new(move || make(range)) })
 }
 
 /// Reads records from the texts of JSON objects. One that doesn't fit the schema fails.

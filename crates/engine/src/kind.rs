@@ -8,8 +8,9 @@ use flowloom_model::rule::RuleHeader;
 use flowloom_model::settings::{Settings, schema_of};
 use serde_json::Value;
 
+use crate::graph::GRAPHS;
 use crate::view::{KindView, Palette};
-use crate::{data_sets, rules, shapes};
+use crate::{data_sets, rules};
 
 #[derive(Clone, Copy)]
 pub struct Kind {
@@ -64,7 +65,7 @@ pub fn find<T>(
 
 pub fn palette() -> Palette {
     Palette {
-        shapes: shapes::KINDS.iter().map(shapes::ShapeKind::view).collect(),
+        shapes: GRAPHS.iter().flat_map(|graph| graph.shapes.iter().map(|shape| shape.view(graph.rule_type))).collect(),
         data_sets: data_sets::KINDS.iter().map(|entry| entry.kind.view()).collect(),
         rule_types: rules::TYPES.iter().map(|entry| entry.kind.view()).collect(),
         header: Value::clone(&schema_of::<RuleHeader>()),

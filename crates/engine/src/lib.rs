@@ -8,6 +8,7 @@ mod data_sets;
 mod exec;
 mod graph;
 mod kind;
+mod mapping;
 mod matching;
 mod plan;
 mod rules;
@@ -19,6 +20,6 @@ mod tests;
 pub mod view;
 
 pub use checker::Checker;
-pub use exec::{Control, End, Job, Outcome, Progress, RunOptions, Start};
+pub use exec::{Control, End, Job, Outcome, Progress, RunOptions, Start, Windows};
 pub use kind::palette;
 pub use view::*;

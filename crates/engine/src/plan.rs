@@ -9,6 +9,7 @@ use flowloom_model::{Result, Schema, SchemaRef};
 use flowloom_records::stream::Source;
 
 use crate::exec::{Operator, Setup};
+use crate::mapping::Mapping;
 
 /// Called flows are copied into their caller, so a small definition could otherwise make a vast plan.
 pub const MAX_NODES: usize = 20_000;
@@ -17,6 +18,8 @@ pub const MAX_NODES: usize = 20_000;
 pub struct Plan {
     pub nodes: Vec<Node>,
     pub primary: Option<usize>,
+    /// In the order in which they are drawn.
+    pub destinations: Vec<usize>,
     /// The node that unites what reaches the abstract destinations.
     pub output: Option<usize>,
 }
@@ -66,7 +69,10 @@ pub struct Task {
     pub is_destination: bool,
     /// Whether a preview shows its input beside its output.
     pub shows_input: bool,
-    pub side: Option<Side>,
+    /// For a stream, and whether a fresh run skips the records that it has already.
+    pub endless: bool,
+    pub new_only: bool,
+    pub sides: Vec<Side>,
     pub data_set: Option<DataSetUse>,
     /// For a data set: its parameters, and the `${Name}`s in its settings that are not among them.
     pub own_parameters: Vec<String>,
@@ -93,17 +99,21 @@ pub struct WriteSettings {
 }
 
 pub type Opener = Arc<dyn Fn(&Setup<'_>) -> Result<Box<dyn Source>> + Send + Sync>;
-pub type Starter = Arc<dyn Fn(&Setup<'_>) -> Result<Arc<dyn Operator>> + Send + Sync>;
+pub type Starter<T = dyn Operator> = Arc<dyn Fn(&Setup<'_>) -> Result<Arc<T>> + Send + Sync>;
 
 #[derive(Clone)]
 pub enum Work {
     /// An abstract source.
     Input,
     Read(Opener),
+    /// Treats each record by itself.
+    Map(Starter<dyn Mapping>),
     /// Handles each batch as it comes.
     Process(Starter),
     /// Gives its output only when its input has ended.
     Gather(Starter),
+    /// Gives output as its input comes and as time passes, and the rest when its windows are closed.
+    Windowed(Starter),
     /// Hands records on as they are.
     Pass,
     /// Hands records to the caller.
@@ -111,6 +121,11 @@ pub enum Work {
 }
 
 impl Work {
+    pub fn mapping(mapping: impl Mapping + 'static) -> Self {
+        let mapping: Arc<dyn Mapping> = Arc::new(mapping);
+        Self::Map(Arc::new(move |_| Ok(mapping.clone())))
+    }
+
     pub fn stateless(operator: impl Operator + 'static) -> Self {
         let operator: Arc<dyn Operator> = Arc::new(operator);
         Self::Process(Arc::new(move |_| Ok(operator.clone())))
@@ -125,7 +140,9 @@ impl Task {
             changed: Vec::new(),
             is_destination: false,
             shows_input: true,
-            side: None,
+            endless: false,
+            new_only: false,
+            sides: Vec::new(),
             data_set: None,
             own_parameters: Vec::new(),
             open_parameters: Vec::new(),
@@ -206,6 +223,10 @@ impl Plan {
         matches!(task.work, Work::Input).then(|| task.output())
     }
 
+    pub fn reads_a_stream(&self) -> bool {
+        self.primary.is_some_and(|primary| self.nodes[primary].task.endless)
+    }
+
     pub fn writes(&self) -> bool {
         self.nodes.iter().any(|node| node.task.writes())
     }
@@ -252,7 +273,7 @@ impl Plan {
             node.place = format!("{shape}/{}", node.place);
             node.shape = Some(shape.into());
             node.inputs.iter_mut().for_each(|input| input.from.node += first);
-            if let Some(side) = &mut node.task.side {
+            for side in &mut node.task.sides {
                 side.from.node += first;
                 side.by_key = side.by_key.map(|source| source + first);
             }

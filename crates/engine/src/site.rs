@@ -14,6 +14,8 @@ pub struct Site<'a> {
     pub checker: &'a Checker<'a>,
     pub rule: &'a Arc<Rule>,
     pub parameters: Arc<Parameters>,
+    /// What `Primary` reads throughout the rule.
+    pub primary: Option<SchemaRef>,
     pub compiler: Compiler<'a>,
 }
 
@@ -27,7 +29,7 @@ impl<'a> Site<'a> {
     ) -> Self {
         let mut compiler = Compiler::new(checker.catalog, &format!("{}/{shape}", rule.name()));
         compiler.probes = in_focus.then(Vec::new);
-        Self { checker, rule, parameters: parameters.clone(), compiler }
+        Self { checker, rule, parameters: parameters.clone(), primary: None, compiler }
     }
 
     pub fn catalog(&self) -> &'a Catalog {
@@ -35,7 +37,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn scope(&self, record: &SchemaRef) -> Scope {
-        Scope::new(record.clone(), self.parameters.schema.clone())
+        Scope { primary: self.primary.clone(), ..Scope::new(record.clone(), self.parameters.schema.clone()) }
     }
 
     /// Tells the designer what a field can read, also while it is empty. The empty pointer stands for all fields.
@@ -51,10 +53,6 @@ impl<'a> Site<'a> {
 
     pub fn error(&mut self, code: &'static str, field: &str, message: impl std::fmt::Display) {
         self.report(Fault::error(code, message).at(field));
-    }
-
-    pub fn has_errors(&self) -> bool {
-        self.compiler.faults.iter().any(Fault::is_error)
     }
 
     pub fn or_report<T>(&mut self, result: Result<T, Fault>) -> Option<T> {

@@ -41,7 +41,8 @@ pub struct ShapeKindView {
     pub gives_output: bool,
     /// Further outputs that it can have, read as `id.name`.
     pub other_outputs: Vec<&'static str>,
-    /// The settings that name a shape whose records it reads on the side.
+    /// The settings that name a shape whose records it reads on the side. In these patterns `*` stands for every
+    /// entry of a list or an object, and a final `#` for every key of an object.
     pub side_inputs: Vec<&'static str>,
 }
 
@@ -69,6 +70,7 @@ pub struct Analysis {
 #[serde(rename_all = "snake_case")]
 pub enum RunKind {
     Batch,
+    RealTime,
     SingleCase,
 }
 

@@ -12,6 +12,31 @@ pub trait Source: Send {
 
     /// How much has been handed out, from 0 to 1, if that is known.
     fn progress(&self) -> Option<f64>;
+
+    /// For a source that never ends. Its `next` gives nothing while it has caught up, and does not wait.
+    fn as_stream(&mut self) -> Option<&mut dyn Stream> {
+        None
+    }
+}
+
+/// Positions count a stream's records from the first that it ever had.
+pub trait Stream {
+    /// Gives the position of the next record. It refuses a position whose records are gone, and so does `next`.
+    fn seek(&mut self, start: StreamStart) -> Result<u64>;
+
+    /// How many records have arrived and are not handed out yet.
+    fn lag(&mut self) -> Result<u64>;
+
+    /// Returns when there may be new records, and after `longest` at the latest.
+    fn wait(&mut self, longest: std::time::Duration) -> Result<()>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StreamStart {
+    Oldest,
+    /// After all that is there.
+    Newest,
+    At(u64),
 }
 
 /// Consecutive records that one thread decodes. A continued run drops the morsels that it has done, undecoded.

@@ -9,11 +9,16 @@ use flowloom_records::host::{FailedRecord, ShapeCounts};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::view::Preview;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub struct RunOptions {
     pub parameters: BTreeMap<String, String>,
-    /// What `now()` gives throughout the run, in microseconds.
+    /// What `now()` gives throughout a batch run, in microseconds.
     pub now: i64,
+    /// Whether a real-time run keeps to `now` as well, in place of the wall clock.
+    pub fixed_clock: bool,
     pub seed: u64,
     pub batch_size: Option<usize>,
     pub threads: Option<usize>,
@@ -22,6 +27,10 @@ pub struct RunOptions {
     pub max_failures: u64,
     /// Without it, a checkpoint is taken only when the host asks and on a stop.
     pub checkpoint_every: Option<Interval>,
+    /// A real-time run stops once it has caught up.
+    #[serde(skip)]
+    pub until_idle: bool,
+    pub windows: Windows,
     #[serde(skip)]
     pub start: Start,
 }
@@ -37,6 +46,9 @@ impl Default for RunOptions {
             memory_limit: 1 << 30,
             max_failures: 1000,
             checkpoint_every: Some(Interval::Time(std::time::Duration::from_secs(5))),
+            fixed_clock: false,
+            until_idle: false,
+            windows: Windows::Keep,
             start: Start::Fresh,
         }
     }
@@ -46,6 +58,19 @@ impl RunOptions {
     pub(crate) fn thread_count(&self) -> usize {
         self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)).clamp(1, 256)
     }
+}
+
+/// What happens to open windows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ts_rs::TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Windows {
+    /// A stop keeps them, and the end of a batch emits them.
+    #[default]
+    Keep,
+    /// A stop emits them too.
+    Flush,
+    /// A stop, and the end of a batch, drop them.
+    Discard,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -63,6 +88,8 @@ pub struct Progress {
     pub fraction: Option<f64>,
     /// Records that the primary source has given.
     pub read: u64,
+    /// For a stream: records that have arrived and are not read yet.
+    pub lag: Option<u64>,
     pub counts: Vec<ShapeCounts>,
 }
 
@@ -71,6 +98,7 @@ pub struct Progress {
 pub struct Control {
     stopped: AtomicBool,
     progress: Mutex<Progress>,
+    latest: Mutex<Option<Preview>>,
 }
 
 impl Control {
@@ -84,6 +112,15 @@ impl Control {
 
     pub fn progress(&self) -> Progress {
         self.progress.lock().clone()
+    }
+
+    /// The latest records of a preview that follows a stream.
+    pub fn latest(&self) -> Option<Preview> {
+        self.latest.lock().clone()
+    }
+
+    pub(crate) fn show(&self, preview: Preview) {
+        *self.latest.lock() = Some(preview);
     }
 
     pub(crate) fn publish(&self, progress: Progress) {

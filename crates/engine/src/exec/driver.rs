@@ -64,8 +64,9 @@ pub enum Driven {
     Paused,
 }
 
-type Deliver<'a> = dyn FnMut(Harvest, Mark) -> Result<ControlFlow<()>> + Send + 'a;
+pub type Deliver<'a> = dyn FnMut(Harvest, Mark) -> Result<ControlFlow<()>> + Send + 'a;
 
+#[derive(Clone, Copy)]
 pub struct Driver<'a> {
     pub pipeline: &'a Pipeline,
     pub host: &'a dyn Host,
@@ -136,6 +137,12 @@ impl Driver<'_> {
         });
         outlet.into_inner().end.transpose()?;
         Ok(intake.into_inner().end.unwrap_or(Driven::Paused))
+    }
+
+    /// Lets time pass, while no morsel is under way.
+    pub fn tick(&self, caught_up: bool) -> Result<Harvest> {
+        let mut pass = Pass::new(self.pipeline, self.host, None);
+        guarded(|| pass.tick(caught_up)).map(|()| pass.harvest)
     }
 
     fn take(&self, intake: &Mutex<Intake<'_>>, done: u64) -> Option<(u64, Result<(Morsel, Mark)>)> {

@@ -11,7 +11,7 @@ use flowloom_model::fields::Count;
 use flowloom_model::{Error, Result, bail};
 use flowloom_records::Batch;
 use flowloom_records::host::{Access, AccessMode, Host, ParameterTexts};
-use flowloom_records::stream::{Lookup, Sink, Source};
+use flowloom_records::stream::{Lookup, Sink, Source, StreamStart};
 use parking_lot::Mutex;
 
 use super::control::{Control, RunOptions};
@@ -75,6 +75,8 @@ pub struct Environment<'a> {
     pub ledger: Mutex<Ledger>,
     /// Off in a preview.
     pub writes: bool,
+    /// Whether it follows a stream as records arrive.
+    pub real_time: bool,
     /// The states of a checkpoint, by place. Side inputs were counted before it was taken.
     pub restored: Option<HashMap<String, Vec<u8>>>,
     /// How many failures the ledger holds at most.
@@ -93,6 +95,7 @@ impl<'a> Environment<'a> {
             control,
             ledger: Mutex::new(ledger),
             writes: false,
+            real_time: false,
             restored: None,
             failure_room: usize::try_from(options.max_failures).unwrap_or(usize::MAX).saturating_add(1),
             outer: options.parameters.clone(),
@@ -138,12 +141,17 @@ impl<'a> Environment<'a> {
             }
             let setup = Setup::new(self, plan, index, nesting)?;
             accesses.extend(setup.access(false)?);
-            match node.task.side.map(|side| (side.from, side.by_key)) {
-                Some((_, Some(source))) => accesses.extend(Setup::new(self, plan, source, nesting)?.access(true)?),
-                Some((from, None)) => {
-                    self.collect_accesses(plan, &plan.upstream_of(from.node), &nesting.on_side(), seen, accesses)?;
+            for side in &node.task.sides {
+                match side.by_key {
+                    Some(source) => accesses.extend(Setup::new(self, plan, source, nesting)?.access(true)?),
+                    None => self.collect_accesses(
+                        plan,
+                        &plan.upstream_of(side.from.node),
+                        &nesting.on_side(),
+                        seen,
+                        accesses,
+                    )?,
                 }
-                None => {}
             }
             if let Some(callee) = &node.task.calls {
                 self.collect_accesses(callee, &callee.main_path(), &nesting.inside(node, ""), seen, accesses)?;
@@ -154,6 +162,10 @@ impl<'a> Environment<'a> {
 
     pub fn clock(&self) -> Clock {
         Clock { now: self.options.now, seed: self.options.seed }
+    }
+
+    pub fn has_live_clock(&self) -> bool {
+        self.real_time && !self.options.fixed_clock
     }
 
     /// Whether this is the first pipeline to run the node at `place`.
@@ -172,13 +184,24 @@ impl<'a> Environment<'a> {
             (_, None) => (Some(self.host.open_input(node.task.output())?), from_source),
         };
         let Some(source) = source else { bail!("{} gives no records of its own", node.place) };
-        Ok(Feed { source, station, entry, position: 0, done: 0 })
+        let mut feed = Feed { source, station, entry, position: 0, done: 0 };
+        if feed.source.as_stream().is_some() {
+            feed.seek(if node.task.new_only && self.real_time && self.writes {
+                StreamStart::Newest
+            } else {
+                StreamStart::Oldest
+            })?;
+        }
+        Ok(feed)
     }
 
     pub fn refuse_too_many_failures(&self, ledger: &Ledger) -> Result<()> {
         let allowed = self.options.max_failures;
-        match ledger.failures.last().filter(|_| self.writes && ledger.failed > allowed) {
-            Some(last) => bail!("more than {allowed} records failed, the latest at {}: {}", last.shape, last.message),
+        match ledger.failures.last().filter(|_| self.writes && ledger.recent_failures() > allowed) {
+            Some(last) => {
+                let period = if self.real_time { " within an hour" } else { "" };
+                bail!("more than {allowed} records failed{period}, the latest at {}: {}", last.shape, last.message)
+            }
             None => Ok(()),
         }
     }
@@ -216,7 +239,8 @@ impl<'a> Setup<'a> {
 
     /// The bytes that this node may hold. Half of the limit is left for morsels under way and for copying.
     pub fn memory_share(&self) -> usize {
-        let holds = |node: &&Node| node.task.side.is_some() || matches!(node.task.work, Work::Gather(_));
+        let holds =
+            |node: &&Node| !node.task.sides.is_empty() || matches!(node.task.work, Work::Gather(_) | Work::Windowed(_));
         let holders = self.plan.nodes.iter().filter(holds).count().max(1);
         usize::try_from(self.options().memory_limit).unwrap_or(usize::MAX) / 2 / holders
     }
@@ -227,6 +251,15 @@ impl<'a> Setup<'a> {
 
     pub fn clock(&self) -> Clock {
         self.environment.clock()
+    }
+
+    /// Whether records are followed as they arrive. Otherwise a stream is read up to its present end.
+    pub fn is_real_time(&self) -> bool {
+        self.environment.real_time
+    }
+
+    pub fn has_live_clock(&self) -> bool {
+        self.environment.has_live_clock()
     }
 
     pub fn parameters(&self) -> &Batch {
@@ -243,8 +276,12 @@ impl<'a> Setup<'a> {
         self.environment.restored.as_ref()?.get(&self.place()).map(Vec::as_slice)
     }
 
+    pub fn expand(&self, template: &str) -> Result<String> {
+        self.host().expand(template, &self.bound.texts)
+    }
+
     pub fn count(&self, setting: &str, count: &Count) -> Result<u64> {
-        let number = self.host().expand(&count.0, &self.bound.texts)?.trim().parse();
+        let number = self.expand(&count.0)?.trim().parse();
         number.map_err(|_| Error::new(format!("{setting} must be a whole number, but {} is not", count.0)))
     }
 

@@ -18,10 +18,19 @@ impl Job {
     pub fn run_kind(&self) -> RunKind {
         RunKind::of(&self.plan)
     }
+
+    /// Browsing a stream, or a report on one, reads what is there and ends.
+    pub(super) fn follows_a_stream(&self) -> bool {
+        self.plan.reads_a_stream() && !self.shapes.is_empty()
+    }
 }
 
 impl RunKind {
     pub(crate) fn of(plan: &Plan) -> Self {
-        if plan.input_schema().is_some() { Self::SingleCase } else { Self::Batch }
+        match plan.input_schema() {
+            Some(_) => Self::SingleCase,
+            None if plan.reads_a_stream() => Self::RealTime,
+            None => Self::Batch,
+        }
     }
 }

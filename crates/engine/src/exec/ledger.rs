@@ -1,5 +1,6 @@
 //! A run's counts and failures, from the harvests of its morsels.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use flowloom_records::host::{FailedRecord, ShapeCounts};
@@ -18,6 +19,10 @@ pub struct Ledger {
     /// Records that the primary source has given.
     pub read: u64,
     pub failed: u64,
+    /// In a real-time run: `failed` as it was at some moments of the last hour and at the one before, in seconds.
+    failed_by: VecDeque<(i64, u64)>,
+    #[serde(skip)]
+    pub lag: Option<u64>,
     /// Failures that have not been handed on yet.
     #[serde(skip)]
     pub failures: Vec<FailedRecord>,
@@ -70,14 +75,50 @@ impl Ledger {
         }
     }
 
+    /// The failures that count towards the limit.
+    pub fn recent_failures(&self) -> u64 {
+        self.failed - self.failed_by.front().map_or(0, |(_, failed)| *failed)
+    }
+
+    /// Stops counting the failures of more than an hour ago towards the limit.
+    pub fn forgive(&mut self, now_seconds: i64) {
+        const HOUR: i64 = 3600;
+        if self.failed_by.is_empty() {
+            self.failed_by.push_back((now_seconds - HOUR, 0));
+        }
+        if self.failed_by.back().is_some_and(|(_, failed)| *failed != self.failed) {
+            self.failed_by.pop_back_if(|(second, _)| *second == now_seconds);
+            self.failed_by.push_back((now_seconds, self.failed));
+        }
+        while self.failed_by.get(1).is_some_and(|(second, _)| *second <= now_seconds - HOUR) {
+            self.failed_by.pop_front();
+        }
+    }
+
     pub fn publish(&mut self, control: &Control, fraction: Option<f64>) {
         self.published = Some(Instant::now());
-        control.publish(Progress { fraction, read: self.read, counts: self.counts() });
+        control.publish(Progress { fraction, read: self.read, lag: self.lag, counts: self.counts() });
     }
 
     pub fn publish_now_and_then(&mut self, control: &Control, fraction: Option<f64>) {
         if self.published.is_none_or(|last| last.elapsed() >= PUBLISH_EVERY) {
             self.publish(control, fraction);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failures_count_for_an_hour() {
+        let mut ledger = Ledger::default();
+        let recent = [(0, 0), (10, 3), (1800, 5), (3609, 5), (3610, 5), (9000, 5)].map(|(second, failed)| {
+            ledger.failed = failed;
+            ledger.forgive(second);
+            ledger.recent_failures()
+        });
+        assert_eq!(recent, [0, 3, 5, 5, 2, 0]);
     }
 }

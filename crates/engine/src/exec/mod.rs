@@ -11,10 +11,11 @@ mod parameters;
 mod pass;
 mod pipeline;
 mod preview;
+mod real_time;
 mod reprocess;
 mod run;
 
-pub use control::{Control, End, Outcome, Progress, RunOptions, Start};
+pub use control::{Control, End, Outcome, Progress, RunOptions, Start, Windows};
 pub use environment::Setup;
 pub use job::Job;
 pub use operator::{Context, Operator};

@@ -13,7 +13,13 @@ pub trait Operator: Send + Sync {
     /// Several threads call this at once, never with an empty batch.
     fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()>;
 
-    /// The output of an operator that gathers. Its morsels have two more columns: the records' rows and identities.
+    /// Lets time pass in a real-time run, between morsels. `caught_up` says that no record is waiting in the stream.
+    fn tick(&self, _caught_up: bool, _context: &mut Context<'_, '_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The output of an operator that gathers, or what closing its windows gives. The latter is never interrupted
+    /// by a checkpoint, and the operator may get more input afterwards. Its morsels have two more columns: the records' rows and identities.
     fn drain(&self, _host: &dyn Host) -> Result<Option<Box<dyn Source>>> {
         Ok(None)
     }
@@ -42,7 +48,7 @@ impl<'a> Context<'_, 'a> {
     {
         let pipeline = self.pass.pipeline;
         let parameters = &pipeline.stations[self.station].parameters;
-        Frame { record, primary: None, secondary: None, parameters, clock: pipeline.clock }
+        Frame { record, primary: None, secondary: None, parameters, clock: self.pass.clock }
     }
 
     /// At most one turn may be taken for a batch.

@@ -3,7 +3,7 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
-use flowloom_expr::Failures;
+use flowloom_expr::{Clock, Failures};
 use flowloom_model::{Field, Result, Schema};
 use flowloom_records::host::{FailedRecord, Host};
 use flowloom_records::json_write::record_texts;
@@ -11,6 +11,7 @@ use flowloom_records::{Batch, Column, arrays};
 
 use super::operator::Context;
 use super::pipeline::{Pipeline, Tap};
+use crate::plan::Work;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flush {
@@ -58,11 +59,18 @@ pub struct Harvest {
     pub tapped: Vec<(Tap, Batch)>,
 }
 
+impl Harvest {
+    pub fn is_eventful(&self) -> bool {
+        !self.failures.is_empty() || self.tallies.iter().any(|tally| tally.output > 0)
+    }
+}
+
 pub struct Pass<'a> {
     pub pipeline: &'a Pipeline,
     pub host: &'a dyn Host,
     /// The morsel's number. A call within an operator has none: its caller is already in order.
     pub ticket: Option<u64>,
+    pub clock: Clock,
     pub harvest: Harvest,
     /// For each station, the waiting batches with the number of the input that they came by.
     inboxes: Vec<Vec<(Option<usize>, Batch)>>,
@@ -73,7 +81,16 @@ impl<'a> Pass<'a> {
     pub fn new(pipeline: &'a Pipeline, host: &'a dyn Host, ticket: Option<u64>) -> Self {
         let count = pipeline.stations.len();
         let harvest = Harvest { tallies: vec![Tally::default(); count], ..Harvest::default() };
-        Self { pipeline, host, ticket, harvest, inboxes: vec![Vec::new(); count], accounted: Duration::ZERO }
+        let now = if pipeline.live_clock { chrono::Utc::now().timestamp_micros() } else { pipeline.clock.now };
+        Self {
+            pipeline,
+            host,
+            ticket,
+            clock: Clock { now, ..pipeline.clock },
+            harvest,
+            inboxes: vec![Vec::new(); count],
+            accounted: Duration::ZERO,
+        }
     }
 
     /// Puts records at a station's input.
@@ -137,6 +154,23 @@ impl<'a> Pass<'a> {
             }
             if let (Flush::Morsel, Some(ticket)) = (flush, self.ticket) {
                 self.pipeline.stations[station].turnstile.pass(ticket);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells each operator the time, after it has had what the earlier ones emitted.
+    pub fn tick(&mut self, caught_up: bool) -> Result<()> {
+        let pipeline = self.pipeline;
+        for (station, operator) in pipeline
+            .stations
+            .iter()
+            .enumerate()
+            .filter_map(|(index, station)| Some((index, station.operator.as_ref()?)))
+        {
+            if matches!(pipeline.node(station).task.work, Work::Windowed(_)) {
+                operator.tick(caught_up, &mut Context { pass: self, station, last: false })?;
+                self.advance(station + 1, Flush::Batch)?;
             }
         }
         Ok(())

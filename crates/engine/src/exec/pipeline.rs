@@ -12,6 +12,7 @@ use flowloom_records::{Batch, Turnstile};
 use super::environment::{Environment, Nesting, Setup};
 use super::operator::{Context, Operator};
 use super::pass::{Failure, Flush, Pass};
+use crate::mapping::Mapper;
 use crate::plan::{Node, Plan, Work};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,6 +40,8 @@ pub struct Pipeline {
     /// The station whose input and outputs are harvested.
     pub tapped: Option<usize>,
     pub clock: Clock,
+    /// Whether each morsel reads the wall clock.
+    pub live_clock: bool,
     pub next_ticket: AtomicU64,
 }
 
@@ -60,7 +63,8 @@ impl Pipeline {
             let node = &plan.nodes[index];
             let setup = Setup::new(environment, plan, index, nesting)?;
             let operator = match &node.task.work {
-                Work::Process(start) | Work::Gather(start) => Some(start(&setup)?),
+                Work::Process(start) | Work::Gather(start) | Work::Windowed(start) => Some(start(&setup)?),
+                Work::Map(start) => Some(Arc::new(Mapper(start(&setup)?)) as Arc<dyn Operator>),
                 Work::Output if tapped.is_none() => {
                     Some(Arc::new(Deliver(environment.host.open_output(&node.input)?)) as Arc<dyn Operator>)
                 }
@@ -87,6 +91,7 @@ impl Pipeline {
             stations,
             tapped: tapped.and_then(station_of),
             clock: environment.clock(),
+            live_clock: environment.has_live_clock(),
             next_ticket: AtomicU64::new(0),
         })
     }
@@ -97,8 +102,9 @@ impl Pipeline {
 
     /// The stations that give records of their own, in the order in which they must.
     pub fn origins(&self) -> Vec<usize> {
-        let originates =
-            |station: &usize| matches!(self.node(*station).task.work, Work::Input | Work::Read(_) | Work::Gather(_));
+        let originates = |station: &usize| {
+            matches!(self.node(*station).task.work, Work::Input | Work::Read(_) | Work::Gather(_) | Work::Windowed(_))
+        };
         (0..self.stations.len()).filter(originates).collect()
     }
 

@@ -7,13 +7,16 @@ use flowloom_records::Batch;
 use flowloom_records::host::Host;
 use flowloom_records::json_write::record_texts;
 
+use parking_lot::Mutex;
+
 use super::control::{Control, RunOptions};
-use super::driver::{Driven, Driver, Entry, Pace};
+use super::driver::{Driven, Driver, Entry, Mark, Pace};
 use super::environment::{Environment, Nesting};
 use super::job::Job;
 use super::ledger::Ledger;
 use super::pass::Harvest;
 use super::pipeline::{Pipeline, Tap};
+use super::real_time;
 use crate::plan::{Node, Work};
 use crate::view::{Preview, RecordView, Table};
 
@@ -24,28 +27,37 @@ const FAILURES_SHOWN: usize = 1000;
 struct Window {
     schema: SchemaRef,
     wanted: Range<usize>,
+    /// Whether it keeps as many of the latest records instead.
+    slides: bool,
     seen: usize,
     table: Table,
 }
 
 impl Window {
-    fn new(schema: &SchemaRef, wanted: Range<usize>) -> Self {
+    fn new(schema: &SchemaRef, wanted: Range<usize>, slides: bool) -> Self {
         let table = Table { schema: RecordView::of(schema), ..Table::default() };
-        Self { schema: schema.clone(), wanted, seen: 0, table }
+        Self { schema: schema.clone(), wanted, slides, seen: 0, table }
     }
 
     /// Gives the part of the batch that it kept.
     fn offer(&mut self, batch: &Batch) -> Batch {
+        if self.slides {
+            let end = self.seen + batch.len();
+            self.wanted = end.saturating_sub(self.wanted.len())..end.max(self.wanted.len());
+        }
         let within = |position: usize| position.saturating_sub(self.seen).min(batch.len());
         let kept = batch.slice(within(self.wanted.start), within(self.wanted.end) - within(self.wanted.start));
         self.seen += batch.len();
         self.table.records.extend(record_texts(&self.schema, &kept));
         self.table.rows.extend(kept.ids.rows());
+        let surplus = self.table.rows.len().saturating_sub(self.wanted.len());
+        self.table.records.drain(..surplus);
+        self.table.rows.drain(..surplus);
         kept
     }
 
     fn is_full(&self) -> bool {
-        self.seen >= self.wanted.end
+        self.seen >= self.wanted.end && !self.slides
     }
 }
 
@@ -59,16 +71,16 @@ struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    fn new(node: &'a Node, offset: usize, limit: usize) -> Self {
+    fn new(node: &'a Node, offset: usize, limit: usize, slides: bool) -> Self {
         let shown = if node.task.is_destination { Tap::Input } else { Tap::Output(0) };
         let schema = if node.task.is_destination { &node.input } else { node.task.output() };
         let end = offset.saturating_add(limit);
         Self {
             node,
             shown,
-            output: Window::new(schema, offset..end),
-            input: Window::new(&node.input, 0..limit),
-            others: node.task.outputs[1..].iter().map(|(_, schema)| Window::new(schema, offset..end)).collect(),
+            output: Window::new(schema, offset..end, slides),
+            input: Window::new(&node.input, 0..limit, slides),
+            others: node.task.outputs[1..].iter().map(|(_, schema)| Window::new(schema, offset..end, slides)).collect(),
         }
     }
 
@@ -79,7 +91,7 @@ impl<'a> Collector<'a> {
         for batch in tapped(self.shown) {
             positions.extend_from_slice(self.output.offer(batch).ids.positions());
         }
-        let gathers = matches!(self.node.task.work, Work::Gather(_));
+        let gathers = matches!(self.node.task.work, Work::Gather(_) | Work::Windowed(_));
         for batch in tapped(Tap::Input).filter(|_| gathers || !positions.is_empty()) {
             let became_output = |position: &u64| gathers || positions.binary_search(position).is_ok();
             self.input.offer(&batch.filter(&batch.ids.positions().iter().map(became_output).collect()));
@@ -93,8 +105,25 @@ impl<'a> Collector<'a> {
     }
 }
 
+impl Collector<'_> {
+    fn view(&self, ledger: &Ledger, complete: bool, cancelled: bool) -> Preview {
+        let Node { task, inputs, .. } = self.node;
+        let names = task.outputs[1..].iter().map(|(name, _)| (*name).to_owned());
+        Preview {
+            cancelled,
+            complete,
+            output: self.output.table.clone(),
+            input: (task.shows_input && !inputs.is_empty()).then(|| self.input.table.clone()),
+            other_outputs: names.zip(self.others.iter().map(|window| window.table.clone())).collect(),
+            changed: task.changed.clone(),
+            counts: ledger.counts().into_iter().map(Into::into).collect(),
+            failed: ledger.failures.iter().cloned().map(Into::into).collect(),
+        }
+    }
+}
+
 impl Job {
-    /// The records from `offset` on. It opens no sink.
+    /// The records from `offset` on. It opens no sink, and reads a stream up to its present end.
     pub fn preview(
         &self,
         host: &dyn Host,
@@ -103,50 +132,70 @@ impl Job {
         offset: usize,
         limit: usize,
     ) -> Result<Preview> {
-        let Some(shown) = self.shown.or(self.plan.output) else { bail!("choose a shape to preview") };
-        let node = &self.plan.nodes[shown];
+        self.watch(Environment::new(host, options, control, Ledger::new(&self.shapes)), offset, limit)
+    }
+
+    /// Follows a stream until it is stopped, without using up its records. [`Control::latest`] has the last `limit`.
+    /// Of any other source it is a plain preview.
+    pub fn follow(&self, host: &dyn Host, options: &RunOptions, control: &Control, limit: usize) -> Result<Preview> {
         let mut environment = Environment::new(host, options, control, Ledger::new(&self.shapes));
+        let origin = self.shown.or(self.plan.output).map(|shown| self.plan.upstream_of(shown)[0]);
+        environment.real_time = origin.is_some_and(|origin| self.plan.nodes[origin].task.endless);
+        self.watch(environment, 0, limit)
+    }
+
+    fn watch(&self, mut environment: Environment<'_>, offset: usize, limit: usize) -> Result<Preview> {
+        let Some(shown) = self.shown.or(self.plan.output) else { bail!("choose a shape to preview") };
         environment.failure_room = FAILURES_SHOWN;
-        let mut collector = Collector::new(node, offset, limit);
-        let complete = match self.collect(&mut environment, shown, &mut collector) {
-            Err(_) if control.is_stopped() => false,
+        let collector = Mutex::new(Collector::new(&self.plan.nodes[shown], offset, limit, environment.real_time));
+        let complete = match self.collect(&mut environment, shown, &collector) {
+            Err(_) if environment.control.is_stopped() => false,
             collected => collected?,
         };
-        let ledger = environment.ledger.into_inner();
-        let names = node.task.outputs[1..].iter().map(|(name, _)| (*name).to_owned());
-        Ok(Preview {
-            cancelled: !complete && !collector.output.is_full(),
-            complete,
-            output: collector.output.table,
-            input: (node.task.shows_input && !node.inputs.is_empty()).then_some(collector.input.table),
-            other_outputs: names.zip(collector.others.into_iter().map(|window| window.table)).collect(),
-            changed: node.task.changed.clone(),
-            counts: ledger.counts().into_iter().map(Into::into).collect(),
-            failed: ledger.failures.into_iter().map(Into::into).collect(),
-        })
+        let collector = collector.into_inner();
+        Ok(collector.view(environment.ledger.get_mut(), complete, !complete && !collector.output.is_full()))
     }
 
     /// Gives whether the collector has seen the last record.
-    fn collect(&self, environment: &mut Environment<'_>, shown: usize, collector: &mut Collector<'_>) -> Result<bool> {
+    fn collect(
+        &self,
+        environment: &mut Environment<'_>,
+        shown: usize,
+        collector: &Mutex<Collector<'_>>,
+    ) -> Result<bool> {
         let members = self.plan.upstream_of(shown);
         let pace = environment.prepare(&self.plan, &members)?;
         let pace = Pace { first_morsel_rows: pace.morsel_rows.min(FIRST_MORSEL_ROWS), ..pace };
-        let environment = &*environment;
+        let (environment, control) = (&*environment, environment.control);
         let pipeline = Pipeline::start(environment, &self.plan, &members, &Nesting::default(), Some(shown))?;
-        let pause = |_| environment.control.is_stopped();
+        let pause = |_| control.is_stopped();
         let driver = Driver { pipeline: &pipeline, host: environment.host, pace, pause: &pause };
-        for station in pipeline.origins() {
+        // A stream goes on, so its open windows stay open.
+        let stays_open =
+            |station: &usize| self.follows_a_stream() && matches!(pipeline.node(*station).task.work, Work::Windowed(_));
+        for station in pipeline.origins().into_iter().filter(|station| !stays_open(station)) {
             let mut feed = environment.feed(&pipeline, station)?;
             let from_source = matches!(feed.entry, Entry::Source { .. });
-            let driven = driver.drive(&mut feed, &mut |mut harvest, mark| {
+            let mut deliver = |mut harvest: Harvest, mark: Mark| {
+                let mut collector = collector.lock();
                 collector.take(&mut harvest);
                 let mut ledger = environment.ledger.lock();
                 ledger.read += if from_source { harvest.tallies[station].input } else { 0 };
                 ledger.enter(&pipeline, &mut harvest, FAILURES_SHOWN);
-                ledger.publish_now_and_then(environment.control, mark.fraction);
+                ledger.publish_now_and_then(control, mark.fraction);
                 Ok(if collector.output.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-            })?;
-            if driven == Driven::Paused || collector.output.is_full() {
+            };
+            if environment.real_time {
+                let mut shown_once = false;
+                real_time::follow(&driver, &mut feed, true, &mut deliver, |lull| {
+                    if lull.eventful || !std::mem::replace(&mut shown_once, true) {
+                        control.show(collector.lock().view(&environment.ledger.lock(), false, false));
+                    }
+                    Ok(if control.is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+                })?;
+                return Ok(false);
+            }
+            if driver.drive(&mut feed, &mut deliver)? == Driven::Paused || collector.lock().output.is_full() {
                 return Ok(false);
             }
         }

@@ -5,20 +5,29 @@
 use std::collections::HashMap;
 use std::mem;
 use std::ops::ControlFlow;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flowloom_model::data_set::Interval;
 use flowloom_model::{Error, Result};
 use flowloom_records::host::Host;
+use flowloom_records::stream::StreamStart;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::control::{Control, End, Outcome, RunOptions, Start};
-use super::driver::{Driven, Driver, Entry, Feed, Pace};
+use super::control::{Control, End, Outcome, RunOptions, Start, Windows};
+use super::driver::{Deliver, Driven, Driver, Entry, Feed, Pace};
 use super::environment::{Environment, Nesting};
 use super::job::Job;
 use super::ledger::Ledger;
 use super::pipeline::Pipeline;
+use super::real_time;
 use super::reprocess::Reprocess;
+use crate::plan::Work;
+
+/// A real-time run that has caught up commits at once, so that its results show, but no more often than this.
+const CAUGHT_UP_CHECKPOINT: Duration = Duration::from_millis(50);
+/// With nothing new, files must still be published on time.
+const IDLE_CHECKPOINT: Duration = Duration::from_secs(5);
 
 /// Stored with each checkpoint. A change to it, or to an operator's state, needs a new number.
 const STATE_FORMAT: u8 = 1;
@@ -87,6 +96,7 @@ impl Job {
             *environment.ledger.get_mut() = reached.ledger.clone();
             environment.restored = Some(reached.operators.clone());
         }
+        environment.real_time = self.follows_a_stream() && state.reprocess.is_none();
         let members = match &state.reprocess {
             Some(reprocess) => self.plan.downstream_of(&reprocess.entrances(&self.plan)),
             None => self.plan.main_path(),
@@ -109,8 +119,13 @@ impl Job {
             let room = environment.failure_room;
             reprocess.stranded(&self.plan).for_each(|failed| environment.ledger.get_mut().fail(failed, room));
         }
-        let from = state.reached.map_or((0, 0), |reached| (reached.stage, reached.position));
-        Run { environment, pipeline, pace, reprocess: state.reprocess }.go(from)
+        let from = state.reached.map(|reached| (reached.stage, reached.position));
+        let run = Run { environment, pipeline, pace, reprocess: state.reprocess };
+        if environment.real_time {
+            run.follow(from.map(|(_, position)| position))
+        } else {
+            run.go(from.unwrap_or_default())
+        }
     }
 
     /// Whether every record failed, or every one that the shapes before had not dropped.
@@ -164,11 +179,20 @@ impl Run<'_> {
             let mut feed = self.open(*stage)?;
             feed.done = if index == first_stage { first_position } else { 0 };
             let share = |fraction: f64| (index as f64 + fraction) / stages.len() as f64;
-            while self.drive(&mut feed, checkpointed, &share)? == Driven::Paused {
-                self.checkpoint(index, feed.position.max(feed.done))?;
-                if self.environment.control.is_stopped() {
-                    return Ok(End::Stopped);
+            // Closing windows changes an operator's state as a whole, so no checkpoint may fall within it.
+            let pausable = !self.closes_windows(*stage);
+            loop {
+                let since = (checkpointed, feed.position.max(feed.done));
+                let pause = |position| pausable && self.should_pause(since, position);
+                let mut deliver = self.deliverer(&feed, &share);
+                if self.driver(&pause).drive(&mut feed, &mut deliver)? == Driven::Exhausted {
+                    break;
                 }
+                let position = feed.position.max(feed.done);
+                if self.environment.control.is_stopped() {
+                    return self.stop(index, position);
+                }
+                self.checkpoint(index, position)?;
                 checkpointed = Instant::now();
             }
             if let (Entry::Source { .. }, Some(reprocess)) = (&feed.entry, &self.reprocess) {
@@ -178,28 +202,81 @@ impl Run<'_> {
         Ok(End::Finished)
     }
 
-    /// Drives the feed until it ends, a checkpoint is due or the run is stopped.
-    fn drive(&self, feed: &mut Feed, checkpointed: Instant, share: &(dyn Fn(f64) -> f64 + Sync)) -> Result<Driven> {
+    /// A real-time run, from the start that its source asks for or from a position.
+    fn follow(&self, from: Option<u64>) -> Result<End> {
+        let Environment { control, options, .. } = *self.environment;
+        let mut feed = self.open(Stage::Origin(0))?;
+        match from {
+            Some(position) => feed.seek(StreamStart::At(position))?,
+            None => self.checkpoint(0, feed.position)?,
+        }
+        let (since, mut unsaved) = (Mutex::new((Instant::now(), feed.position)), false);
+        let pause = |position| self.should_pause(*since.lock(), position);
+        let mut deliver = self.deliverer(&feed, &|fraction| fraction);
+        real_time::follow(&self.driver(&pause), &mut feed, !options.until_idle, &mut deliver, |lull| {
+            {
+                let mut ledger = self.environment.ledger.lock();
+                ledger.lag = Some(lull.lag);
+                ledger.forgive(chrono::Utc::now().timestamp());
+                ledger.publish_now_and_then(control, None);
+            }
+            if control.is_stopped() || (options.until_idle && lull.caught_up) {
+                return Ok(ControlFlow::Break(()));
+            }
+            unsaved |= lull.eventful;
+            let rest = if unsaved && lull.caught_up { CAUGHT_UP_CHECKPOINT } else { IDLE_CHECKPOINT };
+            let rested = lull.caught_up && since.lock().0.elapsed() >= rest;
+            if rested || pause(lull.position) {
+                self.checkpoint(0, lull.position)?;
+                (*since.lock(), unsaved) = ((Instant::now(), lull.position), false);
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        self.stop(0, feed.position)
+    }
+
+    fn closes_windows(&self, stage: Stage) -> bool {
+        matches!(stage, Stage::Origin(station) if matches!(self.pipeline.node(station).task.work, Work::Windowed(_)))
+    }
+
+    fn stop(&self, stage: usize, position: u64) -> Result<End> {
+        let to_close = |later: &Stage| self.closes_windows(*later) && self.environment.options.windows != Windows::Keep;
+        for later in self.stages().into_iter().skip(stage + 1).filter(to_close) {
+            let mut feed = self.open(later)?;
+            let mut deliver = self.deliverer(&feed, &|_| 0.0);
+            self.driver(&|_| false).drive(&mut feed, &mut deliver)?;
+        }
+        self.checkpoint(stage, position).map(|()| End::Stopped)
+    }
+
+    /// Whether the run is stopped or a checkpoint is due. `since` is the time and the position of the last one.
+    fn should_pause(&self, (time, start): (Instant, u64), position: u64) -> bool {
         let Environment { host, control, options, .. } = *self.environment;
-        let start = feed.position.max(feed.done);
-        let due = |position: u64| match options.checkpoint_every {
-            Some(Interval::Time(every)) => checkpointed.elapsed() >= every,
+        let due = || match options.checkpoint_every {
+            Some(Interval::Time(every)) => time.elapsed() >= every,
             Some(Interval::Records(every)) => position - start >= every,
             None => false,
         };
-        let pause = |position| control.is_stopped() || (position > start && (due(position) || host.wants_checkpoint()));
-        let from_source = matches!(feed.entry, Entry::Source { .. });
-        let station = feed.station;
-        let driver = Driver { pipeline: &self.pipeline, host, pace: self.pace, pause: &pause };
-        driver.drive(feed, &mut |mut harvest, mark| {
-            let mut ledger = self.environment.ledger.lock();
-            ledger.read += if from_source { harvest.tallies[station].input } else { 0 };
-            let handed_on = ledger.failed as usize - ledger.failures.len();
-            ledger.enter(&self.pipeline, &mut harvest, self.environment.failure_room.saturating_sub(handed_on).max(1));
-            ledger.publish_now_and_then(control, mark.fraction.map(share));
-            self.environment.refuse_too_many_failures(&ledger)?;
+        control.is_stopped() || (position > start && (due() || host.wants_checkpoint()))
+    }
+
+    fn driver<'d>(&'d self, pause: &'d (dyn Fn(u64) -> bool + Sync)) -> Driver<'d> {
+        Driver { pipeline: &self.pipeline, host: self.environment.host, pace: self.pace, pause }
+    }
+
+    /// Enters the feed's harvests in the ledger. `share` turns the feed's progress into the run's.
+    fn deliverer<'d>(&'d self, feed: &Feed, share: &'d (dyn Fn(f64) -> f64 + Sync)) -> Box<Deliver<'d>> {
+        let source = matches!(feed.entry, Entry::Source { .. }).then_some(feed.station);
+        let environment = self.environment;
+        Box::new(move |mut harvest, mark| {
+            let mut ledger = environment.ledger.lock();
+            ledger.read += source.map_or(0, |station| harvest.tallies[station].input);
+            let handed_on = (ledger.recent_failures() as usize).saturating_sub(ledger.failures.len());
+            ledger.enter(&self.pipeline, &mut harvest, environment.failure_room.saturating_sub(handed_on).max(1));
+            ledger.publish_now_and_then(environment.control, mark.fraction.map(share));
+            environment.refuse_too_many_failures(&ledger)?;
             if !ledger.failures.is_empty() {
-                host.keep_failures(mem::take(&mut ledger.failures));
+                environment.host.keep_failures(mem::take(&mut ledger.failures));
             }
             Ok(ControlFlow::Continue(()))
         })

@@ -9,8 +9,9 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use serde_json::Value;
 
+use super::{GraphKind, Sources, links};
 use crate::kind;
-use crate::shapes::{KINDS, Role, ShapeKind};
+use crate::shapes::{Inputs, Role, ShapeKind};
 
 /// The keys of a shape that are not its kind's settings.
 pub const SHAPE_KEYS: &[&str] = &["id", "kind", "from", "label"];
@@ -21,7 +22,7 @@ pub struct Link<'a> {
     /// Empty for the main output.
     pub output: &'a str,
     /// The setting that holds the link.
-    pub field: &'static str,
+    pub field: String,
 }
 
 pub struct Drawn<'a> {
@@ -30,7 +31,7 @@ pub struct Drawn<'a> {
     pub kind: Option<&'static ShapeKind>,
     /// A link that is broken is absent, and has a fault.
     pub inputs: Vec<Option<Link<'a>>>,
-    pub side: Option<Link<'a>>,
+    pub sides: Vec<Link<'a>>,
     pub faults: Vec<Fault>,
     pub main_output_read: bool,
     /// Whether it only feeds side inputs.
@@ -51,7 +52,11 @@ enum Connector {
     Side,
 }
 
-impl Drawn<'_> {
+impl<'a> Drawn<'a> {
+    pub fn links(&self) -> impl Iterator<Item = &Link<'a>> {
+        self.inputs.iter().flatten().chain(&self.sides)
+    }
+
     fn has_role(&self, role: Role) -> bool {
         self.kind.is_some_and(|kind| kind.role == role)
     }
@@ -59,7 +64,7 @@ impl Drawn<'_> {
 
 impl<'a> Drawing<'a> {
     /// `faults` takes those that belong to no one shape.
-    pub fn read(shapes: &'a [Value], faults: &mut Vec<Fault>) -> Self {
+    pub fn read(kind: &GraphKind, shapes: &'a [Value], faults: &mut Vec<Fault>) -> Self {
         if shapes.len() > MAX_SHAPES {
             faults
                 .push(Fault::error("too_large", format!("A graph can have {MAX_SHAPES} shapes at most.")).at("shapes"));
@@ -73,7 +78,7 @@ impl<'a> Drawing<'a> {
                 faults.push(Fault::error("invalid_shape", message).at(pointer("shapes", number)));
                 continue;
             };
-            let mut shape = identify(id, body);
+            let mut shape = identify(kind, id, body);
             if *by_id.entry(id).or_insert(drawing.shapes.len()) != drawing.shapes.len() {
                 shape.faults.push(Fault::error("duplicate_id", format!("Another shape has the id {id} too.")).at("id"));
             }
@@ -82,13 +87,27 @@ impl<'a> Drawing<'a> {
         (0..drawing.shapes.len()).for_each(|index| drawing.connect(index, &by_id));
         let graph = drawing.graph();
         drawing.sort(&graph);
-        drawing.find_sources(&graph);
+        if kind.sources == Sources::OnePrimary {
+            drawing.find_sources(&graph);
+        }
         let all_known = drawing.shapes.len() == shapes.len() && drawing.shapes.iter().all(|shape| shape.kind.is_some());
-        for (role, code, noun) in
-            [(Role::Source, "no_source", "source"), (Role::Destination, "no_destination", "destination")]
-        {
-            if all_known && !drawing.shapes.iter().any(|shape| shape.has_role(role)) {
-                faults.push(Fault::error(code, format!("The flow has no {noun}. Add one from the palette.")));
+        let ends = [
+            (Role::Source, "no_source", kind.sources == Sources::One),
+            (Role::Destination, "no_destination", kind.one_destination),
+        ];
+        for ((role, code, only_one), noun) in ends.into_iter().zip(kind.nouns) {
+            let found: Vec<usize> =
+                (0..drawing.shapes.len()).filter(|index| drawing.shapes[*index].has_role(role)).collect();
+            let graph_noun = kind.rule_type.replace('_', " ");
+            if all_known && found.is_empty() && (role, kind.sources) != (Role::Source, Sources::Any) {
+                faults.push(Fault::error(code, format!("This {graph_noun} has no {noun}. Add one from the palette.")));
+            }
+            for extra in found.iter().skip(1).filter(|_| only_one) {
+                let message = format!("This {graph_noun} has its {noun} already, and can have only one.");
+                drawing.shapes[*extra].faults.push(Fault::error("second_end", message));
+            }
+            if role == Role::Source && only_one {
+                drawing.primary = found.first().copied();
             }
         }
         drawing
@@ -102,33 +121,39 @@ impl<'a> Drawing<'a> {
             Some(Value::Null) | None => &[],
             Some(one) => std::slice::from_ref(one),
         };
-        let takes_input = kind.map(ShapeKind::takes_input);
-        if takes_input == Some(references.is_empty()) {
-            faults.push(match references {
-                [] => Fault::error("no_input", "Nothing leads to this shape. Connect a shape to its input.").at("from"),
-                _ => Fault::error("unwanted_input", "This shape takes no input.").at("from"),
-            });
+        let inputs = kind.map_or(Inputs::Optional, |kind| kind.inputs);
+        match (inputs, references) {
+            (Inputs::Needed, []) => {
+                faults.push(
+                    Fault::error("no_input", "Nothing leads to this shape. Connect a shape to its input.").at("from"),
+                );
+            }
+            (Inputs::None, [_, ..]) => {
+                faults.push(Fault::error("unwanted_input", "This shape takes no input.").at("from"))
+            }
+            _ => {}
         }
-        let mut link = |reference, field| self.link(reference, field, by_id).map_err(|fault| faults.push(fault)).ok();
-        let references = references.iter().filter(|_| takes_input != Some(false));
-        let inputs: Vec<_> = references.map(|reference| link(reference, "from")).collect();
-        let side = kind
-            .and_then(|kind| kind.side_input)
-            .and_then(|field| Some((body.get(field).filter(|id| id.is_string())?, field)));
-        let side = side.and_then(|(reference, field)| link(reference, field));
-        for link in inputs.iter().flatten().chain(&side).filter(|link| link.output.is_empty()) {
+        let mut kept = |link: Result<Link<'a>, Fault>| link.map_err(|fault| faults.push(fault)).ok();
+        let input = |reference: &'a Value| match reference.as_str() {
+            Some(text) => self.link(text, "from", by_id),
+            None => {
+                Err(Fault::error("invalid_setting", format!("from must be a shape's id, not {reference}.")).at("from"))
+            }
+        };
+        let inputs: Vec<_> = references.iter().filter(|_| inputs != Inputs::None).map(input).map(&mut kept).collect();
+        let sides =
+            kind.into_iter().flat_map(|kind| kind.side_inputs).flat_map(|pattern| links::matching(body, pattern));
+        let sides: Vec<_> = sides.filter_map(|(field, text)| kept(self.link(text, &field, by_id))).collect();
+        for link in inputs.iter().flatten().chain(&sides).filter(|link| link.output.is_empty()) {
             self.shapes[link.shape].main_output_read = true;
         }
         let shape = &mut self.shapes[index];
-        (shape.inputs, shape.side) = (inputs, side);
+        (shape.inputs, shape.sides) = (inputs, sides);
         shape.faults.extend(faults);
     }
 
-    fn link(&self, reference: &'a Value, field: &'static str, by_id: &HashMap<&str, usize>) -> Result<Link<'a>, Fault> {
+    fn link(&self, text: &'a str, field: &str, by_id: &HashMap<&str, usize>) -> Result<Link<'a>, Fault> {
         let fault = |code, message: String| Fault::error(code, message).at(field);
-        let Some(text) = reference.as_str() else {
-            return Err(fault("invalid_setting", format!("{field} must be a shape's id, not {reference}.")));
-        };
         let (id, output) = text.rsplit_once('.').filter(|_| !by_id.contains_key(text)).unwrap_or((text, ""));
         let Some(&shape) = by_id.get(id) else {
             let meant = did_you_mean(id, self.shapes.iter().map(|shape| shape.id))
@@ -150,7 +175,7 @@ impl<'a> Drawing<'a> {
                     format!("{id} has no output called {output}.{}", meant.unwrap_or_default()),
                 ))
             }
-            _ => Ok(Link { shape, output, field }),
+            _ => Ok(Link { shape, output, field: field.into() }),
         }
     }
 
@@ -161,7 +186,7 @@ impl<'a> Drawing<'a> {
             graph.extend_with_edges(
                 shape.inputs.iter().flatten().map(|link| (nodes[link.shape], *node, Connector::Main)),
             );
-            graph.extend_with_edges(shape.side.iter().map(|link| (nodes[link.shape], *node, Connector::Side)));
+            graph.extend_with_edges(shape.sides.iter().map(|link| (nodes[link.shape], *node, Connector::Side)));
         }
         graph
     }
@@ -208,13 +233,20 @@ impl<'a> Drawing<'a> {
     }
 }
 
-fn identify<'a>(id: &'a str, body: &'a JsonObject) -> Drawn<'a> {
+fn identify<'a>(graph: &GraphKind, id: &'a str, body: &'a JsonObject) -> Drawn<'a> {
     let mut faults = Vec::new();
     let name = body.get("kind").and_then(Value::as_str).unwrap_or_default();
-    let kind =
-        kind::find(KINDS, |entry| &entry.kind, name, "kind of shape", "kind").map_err(|fault| faults.push(fault)).ok();
+    let kind = kind::find(
+        graph.shapes,
+        |entry| &entry.kind,
+        name,
+        &format!("kind of {} shape", graph.rule_type.replace('_', " ")),
+        "kind",
+    )
+    .map_err(|fault| faults.push(fault))
+    .ok();
     if body.get("label").is_some_and(|label| !label.is_string() && !label.is_null()) {
         faults.push(Fault::error("invalid_setting", "label must be text.").at("label"));
     }
-    Drawn { id, body, kind, inputs: Vec::new(), side: None, faults, main_output_read: false, secondary: false }
+    Drawn { id, body, kind, inputs: Vec::new(), sides: Vec::new(), faults, main_output_read: false, secondary: false }
 }

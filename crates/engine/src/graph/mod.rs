@@ -1,91 +1,147 @@
-//! Plans a data flow: its shapes in topological order, each with the schemas of those before it.
+//! Plans a graph of any kind: its shapes in topological order, each with the schemas of those before it.
 
 mod drawing;
+mod links;
 mod union;
 
 use std::sync::Arc;
 
+use flowloom_expr::{Compiler, Scope};
 use flowloom_model::rule::RuleHeader;
-use flowloom_model::{Fault, Schema};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use flowloom_model::settings::Settings;
+use flowloom_model::{Fault, Rule, SchemaRef};
 use serde_json::Value;
 
 pub use self::drawing::SHAPE_KEYS;
 use self::drawing::{Drawing, Link};
+pub use self::union::{unite, united};
 use crate::checker::{Checked, Focus};
 use crate::plan::{Input, MAX_NODES, Node, Plan, Port, Task, Work};
-use crate::shapes::{Role, ShapeSite};
+use crate::shapes::{Role, ShapeKind, ShapeSite};
 use crate::site::Site;
-use crate::view::{RunKind, ShapeView};
+use crate::view::ShapeView;
 
-/// Shapes that records go through, from a source to destinations.
-#[derive(Deserialize, JsonSchema)]
-pub struct FlowSettings {
-    #[serde(default, rename = "shapes")]
-    _shapes: Vec<Value>,
-    /// Records to preview with, for an abstract source.
-    #[serde(default, rename = "samples")]
-    #[schemars(extend("x-widget" = "records"))]
-    _samples: Vec<Value>,
+pub static GRAPHS: &[&GraphKind] = &[&crate::rules::data_flow::GRAPH];
+
+/// A type of rule that holds shapes.
+pub struct GraphKind {
+    pub rule_type: &'static str,
+    pub shapes: &'static [ShapeKind],
+    pub sources: Sources,
+    pub one_destination: bool,
+    /// What users call its first and its last shapes.
+    pub nouns: [&'static str; 2],
+    /// Whether its expressions read the caller's record as `Primary`.
+    pub reads_primary: bool,
 }
 
-pub fn check_flow(site: &mut Site<'_>, focus: Focus<'_>, checked: &mut Checked) {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sources {
+    /// Any others may only feed side inputs.
+    OnePrimary,
+    One,
+    Any,
+}
+
+/// What a graph is planned for: the rule's own class when it is checked, and the real records where it is called.
+#[derive(Clone, Default)]
+pub struct Given {
+    pub record: Option<SchemaRef>,
+    /// What the calling shape has wired into it besides.
+    pub input: Option<SchemaRef>,
+}
+
+/// Reads a graph rule's own settings. Its sound lists are read where they lie, and not copied.
+pub fn read_settings<T: Settings>(site: &mut Site<'_>) -> Option<T> {
     let body = &site.rule.body;
-    // Sound lists are read where they lie, and not copied.
     let sound_lists = ["shapes", "samples"].into_iter().filter(|key| body.get(*key).is_some_and(Value::is_array));
-    let _: Option<FlowSettings> =
-        site.read(body, &RuleHeader::KEYS.iter().copied().chain(sound_lists).collect::<Vec<_>>());
-    let shapes = body.get("shapes").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-    let drawing = Drawing::read(shapes, &mut site.compiler.faults);
-    let mut planner = Planner {
-        flow: site,
-        focus,
-        plan: Plan::default(),
-        nodes: vec![None; drawing.shapes.len()],
-        views: vec![ShapeView::default(); drawing.shapes.len()],
-        abstract_destinations: Vec::new(),
-        size: 0,
-    };
+    site.read(body, &RuleHeader::KEYS.iter().copied().chain(sound_lists).collect::<Vec<_>>())
+}
+
+/// Plans the shapes of the site's rule. Its destinations are left as they are.
+pub fn plan(site: &mut Site<'_>, graph: &GraphKind, given: &Given, focus: Focus<'_>, checked: &mut Checked) -> Plan {
+    plan_within(site, graph, given, focus, MAX_NODES, checked)
+}
+
+fn plan_within(
+    site: &mut Site<'_>,
+    graph: &GraphKind,
+    given: &Given,
+    focus: Focus<'_>,
+    room: usize,
+    checked: &mut Checked,
+) -> Plan {
+    let shapes = site.rule.body.get("shapes").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    let drawing = Drawing::read(graph, shapes, &mut site.compiler.faults);
+    checked.analysis.shapes = vec![ShapeView::default(); drawing.shapes.len()];
+    let nodes = vec![None; drawing.shapes.len()];
+    let mut planner = Planner { rule: site, graph, given, focus, plan: Plan::default(), nodes, room };
     for &index in &drawing.order {
         planner.shape(&drawing, index, checked);
     }
-    planner.finish(&drawing, checked);
+    let Planner { mut plan, nodes, .. } = planner;
+    plan.primary = drawing.primary.and_then(|shape| nodes[shape]).map(|node| plan.upstream_of(node)[0]);
+    plan.destinations = nodes.into_iter().flatten().filter(|node| plan.nodes[*node].task.is_destination).collect();
+    plan
+}
+
+/// Plans a called graph for the records that it really gets here. Its errors become one, at `field`.
+pub fn plan_at_call(
+    site: &mut ShapeSite<'_, '_>,
+    field: &str,
+    rule: &Arc<Rule>,
+    graph: &GraphKind,
+    given: &Given,
+) -> Option<Plan> {
+    let checker = site.checker;
+    site.compiler.uses.push(rule.clone());
+    site.view.opens = Some(rule.id.clone());
+    site.or_report(checker.callee(rule).map_err(|fault| fault.at(field)))?;
+    let parameters = Arc::new(Compiler::new(checker.catalog, "").parameters(rule));
+    let (mut inner, mut checked) = (Site::new(checker, rule, &parameters, "", false), Checked::default());
+    let plan = plan_within(&mut inner, graph, given, Focus::Nothing, site.room, &mut checked);
+    inner.close(None, &mut checked);
+    if let Some(error) = checked.errors().next() {
+        let place = [Some(rule.name()), error.shape.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" › ");
+        site.error(error.code, field, format!("With these records, {place} has an error: {}", error.message));
+        return None;
+    }
+    site.compiler.uses.extend(checked.uses);
+    site.make_room(plan.size(), field).map(|()| plan)
 }
 
 struct Planner<'p, 'a> {
-    flow: &'p Site<'a>,
+    rule: &'p Site<'a>,
+    graph: &'p GraphKind,
+    given: &'p Given,
     focus: Focus<'p>,
     plan: Plan,
     /// Each shape's own node.
     nodes: Vec<Option<usize>>,
-    views: Vec<ShapeView>,
-    abstract_destinations: Vec<usize>,
-    /// How many nodes the shapes so far run as.
-    size: usize,
+    /// How many more nodes called rules may bring.
+    room: usize,
 }
 
 impl Planner<'_, '_> {
     fn shape(&mut self, drawing: &Drawing<'_>, index: usize, checked: &mut Checked) {
         let shape = &drawing.shapes[index];
         let in_focus = self.focus == Focus::Shape(shape.id);
-        let mut site = Site::new(self.flow.checker, self.flow.rule, &self.flow.parameters, shape.id, in_focus);
+        let mut site = Site::new(self.rule.checker, self.rule.rule, &self.rule.parameters, shape.id, in_focus);
+        site.primary = self.given.record.clone().filter(|_| self.graph.reads_primary);
         site.compiler.faults.clone_from(&shape.faults);
-        let ports: Vec<Option<Port>> = shape.inputs.iter().map(|link| self.port(&mut site, link.as_ref())).collect();
-        let (inputs, input) = union::unite(&self.plan, &ports, &mut site.compiler.faults);
-        let side = shape.side.as_ref().and_then(|link| self.port(&mut site, Some(link)));
-        let scope = flowloom_expr::Scope {
-            secondary: side.map(|side| self.plan.schema_at(side).clone()),
-            ..site.scope(&input)
-        };
-        site.offer("", &scope);
+        let ports: Vec<Option<Port>> = shape.inputs.iter().map(|link| self.port(&mut site, link.as_ref()?)).collect();
+        let (inputs, input) = unite(&self.plan, &ports, &mut site.compiler.faults);
+        let side = |link: &Link<'_>| Some((link.field.clone(), self.port(&mut site, link)?));
+        let sides: Vec<(String, Port)> = shape.sides.iter().filter_map(side).collect();
+        let secondary =
+            sides.iter().find(|(field, _)| field == "secondary").map(|(_, port)| self.plan.schema_at(*port).clone());
+        site.offer("", &Scope { secondary, ..site.scope(&input) });
         let view = ShapeView { id: shape.id.into(), secondary: shape.secondary, ..ShapeView::default() };
-        let room = MAX_NODES.saturating_sub(self.size);
-        let mut site =
-            ShapeSite { site, id: shape.id, inputs, input, side, plan: &mut self.plan, view, room, after: None };
+        let (plan, given, room) = (&mut self.plan, self.given, self.room);
+        let mut site = ShapeSite { site, id: shape.id, inputs, input, sides, given, plan, view, room, after: None };
         let mut task = shape.kind.map_or_else(Task::broken, |kind| (kind.plan)(&mut site, shape.body));
         let ShapeSite { mut site, inputs, input, mut view, room, after, .. } = site;
-        self.size = MAX_NODES - room.min(MAX_NODES);
+        self.room = room;
         if let Some(kind) = shape.kind {
             task.is_destination = kind.role == Role::Destination;
             task.shows_input = kind.role == Role::Step;
@@ -95,37 +151,38 @@ impl Planner<'_, '_> {
             }
         }
         if shape.kind.is_none_or(|kind| kind.role != Role::Note) {
-            let is_abstract = task.is_destination && after.is_none() && matches!(task.work, Work::Pass);
             let (place, parameters) = (shape.id.to_owned(), site.parameters.clone());
-            let node = Node { shape: Some(place.clone()), place, within: None, inputs, input, parameters, task };
-            let node = self.plan.push(node);
+            let node = self.plan.push(Node {
+                shape: Some(place.clone()),
+                place,
+                within: None,
+                inputs,
+                input,
+                parameters,
+                task,
+            });
             self.nodes[index] = Some(node);
             if let Some((name, callee)) = after {
                 self.inline_destination(node, &name, &callee, shape.id);
-            } else if is_abstract {
-                self.abstract_destinations.push(node);
             }
         }
-        self.views[index] = view;
+        checked.analysis.shapes[index] = view;
         site.close(Some(shape.id), checked);
-        let links = shape.inputs.iter().flatten().chain(&shape.side);
-        checked
-            .reads
-            .entry(shape.id.into())
-            .or_default()
-            .extend(links.map(|link| drawing.shapes[link.shape].id.to_owned()));
+        let read = shape.links().map(|link| drawing.shapes[link.shape].id.to_owned());
+        checked.reads.entry(shape.id.into()).or_default().extend(read);
     }
 
     /// Where a link's records come from. There is no port where a fault, marked here or above, hides it.
-    fn port(&self, site: &mut Site<'_>, link: Option<&Link<'_>>) -> Option<Port> {
-        let link = link?;
+    fn port(&self, site: &mut Site<'_>, link: &Link<'_>) -> Option<Port> {
         let node = self.nodes[link.shape]?;
-        let task = &self.plan.nodes[node].task;
+        let Node { task, place, .. } = &self.plan.nodes[node];
         let output = task.outputs.iter().position(|(name, _)| *name == link.output);
         if output.is_none() && !task.output().incomplete {
-            let message =
-                format!("With its present settings, {} has no output {}.", self.plan.nodes[node].place, link.output);
-            site.error("unknown_output", link.field, message);
+            site.error(
+                "unknown_output",
+                &link.field,
+                format!("With its present settings, {place} has no output {}.", link.output),
+            );
         }
         output.map(|output| Port { node, output })
     }
@@ -138,32 +195,5 @@ impl Planner<'_, '_> {
             source.input = source.task.output().clone();
             source.inputs = vec![Input::main_of(node)];
         }
-    }
-
-    fn finish(mut self, drawing: &Drawing<'_>, checked: &mut Checked) {
-        let primary = drawing.primary.and_then(|shape| self.nodes[shape]);
-        self.plan.primary = primary.map(|node| self.plan.upstream_of(node)[0]);
-        if !self.abstract_destinations.is_empty() {
-            self.unite_abstract_destinations(checked);
-        }
-        checked.analysis.shapes = self.views;
-        checked.analysis.run_kind = Some(RunKind::of(&self.plan));
-        checked.plan = Some(Arc::new(self.plan));
-    }
-
-    fn unite_abstract_destinations(&mut self, checked: &mut Checked) {
-        self.abstract_destinations.sort_by_key(|node| self.nodes.iter().position(|own| *own == Some(*node)));
-        let mut united = Schema::empty();
-        for (count, node) in self.abstract_destinations.iter().map(|node| &self.plan.nodes[*node]).enumerate() {
-            let mut faults = Vec::new();
-            united = if count == 0 { node.input.clone() } else { union::united(&united, &node.input, &mut faults) };
-            let marked = faults.into_iter().map(|fault| fault.at("").locate(self.flow.rule, Some(&node.place)));
-            checked.analysis.diagnostics.extend(marked);
-        }
-        let ports: Vec<_> = self.abstract_destinations.iter().map(|node| Some(Input::main_of(*node).from)).collect();
-        let (inputs, input) = union::unite(&self.plan, &ports, &mut Vec::new());
-        let (task, parameters) = (Task::new(Work::Output, input.clone()), self.flow.parameters.clone());
-        let output = Node { place: "/output".into(), shape: None, within: None, inputs, input, parameters, task };
-        self.plan.output = Some(self.plan.push(output));
     }
 }

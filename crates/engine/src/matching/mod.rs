@@ -54,7 +54,8 @@ impl Matching {
 
     /// Also gives the secondary's schema, which is unknown where there is no sound secondary.
     pub fn plan(site: &mut ShapeSite<'_, '_>, on: &KeyPairs) -> (Option<Self>, SchemaRef) {
-        let schema = site.side.map_or_else(Schema::unknown, |side| site.plan.schema_at(side).clone());
+        let side = site.side("secondary");
+        let schema = side.map_or_else(Schema::unknown, |side| site.plan.schema_at(side).clone());
         let (own_scope, secondary_scope) = (site.input_scope(), site.scope(&schema));
         site.site.offer("on", &Scope { secondary: Some(schema.clone()), ..own_scope.clone() });
         if on.0.is_empty() {
@@ -78,7 +79,7 @@ impl Matching {
             });
             pairs.push(Pair { own, secondary, ty });
         }
-        let matching = site.side.filter(|_| !pairs.is_empty()).map(|from| Self {
+        let matching = side.filter(|_| !pairs.is_empty()).map(|from| Self {
             by_key: ByKey::find(site.plan, from, &pairs),
             pairs: pairs.into(),
             from,
@@ -133,10 +134,10 @@ impl ByKey {
         let data_set = &plan.nodes[source].task.data_set.as_ref()?.data_set;
         let is_simple = |node: &crate::plan::Node| {
             node.inputs.len() == 1
-                && node.task.side.is_none()
+                && node.task.sides.is_empty()
                 && node.task.calls.is_none()
                 && node.is_own()
-                && matches!(node.task.work, Work::Process(_))
+                && matches!(node.task.work, Work::Process(_) | Work::Map(_))
         };
         if !matches!(data_set.storage, Storage::Table(_) | Storage::Store(_)) || !between.clone().all(is_simple) {
             return None;

@@ -1,5 +1,6 @@
 //! The types of rules. Each is checked by one function, after the header that all rules share.
 
+pub mod data_flow;
 mod report;
 
 use std::collections::HashSet;
@@ -11,21 +12,19 @@ use flowloom_model::steps::TransformSettings;
 use flowloom_model::{Rule, Schema, pointer, settings};
 
 use crate::checker::{Checked, Checker, Focus};
+use crate::data_sets;
 use crate::kind::{self, Kind};
 use crate::site::Site;
-use crate::{data_sets, graph};
 
 pub struct RuleType {
     pub kind: Kind,
     check: fn(&mut Site<'_>, Focus<'_>, &mut Checked),
 }
 
-const NEW_FLOW: &str = r#"{"shapes": [{"id": "source", "kind": "source"}, {"id": "destination", "kind": "destination", "from": "source"}]}"#;
-
 pub static TYPES: &[RuleType] = &[
     RuleType {
-        kind: Kind::of::<graph::FlowSettings>("data_flow", "Data flow", "workflow").starting_as(NEW_FLOW),
-        check: graph::check_flow,
+        kind: Kind::of::<data_flow::DataFlow>("data_flow", "Data flow", "workflow").starting_as(data_flow::STARTER),
+        check: data_flow::check,
     },
     RuleType {
         kind: Kind::of::<data_sets::DataSetHeader>("data_set", "Data set", "database")

@@ -17,7 +17,7 @@ use crate::plan::{Task, Work};
 use crate::view::Family;
 
 pub const KIND: ShapeKind = ShapeKind::of::<Compose>("compose", "Compose", "layers", Family::Combine)
-    .with_secondary()
+    .with_side_inputs(&["secondary"])
     .starting_as(r#"{"on": {}, "into": ".Matches"}"#);
 
 /// How many matches are embedded before the records are sent on.
@@ -53,14 +53,14 @@ impl Shape for Compose {
         let ty = if as_page { page } else { Type::list_of(page) };
         let target = Arc::new(site.site.compiler.target("into", &self.into, &site.input, &ty));
         let (output, changed) = (target.schema().clone(), vec![target.name().to_string()]);
-        let side = matching.as_ref().map(Matching::side);
+        let sides = matching.iter().map(Matching::side).collect();
         let work = matching.map_or(Work::Pass, |matching| {
             Work::Process(Arc::new(move |setup: &Setup<'_>| {
                 let (target, secondary, matcher) = (target.clone(), secondary.clone(), matching.start(setup)?);
                 Ok(Arc::new(Composer { target, secondary, as_page, matcher }) as Arc<dyn Operator>)
             }))
         });
-        Some(Task { side, ..Task::new(work, output).changing(changed) })
+        Some(Task { sides, ..Task::new(work, output).changing(changed) })
     }
 }
 

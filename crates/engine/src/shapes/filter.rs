@@ -1,12 +1,11 @@
-use flowloom_expr::{Expr, Failures};
+use flowloom_expr::{Expr, Failures, Frame};
+use flowloom_model::SchemaRef;
 use flowloom_model::fields::Condition;
-use flowloom_model::{Result, SchemaRef};
-use flowloom_records::Batch;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Shape, ShapeKind, ShapeSite};
-use crate::exec::{Context, Operator};
+use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Task, Work};
 use crate::site::Site;
 use crate::view::Family;
@@ -33,19 +32,13 @@ impl Shape for Filter {
 
 pub fn plan(site: &mut Site<'_>, field: &str, condition: &Condition, input: &SchemaRef) -> Task {
     let condition = site.compiler.condition(field, condition, &site.scope(input));
-    Task::new(Work::stateless(Test(condition)), input.clone()).with_output("otherwise", input.clone())
+    Task::new(Work::mapping(Test(condition)), input.clone()).with_output("otherwise", input.clone())
 }
 
 struct Test(Expr);
 
-impl Operator for Test {
-    fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
-        let mut failures = Failures::new(batch.len());
-        let matches = self.0.test(&context.frame(&batch), &mut failures);
-        context.fail(&batch, &failures);
-        let sound = failures.survivors();
-        context.emit_where(0, &batch, &(&matches & &sound));
-        context.emit_where(1, &batch, &(&!&matches & &sound));
-        Ok(())
+impl Mapping for Test {
+    fn apply(&self, frame: &Frame<'_>, failures: &mut Failures) -> Mapped {
+        Mapped::Routed(self.0.test(frame, failures))
     }
 }

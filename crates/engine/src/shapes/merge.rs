@@ -19,7 +19,7 @@ use crate::plan::{Task, Work};
 use crate::view::Family;
 
 pub const KIND: ShapeKind = ShapeKind::of::<Merge>("merge", "Merge", "merge", Family::Combine)
-    .with_secondary()
+    .with_side_inputs(&["secondary"])
     .with_outputs(&["unmatched"])
     .starting_as(r#"{"on": {}}"#);
 
@@ -91,7 +91,7 @@ impl Shape for Merge {
             }
             None => self.combine_all(site, &secondary, matching.as_ref()),
         };
-        let side = matching.as_ref().map(Matching::side);
+        let sides = matching.iter().map(Matching::side).collect();
         let work = matching.map_or(Work::Pass, |matching| {
             let (first_only, exclude_unmatched) = (self.matches == Take::First, self.exclude_unmatched);
             let rules = Arc::new(MergeRules { skip_when, first_only, exclude_unmatched, combine });
@@ -99,7 +99,7 @@ impl Shape for Merge {
                 Ok(Arc::new(Merger { rules: rules.clone(), matcher: matching.start(setup)? }) as Arc<dyn Operator>)
             }))
         });
-        let task = Task { side, ..Task::new(work, output).changing(changed) };
+        let task = Task { sides, ..Task::new(work, output).changing(changed) };
         Some(if self.exclude_unmatched { task.with_output("unmatched", site.input.clone()) } else { task })
     }
 }

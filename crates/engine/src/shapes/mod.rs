@@ -5,11 +5,11 @@ mod compose;
 mod convert;
 mod data_transform;
 mod destination;
-mod fan_out;
+pub mod fan_out;
 pub mod filter;
 mod merge;
-mod note;
-mod set;
+pub mod note;
+pub mod set;
 pub mod sort;
 mod source;
 mod sub_flow;
@@ -21,12 +21,13 @@ use std::sync::Arc;
 use flowloom_model::settings::Settings;
 use flowloom_model::{JsonObject, Schema, SchemaRef};
 
-use crate::graph::SHAPE_KEYS;
+use crate::graph::{Given, SHAPE_KEYS};
 use crate::kind::Kind;
 use crate::plan::{Input, MAX_NODES, Plan, Port, Task};
 use crate::site::Site;
 use crate::view::{Family, ShapeKindView, ShapeView};
 
+/// The shapes of a data flow.
 pub static KINDS: &[ShapeKind] = &[
     source::KIND,
     destination::KIND,
@@ -58,56 +59,73 @@ pub enum Role {
     Note,
 }
 
+/// Whether a shape has a `from`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Inputs {
+    None,
+    Optional,
+    Needed,
+}
+
 #[derive(Clone, Copy)]
 pub struct ShapeKind {
     pub kind: Kind,
     family: Family,
     pub role: Role,
+    pub inputs: Inputs,
     pub other_outputs: &'static [&'static str],
-    /// The setting that names the shape whose records it reads on the side.
-    pub side_input: Option<&'static str>,
+    /// Patterns of the settings that name shapes whose records it reads on the side, as `graph::links` reads them.
+    pub side_inputs: &'static [&'static str],
     pub plan: fn(&mut ShapeSite<'_, '_>, &JsonObject) -> Task,
 }
 
 impl ShapeKind {
-    const fn of<T: Shape>(name: &'static str, label: &'static str, icon: &'static str, family: Family) -> Self {
+    pub const fn of<T: Shape>(name: &'static str, label: &'static str, icon: &'static str, family: Family) -> Self {
         let kind = Kind::of::<T>(name, label, icon);
-        Self { kind, family, role: Role::Step, other_outputs: &[], side_input: None, plan: plan::<T> }
+        Self {
+            kind,
+            family,
+            role: Role::Step,
+            inputs: Inputs::Needed,
+            other_outputs: &[],
+            side_inputs: &[],
+            plan: plan::<T>,
+        }
     }
 
-    const fn starting_as(self, starter: &'static str) -> Self {
+    pub const fn starting_as(self, starter: &'static str) -> Self {
         Self { kind: self.kind.starting_as(starter), ..self }
     }
 
-    const fn as_a(self, role: Role) -> Self {
-        Self { role, ..self }
+    pub const fn as_a(self, role: Role) -> Self {
+        Self {
+            role,
+            inputs: if matches!(role, Role::Source | Role::Note) { Inputs::None } else { self.inputs },
+            ..self
+        }
     }
 
-    const fn with_outputs(self, other_outputs: &'static [&'static str]) -> Self {
+    pub const fn with_outputs(self, other_outputs: &'static [&'static str]) -> Self {
         Self { other_outputs, ..self }
     }
 
-    const fn with_secondary(self) -> Self {
-        Self { side_input: Some("secondary"), ..self }
-    }
-
-    pub fn takes_input(&self) -> bool {
-        matches!(self.role, Role::Step | Role::Destination)
+    pub const fn with_side_inputs(self, side_inputs: &'static [&'static str]) -> Self {
+        Self { side_inputs, ..self }
     }
 
     pub fn gives_output(&self) -> bool {
         matches!(self.role, Role::Source | Role::Step)
     }
 
-    pub fn view(&self) -> ShapeKindView {
+    pub fn view(&self, graph: &'static str) -> ShapeKindView {
         ShapeKindView {
             kind: self.kind.view(),
             family: self.family,
-            graphs: vec!["data_flow"],
-            takes_input: self.takes_input(),
+            graphs: vec![graph],
+            takes_input: self.inputs != Inputs::None,
             gives_output: self.gives_output(),
             other_outputs: self.other_outputs.to_vec(),
-            side_inputs: self.side_input.into_iter().collect(),
+            side_inputs: self.side_inputs.to_vec(),
         }
     }
 }
@@ -133,7 +151,9 @@ pub struct ShapeSite<'p, 'a> {
     pub id: &'p str,
     pub inputs: Vec<Input>,
     pub input: SchemaRef,
-    pub side: Option<Port>,
+    /// The sound side inputs, by the pointer of their setting.
+    pub sides: Vec<(String, Port)>,
+    pub given: &'p Given,
     /// The nodes so far.
     pub plan: &'p mut Plan,
     pub view: ShapeView,
@@ -162,6 +182,10 @@ impl ShapeSite<'_, '_> {
         self.scope(&self.input)
     }
 
+    pub fn side(&self, field: &str) -> Option<Port> {
+        self.sides.iter().find(|(own, _)| own == field).map(|(_, port)| *port)
+    }
+
     /// Makes the rule the one that Open rule goes to.
     pub fn opens(&mut self, rule_type: &str, name: &str) {
         let class = if rule_type == "data_transform" { self.input.class.as_deref() } else { self.rule.class() };
@@ -172,13 +196,21 @@ impl ShapeSite<'_, '_> {
     pub fn called_plan(&mut self, rule_type: &str, name: &str, field: &str) -> Option<Arc<Plan>> {
         self.opens(rule_type, name);
         let plan = self.callee(rule_type, name, field)?.plan.clone()?;
-        let Some(room) = self.room.checked_sub(plan.size()) else {
-            let message = format!("With all that it calls, a flow can have {MAX_NODES} shapes at most.");
-            self.error("too_large", field, message);
-            return None;
-        };
-        self.room = room;
-        Some(plan)
+        self.make_room(plan.size(), field).map(|()| plan)
+    }
+
+    /// Counts the nodes that a called rule brings, unless they are too many.
+    pub fn make_room(&mut self, nodes: usize, field: &str) -> Option<()> {
+        let room = self.room.checked_sub(nodes);
+        if room.is_none() {
+            self.error(
+                "too_large",
+                field,
+                format!("With all that it calls, a rule can have {MAX_NODES} shapes at most."),
+            );
+        }
+        self.room = room?;
+        Some(())
     }
 
     /// Marks settings that exclude each other, given with whether each is set.
@@ -193,6 +225,6 @@ impl ShapeSite<'_, '_> {
 }
 
 /// A list for a summary.
-fn listed<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+pub fn listed<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     texts.into_iter().map(flowloom_expr::summary).collect::<Vec<_>>().join(", ")
 }

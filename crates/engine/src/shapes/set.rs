@@ -1,12 +1,10 @@
-use flowloom_expr::{Failures, Program};
-use flowloom_model::Result;
+use flowloom_expr::{Failures, Frame, Program};
 use flowloom_model::fields::Assignments;
-use flowloom_records::Batch;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Shape, ShapeKind, ShapeSite, listed};
-use crate::exec::{Context, Operator};
+use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Task, Work};
 use crate::view::Family;
 
@@ -36,17 +34,13 @@ impl Shape for Set {
 /// The task that runs a program on each record.
 pub fn running(program: Program) -> Task {
     let (output, changed) = (program.schema().clone(), program.changed());
-    Task::new(Work::stateless(Change(program)), output).changing(changed)
+    Task::new(Work::mapping(Change(program)), output).changing(changed)
 }
 
 struct Change(Program);
 
-impl Operator for Change {
-    fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
-        let mut failures = Failures::new(batch.len());
-        let changed = self.0.run(&context.frame(&batch), None, &mut failures);
-        let changed = context.survivors(&batch, &failures, changed);
-        context.emit(changed);
-        Ok(())
+impl Mapping for Change {
+    fn apply(&self, frame: &Frame<'_>, failures: &mut Failures) -> Mapped {
+        Mapped::Changed(self.0.run(frame, None, failures))
     }
 }

@@ -26,6 +26,18 @@ struct Source {
     /// A flow with an abstract destination.
     #[schemars(extend("x-rule" = "data_flow", "x-one-of" = "origin"))]
     data_flow: Option<RuleRef>,
+    /// For a stream: where a fresh run starts. A continued run goes on where it was.
+    #[schemars(extend("x-when" = {"data_set": [true]}, "x-advanced" = true))]
+    read: Option<Read>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Read {
+    /// The records that the stream has, and then new ones.
+    ExistingAndNew,
+    /// Only records that arrive after the start.
+    NewOnly,
 }
 
 impl Shape for Source {
@@ -35,7 +47,8 @@ impl Shape for Source {
     }
 
     fn plan(self, site: &mut ShapeSite<'_, '_>) -> Option<Task> {
-        let Self { data_set, report, data_flow } = self;
+        let Self { data_set, report, data_flow, read } = self;
+        let new_only = read.map(|read| read == Read::NewOnly);
         site.at_most_one(&[
             ("data_set", data_set.is_some()),
             ("report", report.is_some()),
@@ -44,10 +57,10 @@ impl Shape for Source {
         match (data_set, report, data_flow) {
             (Some(name), ..) => {
                 site.opens("data_set", &name);
-                data_sets::read(site, &name)
+                data_sets::read(site, &name).map(|task| Task { new_only: new_only == Some(true), ..task })
             }
-            (_, Some(name), _) => from_rule(site, "report", &name),
-            (.., Some(name)) => from_rule(site, "data_flow", &name),
+            (_, Some(name), _) => from_rule(site, "report", &name, new_only),
+            (.., Some(name)) => from_rule(site, "data_flow", &name, new_only),
             _ if site.view.secondary => {
                 site.view.summary = "Choose a data set".into();
                 site.error("missing_setting", "data_set", "Choose the data set that this secondary source reads.");
@@ -67,7 +80,7 @@ impl Shape for Source {
 }
 
 /// The setting has the name of the rule's type.
-fn from_rule(site: &mut ShapeSite<'_, '_>, field: &str, name: &str) -> Option<Task> {
+fn from_rule(site: &mut ShapeSite<'_, '_>, field: &str, name: &str, new_only: Option<bool>) -> Option<Task> {
     let callee = site.called_plan(field, name, field)?;
     let Some(output) = callee.output else {
         site.error("not_abstract", field, format!("{name} has no abstract destination, so it gives no records."));
@@ -79,7 +92,11 @@ fn from_rule(site: &mut ShapeSite<'_, '_>, field: &str, name: &str) -> Option<Ta
         site.error("invalid_secondary", field, format!("{name} {reason}, so it can't be a secondary source."));
         return None;
     }
-    let output = site.plan.inline(&callee, name, site.id) + output;
+    let first = site.plan.inline(&callee, name, site.id);
+    if let Some((primary, new_only)) = callee.primary.zip(new_only) {
+        site.plan.nodes[first + primary].task.new_only = new_only;
+    }
+    let output = first + output;
     site.inputs = vec![Input::main_of(output)];
     site.input = site.plan.nodes[output].input.clone();
     let start = |setup: &Setup<'_>| {

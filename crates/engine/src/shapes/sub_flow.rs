@@ -53,10 +53,10 @@ impl Shape for SubFlow {
             .main_path()
             .iter()
             .map(|node| &callee.nodes[*node])
-            .find(|node| matches!(node.task.work, Work::Gather(_)))
+            .find(|node| matches!(node.task.work, Work::Gather(_) | Work::Windowed(_)))
         {
             let message =
-                format!("A sub flow takes one record at a time, but {} in {name} needs a whole batch.", node.place);
+                format!("A sub flow takes one record at a time, but {} in {name} needs them all.", node.place);
             site.error("needs_batch", "rule", message);
         }
         let list = match list {

@@ -91,3 +91,13 @@ fn every_kind_and_setting_can_be_shown_in_a_panel() {
             .for_each(|key| assert!(kind.schema["properties"].get(key).is_some(), "{} starts with {key}", kind.kind));
     }
 }
+
+#[test]
+fn a_stream_takes_no_sort_no_single_file_and_is_no_secondary() {
+    let more = json!([{"type": "data_set", "name": "Live", "class": "Customer", "kind": "monte_carlo", "rate": "5/s"},
+        {"type": "data_set", "name": "File", "kind": "file", "path": "out.csv"}]);
+    let shapes = json!([{"id": "in", "kind": "source", "data_set": "Live"},
+        {"id": "m", "kind": "merge", "secondary": "in", "on": {".ID": ".ID"}},
+        {"id": "sort", "kind": "sort", "top": 1}, {"id": "out", "kind": "destination", "data_set": "File"}]);
+    assert_eq!(marks(&bank(shapes, more)), ["m stream_as_secondary", "out needs_folder", "sort needs_batch"]);
+}

@@ -132,3 +132,24 @@ fn generators_keep_to_their_settings() {
     let records = run(&bank(shapes, made), &["No", "Low", "High", "Near"]).0;
     assert_eq!(records.to_string(), "[[5,1.10,1.13,true],[6,1.10,1.13,true]]");
 }
+
+#[test]
+fn a_real_time_run_goes_on_until_it_is_stopped_and_continues_where_it_was() {
+    let stream = json!([{"type": "data_set", "name": "Live", "class": "Account", "kind": "monte_carlo", "rate": "2000/s", "keys": ["No"]}]);
+    let job = job(&bank(json!([source("in", "Live"), out()]), stream), "F");
+    let host = MemoryHost::default();
+    for wanted in [50, 100] {
+        let start = host.recover(usize::MAX).map_or(Start::Fresh, |state| Start::Resume { state });
+        let (options, control) = (RunOptions { start, ..RunOptions::default() }, Control::default());
+        std::thread::scope(|scope| {
+            let run = scope.spawn(|| job.run(&host, &options, &control));
+            while host.records().len() < wanted && !run.is_finished() {
+                std::thread::sleep(std::time::Duration::from_millis(2));
+            }
+            control.stop();
+            assert_eq!(run.join().unwrap().end, End::Stopped);
+        });
+    }
+    let numbers = picked(&host.records(), &["No"]);
+    assert_eq!(numbers, (1..=host.records().len().max(100)).map(|number| json!([number])).collect::<Value>());
+}

@@ -2,12 +2,13 @@
 
 mod draw;
 mod generator;
+mod paced;
 
 use std::sync::Arc;
 
 use flowloom_expr::{Clock, Expr, Failures, Frame};
-use flowloom_model::fields::Count;
-use flowloom_model::{SchemaRef, pointer};
+use flowloom_model::fields::{Count, Template};
+use flowloom_model::{Error, SchemaRef, pointer};
 use flowloom_records::stream::Decoded;
 use flowloom_records::{Batch, arrays};
 use indexmap::IndexMap;
@@ -16,17 +17,25 @@ use serde::Deserialize;
 
 use self::draw::{Draw, salted};
 use self::generator::{Generator, Planned};
+use self::paced::{Paced, parse_rate};
 use super::{Declared, Made, property_type, shared_keys};
 use crate::computed;
 use crate::exec::Setup;
 use crate::plan::{Task, Work};
 use crate::site::Site;
 
+/// How much of an endless stream browsing and a plain preview read, at once.
+const BROWSED_SECONDS: f64 = 3600.0;
+
 /// Made-up records, the same for the same seed. They can only be read.
 #[derive(Deserialize, JsonSchema)]
 pub struct MonteCarlo {
     /// How many records to make.
-    count: Count,
+    #[schemars(extend("x-one-of" = "amount"))]
+    count: Option<Count>,
+    /// Makes an endless stream at this rate, such as 50/s.
+    #[schemars(extend("x-one-of" = "amount"))]
+    rate: Option<Template>,
     /// Another seed gives other records.
     seed: Option<Count>,
     /// How each property is made. Without a generator, its type decides.
@@ -46,7 +55,20 @@ struct Maker {
 pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let settings: MonteCarlo = site.read(&site.rule.body, &shared_keys())?;
     let schema = declared.require_class(site)?;
-    let mut placeholders = site.placeholders("count", &settings.count.0);
+    let mut placeholders = match (&settings.count, &settings.rate) {
+        (Some(count), None) => site.placeholders("count", &count.0),
+        (None, Some(rate)) => {
+            if let (Err(reason), false) = (parse_rate(rate), rate.contains("${")) {
+                site.error("invalid_setting", "rate", format!("{reason}."));
+            }
+            site.placeholders("rate", rate)
+        }
+        _ => {
+            site.error("invalid_setting", "count", "Give either a count or a rate.");
+            Vec::new()
+        }
+    };
+    let endless = settings.rate.is_some();
     placeholders.extend(settings.seed.iter().flat_map(|seed| site.placeholders("seed", &seed.0)));
     let by_type = |field: &flowloom_model::Field| {
         Some(Draw::by_type(&field.ty, declared.keys.iter().any(|key| **key == *field.name)))
@@ -72,11 +94,25 @@ pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
         let setup = setup.with_defaults(&declared_parameters)?;
         let seed = settings.seed.as_ref().map_or(Ok(0), |seed| setup.count("seed", seed))?;
         let (maker, parameters, clock) = (maker.clone(), setup.parameters().clone(), Clock { seed, ..setup.clock() });
-        Ok(computed::source(setup.count("count", &settings.count)?, move |rows| {
-            Ok(maker.make(rows, &parameters, clock))
-        }))
+        let live = setup.has_live_clock();
+        let make = move |rows| {
+            let now = if live { chrono::Utc::now().timestamp_micros() } else { clock.now };
+            Ok(maker.make(rows, &parameters, Clock { now, ..clock }))
+        };
+        let Some(rate) = &settings.rate else {
+            return Ok(computed::source(
+                settings.count.as_ref().map_or(Ok(0), |count| setup.count("count", count))?,
+                make,
+            ));
+        };
+        let per_second = parse_rate(&setup.expand(rate)?).map_err(Error::Message)?;
+        Ok(match setup.is_real_time() {
+            true => Box::new(Paced::new(per_second, make)),
+            false => computed::source((per_second * BROWSED_SECONDS).ceil() as u64, make),
+        })
     };
-    Some(Made::ReadOnly(Task::new(Work::Read(Arc::new(open)), schema).taking(&site.parameters, &placeholders)))
+    let task = Task::new(Work::Read(Arc::new(open)), schema).taking(&site.parameters, &placeholders);
+    Some(Made::ReadOnly(Task { endless, ..task }))
 }
 
 impl Maker {

@@ -1,0 +1,110 @@
+//! What holds for a data flow as a whole.
+
+use std::sync::Arc;
+
+use flowloom_model::data_set::Storage;
+use flowloom_model::{Fault, Schema};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::checker::{Checked, Focus};
+use crate::graph::{self, Given, GraphKind, Sources};
+use crate::plan::{Input, Node, Plan, Task, Work};
+use crate::shapes;
+use crate::site::Site;
+use crate::view::RunKind;
+
+pub static GRAPH: GraphKind = GraphKind {
+    rule_type: "data_flow",
+    shapes: shapes::KINDS,
+    sources: Sources::OnePrimary,
+    one_destination: false,
+    nouns: ["source", "destination"],
+    reads_primary: false,
+};
+
+pub const STARTER: &str = r#"{"shapes": [{"id": "source", "kind": "source"}, {"id": "destination", "kind": "destination", "from": "source"}]}"#;
+
+/// Shapes that records go through, from a source to destinations.
+#[derive(Deserialize, JsonSchema)]
+pub struct DataFlow {
+    #[serde(default, rename = "shapes")]
+    _shapes: Vec<Value>,
+    /// Records to preview with, for an abstract source.
+    #[serde(default, rename = "samples")]
+    #[schemars(extend("x-widget" = "records"))]
+    _samples: Vec<Value>,
+}
+
+pub fn check(site: &mut Site<'_>, focus: Focus<'_>, checked: &mut Checked) {
+    let _: Option<DataFlow> = graph::read_settings(site);
+    let mut plan = graph::plan(site, &GRAPH, &Given::default(), focus, checked);
+    let mut faults = unite_abstract_destinations(&mut plan, site);
+    faults.extend(stream_faults(&plan));
+    let located = faults.into_iter().map(|(node, fault)| fault.locate(site.rule, plan.nodes[node].shape.as_deref()));
+    checked.analysis.diagnostics.extend(located);
+    checked.analysis.run_kind = Some(RunKind::of(&plan));
+    checked.plan = Some(Arc::new(plan));
+}
+
+fn unite_abstract_destinations(plan: &mut Plan, site: &Site<'_>) -> Vec<(usize, Fault)> {
+    let is_abstract = |node: &usize| matches!(plan.nodes[*node].task.work, Work::Pass);
+    let destinations: Vec<usize> = plan.destinations.iter().copied().filter(is_abstract).collect();
+    let Some(first) = destinations.first() else { return Vec::new() };
+    let (mut united, mut located): (Arc<Schema>, _) = (plan.nodes[*first].input.clone(), Vec::new());
+    for node in &destinations[1..] {
+        let mut faults = Vec::new();
+        united = graph::united(&united, &plan.nodes[*node].input, &mut faults);
+        located.extend(faults.into_iter().map(|fault| (*node, fault.at(""))));
+    }
+    let ports: Vec<_> = destinations.iter().map(|node| Some(Input::main_of(*node).from)).collect();
+    let (inputs, input) = graph::unite(plan, &ports, &mut Vec::new());
+    let (task, parameters) = (Task::new(Work::Output, input.clone()), site.parameters.clone());
+    let output = Node { place: "/output".into(), shape: None, within: None, inputs, input, parameters, task };
+    plan.output = Some(plan.push(output));
+    located
+}
+
+/// What can't be done with records that never end.
+fn stream_faults(plan: &Plan) -> Vec<(usize, Fault)> {
+    let streams: Vec<usize> = (0..plan.nodes.len()).filter(|node| plan.nodes[*node].task.endless).collect();
+    let below = plan.downstream_of(&streams);
+    let mut faults = Vec::new();
+    for (index, node) in plan.nodes.iter().enumerate() {
+        let mut mark = |code, message: String| {
+            let within = node.within.as_ref().map(|within| format!(" (in {within})")).unwrap_or_default();
+            faults.push((index, Fault::error(code, format!("{message}{within}"))));
+        };
+        if node.task.sides.iter().any(|side| below.binary_search(&side.from.node).is_ok()) {
+            mark("stream_as_secondary", "A stream can't be a secondary source, because it never ends.".into());
+        }
+        if below.binary_search(&index).is_err() {
+            continue;
+        }
+        if matches!(node.task.work, Work::Gather(_)) {
+            mark(
+                "needs_batch",
+                "This needs a whole batch, but a stream never ends. Use an event strategy with a window.".into(),
+            );
+        }
+        if let Some(name) = single_file_written(&node.task) {
+            mark(
+                "needs_folder",
+                format!(
+                    "A real-time run never completes a single file. Make the path of {name} a folder, ending in a slash."
+                ),
+            );
+        }
+    }
+    faults
+}
+
+/// The name of a data set that the task writes as one file. A path that ends in a parameter is judged by the run.
+fn single_file_written(task: &Task) -> Option<&str> {
+    let written = task.data_set.as_ref().filter(|used| used.write.is_some()).map(|used| &used.data_set);
+    let own =
+        written.filter(|data_set| matches!(&data_set.storage, Storage::File(file) if !file.path.ends_with(['/', '}'])));
+    let called = || task.calls.iter().flat_map(|callee| &callee.nodes).find_map(|node| single_file_written(&node.task));
+    own.map(|data_set| data_set.name.as_str()).or_else(called)
+}
