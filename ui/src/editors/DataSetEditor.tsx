@@ -12,13 +12,17 @@ import { ruleKind, starterOf } from "../store/kinds";
 import { usePalette } from "../store/session";
 import { confirm, Icon } from "../ui";
 
+/** Kinds whose keys are rarely needed. */
+const UNKEYED = ["inline", "file", "monte_carlo"];
+
 const isElsewhere = (key: string): boolean => key === "kind" || HEADER_KEYS.includes(key);
 
-/** A kind's own settings, then those that all data sets have. */
+/** The settings that all data sets have, then the kind's own. */
 function schemaOf(kind: KindView | undefined): Schema {
   const own = schemaFrom(kind?.schema);
-  const common = schemaFrom(ruleKind("data_set")?.schema).properties;
-  return only({ ...own, properties: { ...own.properties, ...common, ...own.properties } }, (key) => !isElsewhere(key));
+  const common = { ...schemaFrom(ruleKind("data_set")?.schema).properties };
+  if (common.keys && UNKEYED.includes(kind?.kind ?? "")) common.keys = { ...common.keys, "x-advanced": true };
+  return only({ ...own, properties: { ...common, ...own.properties } }, (key) => !isElsewhere(key));
 }
 
 export function DataSetEditor(): ReactNode {

@@ -4,6 +4,7 @@ import { Form } from "../forms/Form";
 import { Header, Identity } from "../forms/Header";
 import { iconOf, ruleKind } from "../store/kinds";
 import { titleOf, typeOf } from "../store/rules";
+import { useSession } from "../store/session";
 import { Icon } from "../ui";
 import { ClassEditor } from "./ClassEditor";
 import { DataSetEditor } from "./DataSetEditor";
@@ -37,6 +38,7 @@ const EDITORS: Record<string, Editor> = {
 
 function Page(): ReactNode {
   const { rule } = useForm();
+  const width = useSession((state) => state.sizes.right);
   const kind = ruleKind(typeOf(rule));
   const { Body, beside } = EDITORS[typeOf(rule)] ?? USUAL;
   const strays = beside.length === 0 ? ["class", "parameters"].filter((key) => rule[key] != null) : [];
@@ -56,7 +58,7 @@ function Page(): ReactNode {
           <Body />
         </div>
       </div>
-      <section className="editor-side" aria-label="About this rule">
+      <section className="editor-side" style={{ width }} aria-label="About this rule">
         <Header keys={["label", "description", ...beside, ...strays]} />
         <Identity />
       </section>

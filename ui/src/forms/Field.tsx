@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { type Json, type JsonObject, setKey } from "../api/json";
+import { entries, getKey, type Json, type JsonObject, sameJson, setKey } from "../api/json";
 import { setAt } from "../api/pointer";
 import { editSettings } from "../store/document";
 import { classes } from "../ui";
@@ -29,16 +29,17 @@ export function Field({ field, label, help, inline, children }: FieldProps): Rea
 
 /** Writes a field of the form's shape or rule as an undo step. The empty field is the whole of it. */
 export function useWrite(): (field: string) => WidgetProps["onChange"] {
-  const { ruleId, shapeId } = useForm();
+  const { ruleId, shapeId, settings: shown } = useForm();
   return (field) => (value, typedIn) => {
-    const replace = (settings: JsonObject): void => {
-      if (field === "") {
-        for (const key of Object.keys(settings)) delete settings[key];
-        Object.assign(settings, value);
-      } else setAt(settings, field, value);
+    // Only what differs from the form is written, so that a change that had to wait undoes no edit made meanwhile.
+    const keys = new Set([...entries(shown), ...entries(value)].map(([key]) => key));
+    const changed = [...keys].filter((key) => !sameJson(getKey(shown, key), getKey(value, key)));
+    const write = (settings: JsonObject): void => {
+      if (field === "") for (const key of changed) setKey(settings, key, getKey(value, key));
+      else setAt(settings, field, value);
     };
     const mergeKey = typedIn === undefined ? undefined : JSON.stringify([ruleId, shapeId, typedIn]);
-    editSettings(ruleId, shapeId, "Change setting", replace, mergeKey);
+    editSettings(ruleId, shapeId, "Change setting", write, mergeKey);
   };
 }
 

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { useDocument } from "../store/document";
-import { DEFAULT_RULESET, nameOf, rulesetOf } from "../store/rules";
+import { DEFAULT_RULESET, nameOf, rulesetOf, typeOf } from "../store/rules";
 import { usePalette } from "../store/session";
 import { Input } from "../ui";
 import { useForm, useInvalid } from "./context";
@@ -16,7 +16,13 @@ export const HEADER_KEYS = ["type", "name", "label", "description", "class", "ru
 export function Header({ keys }: { keys: string[] }): ReactNode {
   const { rule } = useForm();
   const { properties = {} } = schemaFrom(usePalette().header);
-  const extras: Record<string, Schema> = { description: { "x-widget": "long_text" }, label: { default: nameOf(rule) } };
+  const extras: Record<string, Schema> = {
+    description: { "x-widget": "long_text" },
+    label: { default: nameOf(rule) },
+    ...(typeOf(rule) === "data_set" && {
+      class: { title: "Class", description: "The properties that its records have." },
+    }),
+  };
   const chosen = keys.map((key) => [key, { ...properties[key], ...extras[key] }]);
   return <OwnSettings schema={{ properties: Object.fromEntries(chosen) }} elsewhere={() => true} />;
 }

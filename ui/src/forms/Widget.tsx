@@ -59,6 +59,7 @@ function MapWidget(props: WidgetProps): ReactNode {
     <Mapping
       {...props}
       headings={byProperty ? ["Property", "Generator"] : ["Name", "Value"]}
+      widths="minmax(0, 1fr) minmax(0, 4fr)"
       noun={byProperty ? "generator" : "row"}
       keys={byProperty ? { options } : undefined}
       starter={() => blankOf(schema)}

@@ -1,4 +1,4 @@
-import { useVirtualizer, type VirtualItem } from "@tanstack/react-virtual";
+import { useVirtualizer } from "@tanstack/react-virtual";
 import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useMemo, useRef } from "react";
 import { getKey, type Json } from "../api/json";
 import { classes } from "../ui";
@@ -25,10 +25,6 @@ export interface GridProps {
   renderRowTool?(row: number): ReactNode;
 }
 
-function gaps(items: VirtualItem[], total: number): { before: number; after: number } {
-  return { before: items[0]?.start ?? 0, after: total - (items.at(-1)?.end ?? 0) };
-}
-
 /** Records in typed columns. Only the rows and columns in sight are in the page. */
 export function Grid(props: GridProps): ReactNode {
   const { label, columns, records, offset = 0, changed = [], selected, onSelect, renderCell, renderRowTool } = props;
@@ -37,6 +33,7 @@ export function Grid(props: GridProps): ReactNode {
     const measured = records.slice(0, ROWS_MEASURED);
     return columns.map((column) => widthOf(column, measured));
   }, [columns, records]);
+  const numberWidth = Math.max(NUMBER_WIDTH, formatCount(offset + records.length).length * 8 + 16);
   const shared = { getScrollElement: () => scroller.current, useFlushSync: false };
   const rows = useVirtualizer({
     ...shared,
@@ -51,6 +48,7 @@ export function Grid(props: GridProps): ReactNode {
     count: columns.length,
     estimateSize: (index) => widths[index] ?? 0,
     overscan: 12,
+    paddingStart: numberWidth,
   });
   // biome-ignore lint/correctness/useExhaustiveDependencies: the virtualiser keeps widths until it is told to measure
   useLayoutEffect(() => across.measure(), [across, widths]);
@@ -58,15 +56,22 @@ export function Grid(props: GridProps): ReactNode {
     if (selected !== undefined && selected >= 0) rows.scrollToIndex(selected);
   }, [rows, selected]);
 
+  // What a shape changed is what its preview is for, and new columns are at the far right.
+  const newest = columns.findLastIndex(({ name }) => changed.includes(name));
+  const allChanged = columns.every(({ name }) => changed.includes(name));
+  useEffect(() => {
+    if (newest >= 0 && !allChanged) across.scrollToIndex(newest);
+  }, [across, newest, allChanged]);
+
   const shown = across.getVirtualItems().flatMap(({ index }) => {
     const column = columns[index];
     if (!column) return [];
     const className = classes(isNumeric(column.type) && "numeric", changed.includes(column.name) && "changed");
     return [{ column, className, width: widths[index] }];
   });
-  const sides = gaps(across.getVirtualItems(), across.getTotalSize());
-  const ends = gaps(rows.getVirtualItems(), rows.getTotalSize());
-  const numberWidth = Math.max(NUMBER_WIDTH, formatCount(offset + records.length).length * 8 + 16);
+  const skipped = (across.getVirtualItems()[0]?.start ?? 0) - numberWidth;
+  const above = rows.getVirtualItems()[0]?.start ?? 0;
+  const below = rows.getTotalSize() - (rows.getVirtualItems().at(-1)?.end ?? 0);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const step = KEY_STEPS[event.key];
@@ -78,13 +83,13 @@ export function Grid(props: GridProps): ReactNode {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and the arrow keys choose a record
     <section ref={scroller} className="grid" aria-label={label} tabIndex={0} onKeyDown={onKeyDown}>
-      <table aria-rowcount={records.length + 1} style={{ minWidth: across.getTotalSize() + numberWidth }}>
+      <table aria-rowcount={records.length + 1} style={{ minWidth: across.getTotalSize() }}>
         <thead>
           <tr>
             <th className="grid-number" style={{ width: numberWidth }}>
               <span className="visually-hidden">Record</span>
             </th>
-            {sides.before > 0 && <td aria-hidden className="grid-gap" style={{ width: sides.before }} />}
+            {skipped > 0 && <td aria-hidden className="grid-gap" style={{ width: skipped }} />}
             {shown.map(({ column, className, width }) => (
               <th key={column.name} className={className} style={{ width }} title={`${column.name} ${column.type}`}>
                 {changed.includes(column.name) && <span className="grid-mark" role="img" aria-label="Changed here" />}
@@ -95,7 +100,7 @@ export function Grid(props: GridProps): ReactNode {
           </tr>
         </thead>
         <tbody>
-          {ends.before > 0 && <tr aria-hidden style={{ height: ends.before }} />}
+          {above > 0 && <tr aria-hidden style={{ height: above }} />}
           {rows.getVirtualItems().map(({ index }) => (
             <tr
               key={index}
@@ -107,7 +112,7 @@ export function Grid(props: GridProps): ReactNode {
                 <span>{formatCount(offset + index + 1)}</span>
                 {renderRowTool?.(index)}
               </th>
-              {sides.before > 0 && <td aria-hidden className="grid-gap" />}
+              {skipped > 0 && <td aria-hidden className="grid-gap" />}
               {shown.map(({ column, className }) => {
                 const value = getKey(records[index], column.name);
                 return (
@@ -124,7 +129,7 @@ export function Grid(props: GridProps): ReactNode {
               <td aria-hidden className="grid-gap" />
             </tr>
           ))}
-          {ends.after > 0 && <tr aria-hidden style={{ height: ends.after }} />}
+          {below > 0 && <tr aria-hidden style={{ height: below }} />}
         </tbody>
       </table>
     </section>

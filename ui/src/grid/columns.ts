@@ -1,7 +1,11 @@
 import type { PropertyView } from "../api/generated";
 import { entries, getKey, isNumber, isObject, type Json, stringify } from "../api/json";
 
-export type Column = Pick<PropertyView, "name" | "type"> & { children: Column[] };
+export type Column = Pick<PropertyView, "name" | "type"> & {
+  children: Column[];
+  /** The most characters of text to make room for. */
+  widest?: number;
+};
 
 const ICONS: Record<string, string> = {
   text: "type",
@@ -49,7 +53,7 @@ export function widthOf(column: Column, records: Json[]): number {
   for (const record of records) {
     const value = getKey(record, column.name);
     const length = isObject(value) || Array.isArray(value) ? 12 : cellText(value).length;
-    characters = Math.max(characters, isNumber(value) ? length : Math.min(length, 48));
+    characters = Math.max(characters, isNumber(value) ? length : Math.min(length, column.widest ?? 48));
   }
   return Math.ceil(characters * CHARACTER_WIDTH) + 22;
 }

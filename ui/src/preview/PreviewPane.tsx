@@ -75,7 +75,8 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
     ...range,
     parameters,
   });
-  const withInput = useWithInput();
+  const comparable = shapeId !== null && preview?.input != null;
+  const withInput = useWithInput() && comparable;
   const [wantedView, setView] = useState(OUTPUT);
   const views = preview ? viewsOf(preview, range.limit) : [];
   const view = views.some(({ value }) => value === wantedView) ? wantedView : OUTPUT;
@@ -135,7 +136,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
             <ParameterValues ruleId={ruleId} />
           </Popover>
         )}
-        {preview?.input && (
+        {comparable && (
           <IconButton
             small
             icon="columns-2"

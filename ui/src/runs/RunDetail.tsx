@@ -2,14 +2,15 @@ import { type ReactNode, useState } from "react";
 import { call } from "../api";
 import type { Run } from "../api/generated";
 import { Counted, Segments } from "../forms/Segments";
+import { shapeName } from "../forms/widgets/names";
 import { formatCount, plural } from "../grid/columns";
 import { PAGE_SIZE, Pager } from "../grid/Pager";
 import { ProgressBar } from "../preview/ProgressBar";
 import { saveAll } from "../project";
 import { useRule } from "../store/document";
-import { shapeTitle } from "../store/kinds";
 import { shapeOf } from "../store/rules";
-import { Button, confirm, Icon, IconButton, showError } from "../ui";
+import { useAnalysis } from "../store/session";
+import { Button, confirm, Icon, showError } from "../ui";
 import { RunFailures, RunOutput } from "./RunRecords";
 import { formatSeconds, STATUSES } from "./status";
 import { followRun } from "./store";
@@ -22,7 +23,7 @@ function ShapeCounts({ run, title }: { run: Run; title(id: string): string }): R
       <table>
         <thead>
           <tr>
-            {["Shape", "In", "Out", "Failed", "Other", "Share of time"].map((heading) => (
+            {["Shape", "In", "Out", "Failed", "Share of time"].map((heading) => (
               <th key={heading}>{heading}</th>
             ))}
           </tr>
@@ -35,13 +36,13 @@ function ShapeCounts({ run, title }: { run: Run; title(id: string): string }): R
               .join(", ");
             return (
               <tr key={shape}>
-                <th title={title(shape)}>{title(shape)}</th>
+                <th title={`${title(shape)} ${tallies}`}>
+                  {title(shape)} <span className="muted">{tallies}</span>
+                </th>
                 <td>{formatCount(input)}</td>
                 <td>{formatCount(output)}</td>
                 <td className={failed > 0 ? "error-text" : "muted"}>{formatCount(failed)}</td>
-                <td className="muted" title={tallies}>
-                  {tallies}
-                </td>
+
                 <td>
                   <span className="share">
                     <span className="progress">
@@ -95,13 +96,9 @@ function Actions({ run }: { run: Run }): ReactNode {
           Reprocess failures
         </Button>
       )}
-      <IconButton
-        small
-        icon="rotate-ccw"
-        label="Restart"
-        disabled={busy}
-        onClick={act("restart_run", agreeToRestart)}
-      />
+      <Button small variant="ghost" icon="rotate-ccw" disabled={busy} onClick={act("restart_run", agreeToRestart)}>
+        Restart
+      </Button>
     </>
   );
 }
@@ -110,7 +107,11 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
   const rule = useRule(run.rule_id);
   const [view, setView] = useState("shapes");
   const [offset, setOffset] = useState(0);
-  const title = (id: string): string => (shapeOf(rule, id) ? shapeTitle(shapeOf(rule, id)) : id);
+  const shapes = useAnalysis(run.rule_id)?.shapes;
+  const title = (id: string): string => {
+    const shape = shapeOf(rule, id);
+    return shape ? shapeName(shape, shapes) : id;
+  };
   const status = STATUSES[run.status];
   const views = [
     { value: "shapes", label: "Shapes" },
@@ -135,6 +136,24 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
           {plural(run.read, "record")} in {formatSeconds(run.seconds)}
         </span>
         <span className="spacer" />
+        <Actions run={run} />
+      </div>
+      <div className="pane-body">
+        {view === "shapes" && <ShapeCounts run={run} title={title} />}
+        {view === "output" && <RunOutput run={run} />}
+        {view === "failed" && <RunFailures run={run} offset={offset} shapeTitle={title} />}
+        {run.error && (
+          <div className="pane-notice danger" role="alert">
+            <Icon name="circle-x" size={14} />
+            <p>{run.error}</p>
+          </div>
+        )}
+      </div>
+      <div className="pane-bar run-foot">
+        <Segments label="Details shown" value={view} options={views} onChange={setView} />
+        <p className="muted truncate spacer" title={facts}>
+          {facts}
+        </p>
         {view === "failed" && (
           <Pager
             offset={offset}
@@ -142,23 +161,6 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
             more={offset + PAGE_SIZE < run.failed}
             onChange={setOffset}
           />
-        )}
-        <Segments label="Details shown" value={view} options={views} onChange={setView} />
-        <Actions run={run} />
-      </div>
-      <div className="pane-body">
-        {view === "shapes" && <ShapeCounts run={run} title={title} />}
-        {view === "output" && <RunOutput run={run} />}
-        {view === "failed" && <RunFailures run={run} offset={offset} shapeTitle={title} />}
-        {run.error ? (
-          <div className="pane-notice danger" role="alert">
-            <Icon name="circle-x" size={14} />
-            <p>{run.error}</p>
-          </div>
-        ) : (
-          <p className="run-facts truncate" title={facts}>
-            {facts}
-          </p>
         )}
       </div>
     </div>

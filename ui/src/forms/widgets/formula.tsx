@@ -6,12 +6,14 @@ import { functionHelp, insertText } from "../../expression/assists";
 import { ExpressionEditor } from "../../expression/ExpressionEditor";
 import { cellText } from "../../grid/columns";
 import { Scalar } from "../../grid/Value";
+import { useParameterValues } from "../../preview/ParameterValues";
 import { useSelectedRecord } from "../../preview/selection";
 import { classOf } from "../../store/rules";
 import { query, useQuery } from "../../store/sync";
 import { Button } from "../../ui";
 import { readable, useFaults, useForm, useScope, type WidgetProps } from "../context";
 import { Picker } from "../Picker";
+import { readsEarlierChange } from "./earlier";
 import { propertyOptions } from "./names";
 import "./formula.css";
 
@@ -19,13 +21,16 @@ const NO_FAULTS: Diagnostic[] = [];
 
 /** What the expression gives for the record that is selected in Preview. */
 function Result({ field, text }: { field: string; text: string }): ReactNode {
-  const { ruleId, shapeId, rule } = useForm();
+  const { ruleId, shapeId, rule, settings } = useForm();
+  // The backend works from the lone record and the defaults of parameters.
+  const overridden = Object.keys(useParameterValues(ruleId)).length > 0 && text.includes("Param.");
+  const misleads = overridden || text.includes("row_number") || readsEarlierChange(settings, field, text);
   const selected = useSelectedRecord();
   const fits =
     shapeId === null ? selected?.class === classOf(rule) : selected?.ruleId === ruleId && selected.shapeId === shapeId;
   const { data, error } = useQuery(
     "evaluate",
-    selected && fits ? { id: ruleId, shape: shapeId, field, text, record: selected.record } : null,
+    selected && fits && !misleads ? { id: ruleId, shape: shapeId, field, text, record: selected.record } : null,
   );
   if (!selected || (data == null && !error)) return null;
   const value = data == null ? undefined : parse(data);

@@ -1,12 +1,12 @@
 /** Pickers for the names that the app knows. */
 
 import type { ReactNode } from "react";
-import type { PropertyView } from "../../api/generated";
+import type { PropertyView, ShapeView } from "../../api/generated";
 import { textOf } from "../../api/json";
 import { baseType, typeArgument, typeIcon } from "../../grid/columns";
 import { useDocument } from "../../store/document";
 import { shapeKind, shapeTitle } from "../../store/kinds";
-import { namesOf, shapesOf } from "../../store/rules";
+import { namesOf, type Shape, shapesOf } from "../../store/rules";
 import { useAnalysis } from "../../store/session";
 import { paths, useForm, useInvalid, useScope, type WidgetProps } from "../context";
 import { type Option, Picker } from "../Picker";
@@ -35,7 +35,7 @@ export const newProperty = (typed: string): Option => ({
 /** Settings that are named like this take a list or a page, so those are offered first. */
 const WANTS_NESTED = /(^|\/)(for_each|append_to|each|sort|embedded|list|into)$/;
 
-export function PropertyWidget({ field, label, value, optional, onChange }: WidgetProps): ReactNode {
+export function PropertyWidget({ field, label, schema, value, optional, onChange }: WidgetProps): ReactNode {
   const properties = paths(useScope(field).record.properties);
   const nested = properties.filter(({ type }) => /^(list|page)/.test(type));
   const options = propertyOptions(WANTS_NESTED.test(field) ? nested : properties);
@@ -47,13 +47,19 @@ export function PropertyWidget({ field, label, value, optional, onChange }: Widg
       label={label}
       value={text}
       options={options}
-      custom={newProperty}
+      custom={schema["x-new"] || field.endsWith("/append_to") ? newProperty : undefined}
       none={optional ? "None" : undefined}
       placeholder={optional ? "None" : undefined}
       invalid={useInvalid(field)}
       onPick={(picked) => onChange(picked)}
     />
   );
+}
+
+/** Tells a shape without a label from others of its kind. */
+export function shapeName(shape: Shape, views: ShapeView[] = []): string {
+  const summary = views.find(({ id }) => id === shape.id)?.summary;
+  return shape.label || !summary ? shapeTitle(shape) : `${shapeTitle(shape)}: ${summary}`;
 }
 
 export function ShapeWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
@@ -63,11 +69,11 @@ export function ShapeWidget({ field, label, value, onChange }: WidgetProps): Rea
     const kind = shapeKind(shape);
     if (shape.id === shapeId || !kind?.gives_output) return [];
     const view = views?.find(({ id }) => id === shape.id);
-    const main = { value: shape.id, label: shapeTitle(shape), detail: view?.summary, icon: kind.icon };
+    const main = { value: shape.id, label: shapeName(shape, views), icon: kind.icon };
     const others = (view?.other_outputs ?? []).map((port) => ({
       ...main,
       value: `${shape.id}.${port}`,
-      label: `${main.label}: ${port}`,
+      label: `${main.label} (${port})`,
     }));
     return [main, ...others];
   });

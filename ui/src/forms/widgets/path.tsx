@@ -1,59 +1,48 @@
 import type { ReactNode } from "react";
-import { backend, baseName, type ChosenFile } from "../../api";
-import { sameJson, textOf } from "../../api/json";
+import { baseName, type ChosenFile } from "../../api";
+import { sameJson, setKey, textOf } from "../../api/json";
 import { addFile } from "../../project";
+import { useDocument } from "../../store/document";
 import { classOf, nameOf, type Rules, typeOf } from "../../store/rules";
-import { Button, showError } from "../../ui";
+import { Button } from "../../ui";
 import { useForm, type WidgetProps } from "../context";
 import { TextWidget } from "./basic";
 
-/** Moves what was found out about a file from the data set made for it to the one being edited. */
-function adopt(rules: Rules, id: string, foundId: string, fileSettings: string[]): void {
-  const [rule, found] = [rules[id], rules[foundId]];
-  if (!rule || !found) return;
-  delete rules[foundId];
-  for (const key of fileSettings) {
-    if (found[key] === undefined) delete rule[key];
-    else rule[key] = found[key];
-  }
-  const classId = (name: string): string =>
-    Object.keys(rules).find((key) => typeOf(rules[key]) === "class" && nameOf(rules[key]) === name) ?? "";
-  const [own, suggested] = [classId(classOf(rule)), classId(classOf(found))];
-  if (sameJson(rules[own]?.properties, rules[suggested]?.properties)) delete rules[suggested];
-  else rule.class = classOf(found);
-}
+const classNamed = (rules: Rules, name: string) =>
+  Object.values(rules).find((rule) => typeOf(rule) === "class" && nameOf(rule) === name);
 
 export function PathWidget(props: WidgetProps): ReactNode {
-  const { ruleId, rule } = useForm();
+  const { ruleId } = useForm();
   const path = textOf(props.value);
-  const detect = (file?: ChosenFile) =>
-    addFile(
-      (rules, added) =>
-        adopt(
-          rules,
-          ruleId,
-          added.id,
-          Object.keys(props.root.properties ?? {}).filter((key) => key !== "keys"),
-        ),
-      file,
-    );
-  const choose = async (): Promise<void> => {
-    if (classOf(rule) === "") return void (await detect());
-    const file = await backend.chooseFile("Choose a data file");
-    if (file) props.onChange(await file.path());
-  };
+
+  /** Has a data set made for the file, and moves its settings into this one. */
+  const describe = (newClass: boolean, file?: ChosenFile) =>
+    addFile((rules, added) => {
+      const [rule, found] = [rules[ruleId], rules[added.id]];
+      if (!rule || !found) return;
+      const own = classNamed(rules, classOf(rule));
+      const keepsClass = own && (!newClass || sameJson(own.properties, classNamed(rules, added.class)?.properties));
+      const kept = ["keys", "formulas", ...(own && !newClass ? ["columns"] : [])];
+      for (const key of Object.keys(props.root.properties ?? {})) {
+        if (!kept.includes(key)) setKey(rule, key, found[key]);
+      }
+      if (!keepsClass) rule.class = added.class;
+      const made = Object.keys(rules).filter((id) => !(id in useDocument.getState().rules));
+      for (const id of keepsClass ? made : [added.id]) delete rules[id];
+    }, file);
+
   const named: ChosenFile = { name: baseName(path), path: async () => path, asDefinition: async () => ({ path }) };
   return (
     <div className="control-line">
       <TextWidget {...props} />
-      <Button icon="folder-open" onClick={() => choose().catch(showError)}>
+      <Button icon="folder-open" onClick={() => describe(false)}>
         Choose…
       </Button>
       <Button
         icon="wand-sparkles"
         disabled={path === ""}
         title="Read the file to find its class and its settings"
-        onClick={() => detect(named)}
+        onClick={() => describe(true, named)}
       >
         Detect from file
       </Button>
