@@ -1,6 +1,8 @@
 import { invoke } from "@tauri-apps/api/core";
+import { dirname, homeDir, join } from "@tauri-apps/api/path";
 import { getCurrentWebview } from "@tauri-apps/api/webview";
 import { open, save } from "@tauri-apps/plugin-dialog";
+import { useSession } from "../store/session";
 import { type Backend, baseName, type ChosenFile } from "./backend";
 
 const fileAt = (path: string): ChosenFile => ({
@@ -9,19 +11,29 @@ const fileAt = (path: string): ChosenFile => ({
   asDefinition: async () => ({ path }),
 });
 
+const projectFolder = (): string | undefined => useSession.getState().project?.path;
+
 export const desktopBackend: Backend = {
   desktop: true,
   send: (command, params) => invoke("rpc", { command, params }),
 
   async chooseFile(title, filter) {
-    const path = await open({ title, filters: filter && [filter, { name: "All files", extensions: ["*"] }] });
+    const path = await open({
+      title,
+      defaultPath: projectFolder(),
+      filters: filter && [filter, { name: "All files", extensions: ["*"] }],
+    });
     return path === null ? null : fileAt(path);
   },
 
-  chooseFolder: (title) => open({ title, directory: true }),
+  async chooseFolder(title) {
+    // Without a place to start, GTK shows its Recent list, where no folder can be chosen.
+    const project = projectFolder();
+    return open({ title, directory: true, defaultPath: await (project ? dirname(project) : homeDir()) });
+  },
 
   async saveFile(title, name, write) {
-    const path = await save({ title, defaultPath: name });
+    const path = await save({ title, defaultPath: await join(projectFolder() ?? "", name) });
     if (path !== null) await write(path);
     return path !== null;
   },
