@@ -2,6 +2,7 @@ import "@fontsource-variable/inter";
 import "./styles/tokens.css";
 import "./styles/base.css";
 import "./ui/ui.css";
+import "./ui/popups.css";
 import "./shell/shell.css";
 import { createRoot } from "react-dom/client";
 import { listenToWindow } from "./actions/listen";

@@ -9,6 +9,9 @@ import type { LinkEdge, NoteNode, PortView, ShapeData, ShapeNode } from "./eleme
 import { Marker } from "./Marker";
 import { useCanvas } from "./view";
 
+/** A shorter bar would look like a speck. */
+const VISIBLE_SHARE = 0.05;
+
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const short = (count: number): string => (count < 100_000 ? whole : compact).format(count);
@@ -25,7 +28,7 @@ function Counts({ input, output, failed, share }: NonNullable<ShapeData["counts"
         {failed > 0 && <span className="error-text">{short(failed)} failed</span>}
         {share > 0 && <span className="shape-share">{percent}</span>}
       </div>
-      <div className="shape-time" style={{ width: `calc((100% - 16px) * ${share})` }} />
+      {share >= VISIBLE_SHARE && <div className="shape-time" style={{ width: `calc((100% - 16px) * ${share})` }} />}
     </>
   );
 }
