@@ -1,8 +1,6 @@
 import { box, button, column, field, line, list, pick, preview, SHOP, segment, select, shapeIn } from "./fields";
 import { expect, test } from "./harness";
 
-const ORDERS = { id: "orders", kind: "source", data_set: "Orders" };
-
 test("a condition is built from rows or typed, and the two stay in step", async ({ designer, page }) => {
   await designer.open([...SHOP, line("Customers", [{ id: "keep", kind: "filter", condition: "" }])]);
   await preview(designer, "keep");
@@ -82,8 +80,11 @@ test("Merge and Compose match by name, and Merge counts its matches", async ({ d
     { id: "compose", kind: "compose", secondary: "orders", on: {}, into: "" },
     { id: "merge", kind: "merge", secondary: "orders", on: {} },
   ]);
-  flow.shapes?.push(ORDERS);
+  flow.shapes?.push({ id: "orders", kind: "source" });
   await designer.open([...SHOP, flow]);
+  await designer.shape("orders").click();
+  await expect(segment(page, "Abstract")).toHaveCount(0);
+  await pick(list(page, "Data set"), "Orders");
   await preview(designer, "compose");
   await button(field(page, "on"), "Match by name").click();
   await pick(field(page, "into").getByRole("combobox"), "Orders");

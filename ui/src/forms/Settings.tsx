@@ -8,7 +8,7 @@ import { Field, useWrite, withKey } from "./Field";
 import { Segments } from "./Segments";
 import { applies, blankOf, isBlank, jsonType, resolve, type Schema, titleFor, withoutStranded } from "./schema";
 import { Widget } from "./Widget";
-import { DataShortcut, endOf } from "./widgets/rule";
+import { DataShortcut, endOf, useMayBeAbstract } from "./widgets/rule";
 
 const ABSTRACT = "(abstract)";
 const MOST_SEGMENTS = 4;
@@ -34,9 +34,11 @@ interface OneOfProps {
 /** Chooses which setting of a group is set. A source or a destination may have none. */
 function OneOf({ group, members, object, onChange }: OneOfProps): ReactNode {
   const end = endOf(useForm());
-  const chosen = members.find(([key]) => object[key] != null)?.[0] ?? (end ? ABSTRACT : "");
+  const mayBeAbstract = useMayBeAbstract();
+  const chosen =
+    members.find(([key]) => object[key] != null)?.[0] ?? (mayBeAbstract ? ABSTRACT : (members[0]?.[0] ?? ""));
   const options = members.map(([key, schema]) => ({ value: key, label: titleFor(key, schema) }));
-  if (end) options.push({ value: ABSTRACT, label: "Abstract" });
+  if (mayBeAbstract) options.push({ value: ABSTRACT, label: "Abstract" });
   const choose = (next: string): void => {
     const set = (settings: JsonObject, [key, schema]: [string, Schema]) =>
       withKey(settings, key, key === next ? blankOf(schema) : undefined);
@@ -81,6 +83,7 @@ export function Fold({ title, open, children }: { title: string; open: boolean; 
 /** A field for each property of an object's schema. Keys that the schema lacks are kept, and shown. */
 export function Settings({ field, schema, root, value, onChange, elsewhere, children }: SettingsProps): ReactNode {
   const object = isObject(value) ? value : {};
+  const mayBeAbstract = useMayBeAbstract();
   const all = Object.entries(schema.properties ?? {}).map(([key, own]): [string, Schema] => [key, resolve(own, root)]);
   const isSet = (key: string): boolean => getKey(object, key) != null;
   const shown = all.filter(([key, own]) => isSet(key) || applies(own, schema, object));
@@ -111,9 +114,10 @@ export function Settings({ field, schema, root, value, onChange, elsewhere, chil
     if (group === undefined) return [setting(entry)];
     const members = shown.filter(([, own]) => own["x-one-of"] === group);
     if (members[0] !== entry) return [];
+    const given = members.filter(([key]) => isSet(key));
     return [
       <OneOf key={`one of ${group}`} group={group} members={members} object={object} onChange={write} />,
-      ...members.filter(([key]) => isSet(key)).map(setting),
+      ...(given.length > 0 || mayBeAbstract ? given : [entry]).map(setting),
     ];
   };
   const advanced = shown.filter(([, own]) => own["x-advanced"]);

@@ -11,7 +11,7 @@ import { HEADER_KEYS, Header, Identity } from "./Header";
 import { SamplesButton } from "./Samples";
 import { OwnSettings } from "./Settings";
 import { only, schemaFrom } from "./schema";
-import { endOf } from "./widgets/rule";
+import { endOf, useMayBeAbstract } from "./widgets/rule";
 
 const SHAPE_KEYS = ["id", "kind", "from", "label"];
 
@@ -26,6 +26,7 @@ function Samples(): ReactNode {
 
 function ShapeSettings(): ReactNode {
   const form = useForm();
+  const mayBeAbstract = useMayBeAbstract();
   const kind = shapeKind(form.settings);
   const schema = schemaFrom(kind?.schema);
   const named = Object.entries(schema.properties ?? {}).some(
@@ -40,7 +41,7 @@ function ShapeSettings(): ReactNode {
         />
       )}
       <OwnSettings schema={schema} elsewhere={(key) => SHAPE_KEYS.includes(key)}>
-        {endOf(form) === "source" && !named && <Samples />}
+        {endOf(form) === "source" && mayBeAbstract && !named && <Samples />}
       </OwnSettings>
     </>
   );

@@ -49,7 +49,7 @@ const CHARACTER_WIDTH = 7.8;
 
 /** Wide enough for the heading and for every digit. Only text is ever cut short. */
 export function widthOf(column: Column, records: Json[]): number {
-  let characters = Math.max(6, Math.min(36, column.name.length + column.type.length * 0.8 + 1));
+  let characters = Math.max(6, Math.min(36, column.name.length * 0.92 + column.type.length * 0.72 + 3));
   for (const record of records) {
     const value = getKey(record, column.name);
     const length = isObject(value) || Array.isArray(value) ? 12 : cellText(value).length;

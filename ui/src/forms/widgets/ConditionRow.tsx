@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import type { ConditionRows, PropertyView } from "../../api/generated";
 import { baseType, isNumeric, typeArgument } from "../../grid/columns";
 import { useTyping } from "../../grid/typed";
-import { IconButton, Input, Select } from "../../ui";
+import { classes, IconButton, Input, Select } from "../../ui";
 import { Picker } from "../Picker";
 import { Formula } from "./formula";
 import { toExpression, toPlain } from "./literals";
@@ -116,7 +116,7 @@ export function ConditionRow({ field, number, row, properties, onChange, onRemov
       />
       {takesValue(row.operator) && (
         <>
-          <div className="condition-value">
+          <div className={classes("condition-value", (asFormula || several || type === "datetime") && "wide")}>
             {asFormula ? (
               <Formula
                 part

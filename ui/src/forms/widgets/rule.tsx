@@ -6,7 +6,7 @@ import { openRuleset, withRuleset } from "../../project/rulesets";
 import { edit, useDocument } from "../../store/document";
 import { iconOf, shapeKind } from "../../store/kinds";
 import { classOf, humanise, nameOf, namesOf, newId, type Rules, shapeOf, typeOf, unusedName } from "../../store/rules";
-import { openRule } from "../../store/session";
+import { openRule, useAnalysis } from "../../store/session";
 import { useQuery } from "../../store/sync";
 import { Button, IconButton } from "../../ui";
 import { type FormState, useForm, useInvalid, type WidgetProps } from "../context";
@@ -40,6 +40,13 @@ export function endOf({ settings, shapeId }: FormState): "source" | "destination
   const kind = shapeId === null ? undefined : shapeKind(settings);
   if (kind && !kind.takes_input) return "source";
   return kind && !kind.gives_output ? "destination" : undefined;
+}
+
+/** A secondary source has no caller to get records from. */
+export function useMayBeAbstract(): boolean {
+  const form = useForm();
+  const secondary = useAnalysis(form.ruleId)?.shapes.some(({ id, secondary }) => id === form.shapeId && secondary);
+  return endOf(form) !== undefined && !secondary;
 }
 
 export function DataShortcut({ field }: { field: string }): ReactNode {
