@@ -155,6 +155,16 @@ impl Host for ReadHost {
         Ok(Arc::new(OpenTable::new(self.table(access)?.clone(), Vec::new(), &self.around.paths, self.around.clock)))
     }
 
+    fn read_file(&self, access: &Access, most_bytes: u64) -> Result<Vec<u8>> {
+        let Located::Files(files, settings) = self.located(access)? else { bail!("{} is not a file", access.data_set.name) };
+        let [file] = files.as_slice() else { bail!("{} must name exactly one file", &*settings.path) };
+        let located = |error| Error::from(error).within(&*settings.path);
+        if file.metadata().map_err(located)?.len() > most_bytes {
+            bail!("{} is larger than {} MB", &*settings.path, most_bytes >> 20);
+        }
+        std::fs::read(file).map_err(located)
+    }
+
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
         bail!("only a run can write to {}", access.data_set.name)
     }

@@ -64,7 +64,7 @@ pub struct TableSink {
 impl Sink for TableSink {
     fn write(&self, batch: &Batch, turn: Turn<'_>) -> Result<()> {
         let changes = Changes::of(&self.open.table, batch, self.writer, self.open.clock.now());
-        turn.in_order(|| self.open.state.lock().changes.append(&changes));
+        turn.in_order(|| self.open.state.lock().changes.append(changes));
         Ok(())
     }
 }

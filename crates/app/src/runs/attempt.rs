@@ -34,12 +34,13 @@ impl Attempt {
         let (run, started) = (self.record.id, Instant::now());
         self.journal.lock().deliver(run)?;
         if self.record.progress.sealed {
-            return self.close();
+            return self.close(self.record.progress.micros);
         }
+        let micros = || self.record.progress.micros + started.elapsed().as_micros() as u64;
         let measure = |progress: &mut Progress| {
             let live = control.progress();
             (progress.fraction, progress.read) = (live.fraction, live.read);
-            progress.micros = self.record.progress.micros + started.elapsed().as_micros() as u64;
+            progress.micros = micros();
         };
         let on_prepared = || {
             if !self.is_new {
@@ -67,7 +68,7 @@ impl Attempt {
         // Its files must be closed before they can be deleted on Windows.
         drop(host);
         match ended {
-            Ok(RunState::Completed) => self.close(),
+            Ok(RunState::Completed) => self.close(micros()),
             Ok(state) => self.end(state, None, |_| Ok(())).and_then(|()| self.abandon_replaced()),
             Err(error) => {
                 let explain = |progress: &mut Progress| {
@@ -125,9 +126,12 @@ impl Attempt {
         error
     }
 
-    fn close(&self) -> Result<()> {
+    fn close(&self, micros: u64) -> Result<()> {
         self.journal.lock().step(CommitStep::Close)?;
-        self.end(RunState::Completed, None, |journal| journal.target.close_run(self.record.id))?;
+        self.end(RunState::Completed, None, |Journal { target, .. }| {
+            target.save_progress(self.record.id, &Progress { micros, ..target.run(self.record.id)?.progress })?;
+            target.close_run(self.record.id)
+        })?;
         self.journal.lock().clear_away(&self.record);
         self.abandon_replaced()
     }

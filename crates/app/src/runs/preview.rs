@@ -10,7 +10,7 @@ use flowloom_model::{Catalog, Result, Rule};
 use super::{Output, Request, Runs, receiver};
 
 impl Runs {
-    /// The records at a shape or, without one, those of a data set or a report.
+    /// The records at a shape or, without one, those of a data set, a report or a business rule.
     #[expect(clippy::too_many_arguments, reason = "each is a separate choice of the caller's")]
     pub fn preview(
         &self,
@@ -23,6 +23,9 @@ impl Runs {
         limit: usize,
     ) -> Result<Preview> {
         let checker = Checker::new(catalog);
+        if let Some(trial) = checker.trial(rule)? {
+            return self.preview(&trial.catalog, &trial.user, Some(&trial.shape), request, control, offset, limit);
+        }
         let job = shape.map_or_else(|| checker.job(rule), |shape| checker.preview_job(rule, shape))?;
         let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
         let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();

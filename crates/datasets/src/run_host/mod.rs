@@ -20,8 +20,9 @@ use crate::file_sinks::{Folder, WholeFile};
 use crate::table_io::{OpenTable, Snapshot};
 use crate::{Journal, ReadHost, RunLock, Surroundings};
 
-/// How much a run buffers at most before it asks for a checkpoint.
-const MAX_BUFFER_BYTES: u64 = 192 << 20;
+/// How much a run buffers at most before it asks for a checkpoint, when keys come in order and when they don't.
+const ORDERED_BUFFER_BYTES: u64 = 32 << 20;
+const SHUFFLED_BUFFER_BYTES: u64 = 192 << 20;
 
 pub struct RunSettings<'a> {
     pub memory_limit: u64,
@@ -138,6 +139,10 @@ impl Host for RunHost<'_> {
         }
     }
 
+    fn read_file(&self, access: &Access, most_bytes: u64) -> Result<Vec<u8>> {
+        self.read.read_file(access, most_bytes)
+    }
+
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
         let sink = self.opened()?.sinks.get(&access.place).cloned();
         sink.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
@@ -161,8 +166,13 @@ impl Host for RunHost<'_> {
 
     fn wants_checkpoint(&self) -> bool {
         self.opened.get().is_some_and(|opened| {
-            let buffered: usize = opened.tables.values().map(|table| table.state.lock().changes.size()).sum();
-            buffered as u64 > MAX_BUFFER_BYTES.min(self.settings.memory_limit / 4)
+            let (mut buffered, mut room) = (0, ORDERED_BUFFER_BYTES);
+            for table in opened.tables.values() {
+                let changes = &table.state.lock().changes;
+                buffered += changes.size() as u64;
+                room = if changes.is_shuffled() { SHUFFLED_BUFFER_BYTES } else { room };
+            }
+            buffered > room.min(self.settings.memory_limit / 4)
                 || opened.folders.values().any(|folder| folder.has_files_to_publish())
         })
     }

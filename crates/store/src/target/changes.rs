@@ -1,5 +1,6 @@
 //! What a run has written to one table since its last checkpoint.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
@@ -13,6 +14,7 @@ use super::cells::{self, cell_writer, key_writer};
 
 /// The size of the cell that says when a store's record was saved.
 const SAVED_CELL: usize = 9;
+const INDEX_ENTRY_BYTES: usize = 100;
 
 /// A destination that writes to a table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,18 +27,31 @@ pub struct Writer {
 pub(super) struct Change {
     /// The start of the key, which settles most comparisons.
     prefix: [u64; 2],
+    part: u32,
     start: usize,
     key_len: u32,
     cells_len: u32,
     position: u64,
     pub source_row: u64,
-    pub writer: usize,
+    pub writer: u32,
+}
+
+impl Change {
+    fn key<'a>(&self, parts: &'a [Vec<u8>]) -> &'a [u8] {
+        &parts[self.part as usize][self.start..][..self.key_len as usize]
+    }
+
+    fn compare(&self, other: &Change, parts: &[Vec<u8>]) -> Ordering {
+        self.prefix.cmp(&other.prefix).then_with(|| self.key(parts).cmp(other.key(parts)))
+    }
 }
 
 #[derive(Default)]
 pub struct Changes {
-    /// The key and then the cells of each change.
-    bytes: Vec<u8>,
+    /// One for each batch, with the key and then the cells of each change.
+    parts: Vec<Vec<u8>>,
+    bytes: usize,
+    is_shuffled: bool,
     pub(super) list: Vec<Change>,
     /// Each key's winning change, and whether it replaces what is stored. Only lookups need it.
     by_key: BTreeMap<Vec<u8>, (usize, bool)>,
@@ -49,7 +64,7 @@ impl Changes {
         let write_key = key_writer(table.layout.keys.iter().map(|key| batch.array(*key)));
         let write_cells: Vec<_> =
             (0..table.layout.width()).map(|index| cell_writer(batch.array(index), table.is_ordered(index))).collect();
-        let mut bytes = Vec::with_capacity(batch.len() * 16 * (write_cells.len() + 1));
+        let mut bytes = Vec::with_capacity(batch.len() * 12 * (write_cells.len() + 1));
         let change = |(row, (position, source_row)): (usize, (&u64, &u64))| {
             let start = bytes.len();
             write_key(&mut bytes, row);
@@ -63,60 +78,71 @@ impl Changes {
             }
             Change {
                 prefix: [(prefix >> 64) as u64, prefix as u64],
+                part: 0,
                 start,
                 key_len: key_len as u32,
                 cells_len: (bytes.len() - start - key_len) as u32,
                 position: *position,
                 source_row: *source_row,
-                writer,
+                writer: writer as u32,
             }
         };
-        let list = batch.ids.positions().iter().zip(batch.ids.rows()).enumerate().map(change).collect();
-        Self { bytes, list, ..Self::default() }
+        let list: Vec<Change> = batch.ids.positions().iter().zip(batch.ids.rows()).enumerate().map(change).collect();
+        let (bytes, parts) = (bytes.capacity(), vec![bytes]);
+        let is_shuffled = !list.is_sorted_by(|a, b| a.compare(b, &parts).is_le());
+        Self { parts, bytes, is_shuffled, list, ..Self::default() }
     }
 
-    pub fn append(&mut self, later: &Changes) {
-        let offset = self.bytes.len();
-        self.bytes.extend_from_slice(&later.bytes);
-        self.list.extend(later.list.iter().map(|change| Change { start: change.start + offset, ..*change }));
+    pub fn append(&mut self, later: Changes) {
+        let seam = self.list.last().zip(later.list.first());
+        self.is_shuffled |= later.is_shuffled || seam.is_some_and(|(a, b)| a.key(&self.parts) > b.key(&later.parts));
+        let first = self.parts.len() as u32;
+        self.list.extend(later.list.iter().map(|change| Change { part: first + change.part, ..*change }));
+        self.parts.extend(later.parts);
+        self.bytes += later.bytes;
     }
 
     pub fn clear(&mut self) {
-        self.bytes.clear();
         self.list.clear();
-        self.by_key.clear();
-        self.indexed = 0;
+        *self = Self { list: std::mem::take(&mut self.list), ..Self::default() };
     }
 
     pub fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
 
+    /// Whether they came out of key order. Only then does saving more at once make saving faster.
+    pub fn is_shuffled(&self) -> bool {
+        self.is_shuffled
+    }
+
     /// About how much memory they take.
     pub fn size(&self) -> usize {
-        self.bytes.len() + self.list.len() * size_of::<Change>() + self.by_key.len() * 100
+        self.bytes + self.list.len() * size_of::<Change>() + self.by_key.len() * INDEX_ENTRY_BYTES
     }
 
     /// Puts what several destinations wrote side by side back in the order of the source.
     pub fn sort_by_position(&mut self) {
         self.list.sort_by_key(|change| (change.position, change.writer));
+        self.is_shuffled = true;
     }
 
     /// Rows go into a B-tree much faster in key order. Those of one key keep their order.
     pub(super) fn sort_by_key(&mut self) {
-        let key = |change: &Change| &self.bytes[change.start..][..change.key_len as usize];
-        self.list.sort_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| key(a).cmp(key(b))));
+        if self.is_shuffled {
+            self.list.sort_by(|a, b| a.compare(b, &self.parts));
+        }
     }
 
     pub(super) fn cells(&self, change: &Change) -> &[u8] {
-        &self.bytes[change.start + change.key_len as usize..][..change.cells_len as usize]
+        &self.parts[change.part as usize][change.start + change.key_len as usize..][..change.cells_len as usize]
     }
 
     /// Brings the index by key up to date.
     pub(super) fn index(&mut self, writers: &[Writer]) {
         for (number, change) in self.list.iter().enumerate().skip(self.indexed) {
-            let key = self.bytes[change.start..][..change.key_len as usize].to_vec();
-            match writers[change.writer].save {
+            let key = change.key(&self.parts).to_vec();
+            match writers[change.writer as usize].save {
                 SaveMode::Upsert => _ = self.by_key.insert(key, (number, true)),
                 SaveMode::Insert => _ = self.by_key.entry(key).or_insert((number, false)),
             }

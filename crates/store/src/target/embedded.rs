@@ -153,7 +153,7 @@ impl Target {
         let statements: Vec<[String; 2]> = writers.iter().map(statements).collect();
         let mut skipped = vec![0; writers.len()];
         for run in changes.list.chunk_by(|a, b| a.writer == b.writer) {
-            let writer = run[0].writer;
+            let writer = run[0].writer as usize;
             let (together, alone) = run.split_at(run.len() - run.len() % many);
             for (part, rows, sql) in [(together, many, &statements[writer][1]), (alone, 1, &statements[writer][0])] {
                 if part.is_empty() {

@@ -42,7 +42,7 @@ impl Parcel {
     pub fn payload(changes: &Changes) -> Vec<u8> {
         let mut payload = Vec::new();
         for change in &changes.list {
-            cells::push(&mut payload, ValueRef::Integer(change.writer as i64));
+            cells::push(&mut payload, ValueRef::Integer(change.writer.into()));
             cells::push(&mut payload, ValueRef::Integer(change.source_row as i64));
             payload.extend_from_slice(changes.cells(change));
         }

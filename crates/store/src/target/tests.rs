@@ -136,7 +136,7 @@ fn a_lookup_by_prefix_sees_what_the_unsaved_changes_will_make() {
     let record = |a: &str, b: i64, v: &str| format!(r#"{{"A":"{a}","B":{b},"V":"{v}"}}"#);
     bench.save(&table, SaveMode::Insert, &[record("a", 1, "old"), record("a", 3, "old"), record("ab", 1, "old")], 0);
     let mut changes = Changes::of(&table, &batch(&table, &[record("a", 1, "skipped"), record("a", -2, "new")]), 0, 0);
-    changes.append(&Changes::of(&table, &batch(&table, &[record("a", 3, "new"), record("ab", 2, "new")]), 1, 0));
+    changes.append(Changes::of(&table, &batch(&table, &[record("a", 3, "new"), record("ab", 2, "new")]), 1, 0));
     let keys = [batch(&table, &[r#"{"A":"a"}"#, "{}", r#"{"A":"a"}"#]).array(0).clone()];
     let writers = writers(&[SaveMode::Insert, SaveMode::Upsert]);
     let found = bench.reader(&table).unwrap().fetch(&keys, &mut changes, &writers, 0).unwrap();
