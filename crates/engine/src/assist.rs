@@ -105,7 +105,8 @@ impl Checker<'_> {
     }
 
     fn in_focus(&self, rule: &Arc<Rule>, shape: Option<&str>) -> Rc<Checked> {
-        self.check_with(rule, shape.map_or(Focus::Rule, Focus::Shape))
+        let checked = self.check_with(rule, shape.map_or(Focus::Rule, Focus::Shape));
+        checked.business.map_or(checked, |planner| Rc::new(crate::business::as_used(self, rule, planner, Focus::Rule)))
     }
 }
 

@@ -9,6 +9,7 @@ use flowloom_expr::Probe;
 use flowloom_model::data_set::DataSet;
 use flowloom_model::{Catalog, Diagnostic, Error, Fault, Result, Rule, bail};
 
+use crate::business;
 use crate::exec::Job;
 use crate::plan::Plan;
 use crate::rules;
@@ -30,6 +31,10 @@ pub struct Checked {
     pub reads: HashMap<String, Vec<String>>,
     /// The scopes of the fields in focus.
     pub probes: Vec<Probe>,
+    /// For a business rule, which is planned anew for each use.
+    pub business: Option<business::Planner>,
+    /// Its uses of business rules.
+    pub placed: Vec<business::Placed>,
 }
 
 impl Checked {
@@ -64,7 +69,14 @@ impl<'a> Checker<'a> {
     }
 
     pub fn check(&self, rule: &Arc<Rule>) -> Analysis {
-        self.checked(rule).analysis.clone()
+        let checked = self.checked(rule);
+        let mut analysis = checked.analysis.clone();
+        if let Some(planner) = checked.business {
+            let is_new = |found: &Diagnostic| !checked.errors().any(|error| error.field == found.field);
+            let as_used = business::as_used(self, rule, planner, Focus::Nothing).analysis.diagnostics;
+            analysis.diagnostics.extend(as_used.into_iter().filter(is_new));
+        }
+        analysis
     }
 
     /// The rule and all that it uses.

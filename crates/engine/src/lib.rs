@@ -2,6 +2,7 @@
 //! designer and a run can't disagree.
 
 mod assist;
+mod business;
 mod checker;
 mod computed;
 mod data_sets;

@@ -8,6 +8,7 @@ use flowloom_model::Result;
 use flowloom_records::Batch;
 
 use crate::exec::{Context, Operator};
+use crate::shapes::fan_out::FanOut;
 
 pub trait Mapping: Send + Sync {
     fn apply(&self, frame: &Frame<'_>, failures: &mut Failures) -> Mapped;
@@ -17,6 +18,8 @@ pub trait Mapping: Send + Sync {
 pub enum Mapped {
     /// One record for each that came in.
     Changed(Batch),
+    /// For each new record, the row of the one that it came from; these never fall. Failures are of those rows.
+    Multiplied(Vec<u32>, Batch),
     /// The records as they were: these leave by the main output, and all others by the second.
     Routed(BooleanBuffer),
 }
@@ -31,6 +34,12 @@ impl Operator for Mapper {
             Mapped::Changed(changed) => {
                 let changed = context.survivors(&batch, &failures, changed);
                 context.emit(changed);
+            }
+            Mapped::Multiplied(rows, records) => {
+                let fan_out = FanOut(rows);
+                let output = fan_out.copies(&batch).with_columns(records.columns);
+                let output = fan_out.survivors(context, &batch, &failures, output);
+                context.emit(output);
             }
             Mapped::Routed(matches) => {
                 context.fail(&batch, &failures);

@@ -16,6 +16,8 @@ pub struct Site<'a> {
     pub parameters: Arc<Parameters>,
     /// What `Primary` reads throughout the rule.
     pub primary: Option<SchemaRef>,
+    /// The business rules that are used here.
+    pub placed: Vec<crate::business::Placed>,
     pub compiler: Compiler<'a>,
 }
 
@@ -29,7 +31,7 @@ impl<'a> Site<'a> {
     ) -> Self {
         let mut compiler = Compiler::new(checker.catalog, &format!("{}/{shape}", rule.name()));
         compiler.probes = in_focus.then(Vec::new);
-        Self { checker, rule, parameters: parameters.clone(), primary: None, compiler }
+        Self { checker, rule, parameters: parameters.clone(), primary: None, placed: Vec::new(), compiler }
     }
 
     pub fn catalog(&self) -> &'a Catalog {
@@ -154,6 +156,7 @@ impl<'a> Site<'a> {
         let Compiler { faults, uses, probes, .. } = self.compiler;
         checked.analysis.diagnostics.extend(faults.into_iter().map(|fault| fault.locate(self.rule, shape)));
         checked.uses.extend(uses);
+        checked.placed.extend(self.placed);
         checked.probes.extend(probes.into_iter().flatten());
     }
 }

@@ -55,6 +55,7 @@ pub enum Family {
     Combine,
     Group,
     Call,
+    Decide,
 }
 
 /// The result of checking one rule.

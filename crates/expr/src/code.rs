@@ -135,7 +135,8 @@ impl Expr {
         Self { ty, path: None, code }
     }
 
-    pub(crate) fn as_constant(&self) -> Option<&ArrayRef> {
+    /// Its one value, when that is the same for every record and run.
+    pub fn as_constant(&self) -> Option<&ArrayRef> {
         match self.code.as_slice() {
             [Instruction::Constant(value)] => Some(value),
             _ => None,

@@ -56,6 +56,10 @@ impl Failures {
         survivors.finish()
     }
 
+    pub fn reason(&self, row: usize) -> Option<&str> {
+        self.reasons.get(&row).map(String::as_str)
+    }
+
     /// By rising row.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &str)> {
         self.reasons.iter().map(|(row, reason)| (*row, reason.as_str()))

@@ -76,7 +76,7 @@ pub struct Fault {
     pub field: Option<String>,
     pub span: Option<[usize; 2]>,
     pub message: String,
-    pub fix: Option<Fix>,
+    pub fix: Option<Box<Fix>>,
 }
 
 impl Fault {
@@ -105,7 +105,7 @@ impl Fault {
     }
 
     pub fn with_fix(mut self, label: impl Display, edit: Edit) -> Self {
-        self.fix = Some(Fix { label: label.to_string(), edit });
+        self.fix = Some(Box::new(Fix { label: label.to_string(), edit }));
         self
     }
 
@@ -133,7 +133,7 @@ impl Fault {
             field: self.field,
             span: self.span,
             message: self.message,
-            fix: self.fix,
+            fix: self.fix.map(|fix| *fix),
         }
     }
 }

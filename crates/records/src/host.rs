@@ -78,6 +78,11 @@ pub trait Host: Send + Sync {
 
     fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>>;
 
+    /// The bytes of the one file that a scan names. It refuses a larger file.
+    fn read_file(&self, access: &Access, _most_bytes: u64) -> Result<Vec<u8>> {
+        flowloom_model::bail!("{} has no file here", access.data_set.name)
+    }
+
     /// Records with a null key never reach the sink.
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>>;
 

@@ -311,6 +311,11 @@ impl<'a> Setup<'a> {
         self.host().open_source(&self.read_access(false)?)
     }
 
+    /// The whole of the node's one file, such as a model.
+    pub fn read_file(&self, most_bytes: u64) -> Result<Vec<u8>> {
+        self.host().read_file(&self.read_access(false)?, most_bytes)
+    }
+
     /// There is none where writes are off.
     pub fn open_sink(&self) -> Result<Option<Arc<dyn Sink>>> {
         self.access(false)?.map(|access| self.host().open_sink(&access)).transpose()

@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
-use flowloom_model::{Field, Schema};
-use flowloom_records::{Column, Selection, arrays};
+use flowloom_model::Schema;
+use flowloom_records::{Batch, Column, Ids, Selection};
 
+use super::held_column::HeldColumn;
 use super::keys::{ABSENT, KeySet, Keys};
+
+/// What an index takes for each record besides its values: a word, its slots and its number.
+const BYTES_A_RECORD: usize = 48;
 
 /// Takes secondary records in order.
 #[derive(Default)]
@@ -16,31 +20,37 @@ pub struct IndexBuilder {
     keys: KeySet,
     /// Each record's key number.
     numbers: Vec<u32>,
-    parts: Vec<Vec<ArrayRef>>,
+    columns: Vec<HeldColumn>,
+    pub bytes: usize,
 }
 
 impl IndexBuilder {
-    pub fn push(&mut self, keys: &Keys, columns: Vec<ArrayRef>) {
+    pub fn push(&mut self, keys: &Keys, columns: &[ArrayRef]) {
         self.numbers.extend(self.keys.insert(keys).0);
-        self.parts.push(columns);
+        self.columns.resize_with(columns.len(), HeldColumn::default);
+        let values: usize = self.columns.iter_mut().zip(columns).map(|(held, values)| held.push(values)).sum();
+        self.bytes += values + keys.len() * BYTES_A_RECORD;
     }
 
-    /// The columns of each batch that was pushed.
-    pub fn into_parts(self) -> Vec<Vec<ArrayRef>> {
-        self.parts
+    /// The records, without their index.
+    pub fn into_records(self, schema: &Schema) -> Batch {
+        let len = self.numbers.len();
+        Batch::new(finished(self.columns, schema), Ids::of_rows(0..len as u64), len)
     }
 
-    pub fn finish(self, schema: &Schema) -> Index {
-        let Self { keys, numbers, parts } = self;
-        let column = |(index, field): (usize, &Field)| match parts.as_slice() {
-            [] => arrays::unset(&field.ty, 0).into(),
-            [only] => only[index].clone().into(),
-            _ => Column::joined(parts.iter().map(|part| part[index].clone()).collect()),
-        };
-        let columns = schema.fields.iter().enumerate().map(column).collect();
+    /// The columns in `unread` are let go.
+    pub fn finish(self, schema: &Schema, unread: &[usize]) -> Index {
+        let Self { keys, numbers, columns, .. } = self;
+        let mut columns = finished(columns, schema);
+        unread.iter().for_each(|index| columns[*index] = HeldColumn::default().finish(&schema.fields[*index].ty));
         let groups = (keys.len() < numbers.len()).then(|| Groups::of(&numbers, keys.len()));
         Index { keys, groups, columns }
     }
+}
+
+fn finished(mut columns: Vec<HeldColumn>, schema: &Schema) -> Vec<Column> {
+    columns.resize_with(schema.fields.len(), HeldColumn::default);
+    columns.into_iter().zip(&schema.fields).map(|(column, field)| column.finish(&field.ty)).collect()
 }
 
 /// The rows of each key, in order.

@@ -8,7 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use flowloom_expr::{Clock, Failures, Frame};
 use flowloom_model::Result;
 use flowloom_records::stream::Lookup;
-use flowloom_records::{Batch, arrays, arrow_error};
+use flowloom_records::{Batch, arrow_error};
 use parking_lot::Mutex;
 
 use super::index::{Index, IndexBuilder, Matches, complete_keys};
@@ -17,8 +17,8 @@ use super::on_disk::OnDisk;
 use super::{Matching, by_value};
 use crate::exec::{Callable, Context, Setup};
 
-/// What an index takes for each record besides its values: a word, its slots and its number.
-const INDEX_BYTES_A_RECORD: usize = 48;
+/// How many records move to disk at a time.
+const SPILL_ROWS: usize = 8192;
 
 enum Held {
     InMemory(Arc<Index>),
@@ -44,7 +44,7 @@ impl Matching {
             }
             None => {
                 let keys: Vec<_> = self.pairs.iter().map(|pair| (pair.secondary.path(), &pair.ty)).collect();
-                Secondary::Read(setup.share(self.from, &format!("{keys:?}"), || self.read(setup))?)
+                Secondary::Read(setup.share(self.from, &format!("{keys:?} {:?}", self.unread), || self.read(setup))?)
             }
         };
         Ok(Matcher { matching: self.clone(), secondary })
@@ -52,26 +52,25 @@ impl Matching {
 
     fn read(&self, setup: &Setup<'_>) -> Result<Held> {
         let (budget, host) = (setup.memory_share(), setup.host());
-        let (mut bytes, mut index, mut on_disk) = (0, IndexBuilder::default(), None::<OnDisk>);
+        let (mut index, mut on_disk) = (IndexBuilder::default(), None::<OnDisk>);
         setup.read_side(self.from, |batch| {
             if let Some(on_disk) = &mut on_disk {
                 return on_disk.push(&self.secondary_keys(&batch), &batch.arrays());
             }
-            let columns: Vec<ArrayRef> = batch.arrays().iter().map(arrays::compact_if_sparse).collect();
-            bytes += columns.iter().map(|column| arrays::bytes_shown(column)).sum::<usize>()
-                + batch.len() * INDEX_BYTES_A_RECORD;
-            index.push(&Keys::new(&self.secondary_keys(&batch), batch.len()), columns);
-            if bytes > budget {
+            index.push(&Keys::new(&self.secondary_keys(&batch), batch.len()), &batch.arrays());
+            if index.bytes > budget {
                 let on_disk = on_disk.insert(OnDisk::create(&batch.arrays(), budget, host)?);
-                for columns in std::mem::take(&mut index).into_parts() {
-                    on_disk.push(&self.secondary_keys(&as_batch(columns.clone())), &columns)?;
+                let held = std::mem::take(&mut index).into_records(&self.schema);
+                for first in (0..held.len()).step_by(SPILL_ROWS) {
+                    let part = held.slice(first, SPILL_ROWS.min(held.len() - first));
+                    on_disk.push(&self.secondary_keys(&part), &part.arrays())?;
                 }
             }
             Ok(())
         })?;
         match on_disk {
             Some(mut on_disk) => on_disk.finish().map(|()| Held::OnDisk(on_disk)),
-            None => Ok(Held::InMemory(Arc::new(index.finish(&self.schema)))),
+            None => Ok(Held::InMemory(Arc::new(index.finish(&self.schema, &self.unread)))),
         }
     }
 
@@ -92,9 +91,9 @@ impl Matching {
     fn index_of(&self, candidates: Option<Batch>) -> Arc<Index> {
         let mut index = IndexBuilder::default();
         if let Some(candidates) = candidates.filter(|candidates| !candidates.is_empty()) {
-            index.push(&Keys::new(&self.secondary_keys(&candidates), candidates.len()), candidates.arrays());
+            index.push(&Keys::new(&self.secondary_keys(&candidates), candidates.len()), &candidates.arrays());
         }
-        Arc::new(index.finish(&self.schema))
+        Arc::new(index.finish(&self.schema, &self.unread))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Finds the secondary records that match a record. Every shape that combines records does it here.
 
 mod by_value;
+mod held_column;
 mod index;
 mod keys;
 mod matcher;
@@ -33,6 +34,8 @@ pub struct Matching {
     from: Port,
     schema: SchemaRef,
     by_key: Option<ByKey>,
+    /// The secondary's columns that the shape never reads from a match.
+    pub unread: Vec<usize>,
 }
 
 /// A secondary that is a keyed data set, of which the pairs give the first keys.
@@ -82,6 +85,7 @@ impl Matching {
         let matching = side.filter(|_| !pairs.is_empty()).map(|from| Self {
             by_key: ByKey::find(site.plan, from, &pairs),
             pairs: pairs.into(),
+            unread: Vec::new(),
             from,
             schema: schema.clone(),
         });
@@ -136,6 +140,7 @@ impl ByKey {
             node.inputs.len() == 1
                 && node.task.sides.is_empty()
                 && node.task.calls.is_none()
+                && node.task.data_set.is_none()
                 && node.is_own()
                 && matches!(node.task.work, Work::Process(_) | Work::Map(_))
         };

@@ -11,6 +11,7 @@ use flowloom_model::rule::{ClassSettings, ProjectSettings, RuleHeader, WhenSetti
 use flowloom_model::steps::TransformSettings;
 use flowloom_model::{Rule, Schema, pointer, settings};
 
+use crate::business;
 use crate::checker::{Checked, Checker, Focus};
 use crate::data_sets;
 use crate::kind::{self, Kind};
@@ -19,6 +20,12 @@ use crate::site::Site;
 pub struct RuleType {
     pub kind: Kind,
     check: fn(&mut Site<'_>, Focus<'_>, &mut Checked),
+}
+
+impl RuleType {
+    const fn business<R: business::BusinessRule>() -> Self {
+        Self { kind: Kind::of::<R>(R::TYPE, R::LABEL, R::ICON).starting_as(R::STARTER), check: business::check::<R> }
+    }
 }
 
 pub static TYPES: &[RuleType] = &[
@@ -45,6 +52,10 @@ pub static TYPES: &[RuleType] = &[
         check: expressions,
     },
     RuleType { kind: Kind::of::<report::Report>("report", "Report", "sheet"), check: report::check },
+    RuleType::business::<business::DecisionTable>(),
+    RuleType::business::<business::DecisionTree>(),
+    RuleType::business::<business::Scorecard>(),
+    //PMML  RuleType::business::<business::PredictiveModel>(),
     RuleType { kind: Kind::of::<ProjectSettings>("project", "Project settings", "settings"), check: project },
 ];
 

@@ -33,7 +33,7 @@ pub struct Report {
     /// The most records to give.
     limit: Option<Count>,
     /// A query to read in place of the table. It can't change anything, and its columns must fit the report's class.
-    #[schemars(title = "SQL", extend("x-advanced" = true))]
+    #[schemars(title = "SQL", extend("x-widget" = "long_text", "x-advanced" = true))]
     sql: Option<String>,
     /// The database for the SQL, as sqlite:PATH. Without it, the data set's is used.
     #[schemars(extend("x-advanced" = true, "x-when" = {"sql": [true]}))]

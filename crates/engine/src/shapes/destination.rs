@@ -28,10 +28,10 @@ struct Destination {
     #[schemars(extend("x-rule" = "data_flow", "x-one-of" = "target"))]
     data_flow: Option<RuleRef>,
     /// For a table: what happens to a record whose key is there already.
-    #[schemars(extend("x-when" = {"data_set": [true]}))]
+    #[schemars(title = "In a table", extend("x-when" = {"data_set": [true]}, "default" = "insert"))]
     save: Option<SaveMode>,
     /// For a folder: when files are published.
-    #[schemars(extend("x-when" = {"data_set": [true]}, "x-advanced" = true))]
+    #[schemars(extend("x-when" = {"data_set": [true]}, "x-advanced" = true, "default" = "multiple_per_partition"))]
     files: Option<FilesMode>,
     /// For a folder: a duration such as 5m, or a number of records, after which a new file starts.
     #[schemars(extend("x-when" = {"data_set": [true]}, "x-advanced" = true, "x-widget" = "template"))]

@@ -75,7 +75,7 @@ impl Shape for Merge {
     }
 
     fn plan(self, site: &mut ShapeSite<'_, '_>) -> Option<Task> {
-        let (matching, secondary) = Matching::plan(site, &self.on);
+        let (mut matching, secondary) = Matching::plan(site, &self.on);
         let scope = site.input_scope();
         let skip_when =
             self.skip_when.as_ref().map(|condition| site.compiler.condition("skip_when", condition, &scope));
@@ -91,6 +91,10 @@ impl Shape for Merge {
             }
             None => self.combine_all(site, &secondary, matching.as_ref()),
         };
+        if let (Some(matching), Combine::All { added, shared, .. }) = (&mut matching, &combine) {
+            let is_read = |index: &usize| added.contains(index) || shared.iter().any(|shared| shared.other == *index);
+            matching.unread = (0..secondary.fields.len()).filter(|index| !is_read(index)).collect();
+        }
         let sides = matching.iter().map(Matching::side).collect();
         let work = matching.map_or(Work::Pass, |matching| {
             let (first_only, exclude_unmatched) = (self.matches == Take::First, self.exclude_unmatched);

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use flowloom_model::settings::Settings;
 use flowloom_model::{JsonObject, Schema, SchemaRef};
 
+use crate::business;
 use crate::graph::{Given, SHAPE_KEYS};
 use crate::kind::Kind;
 use crate::plan::{Input, MAX_NODES, Plan, Port, Task};
@@ -40,6 +41,10 @@ pub static KINDS: &[ShapeKind] = &[
     sort::KIND,
     summarize::KIND,
     sub_flow::KIND,
+    business::DECISION_TABLE,
+    business::DECISION_TREE,
+    business::SCORECARD,
+    //PMML     business::PREDICTIVE_MODEL,
     note::KIND,
 ];
 

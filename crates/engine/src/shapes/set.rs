@@ -14,6 +14,7 @@ pub const KIND: ShapeKind = ShapeKind::of::<Set>("set", "Set", "pencil", Family:
 #[derive(Deserialize, JsonSchema)]
 struct Set {
     /// Entries apply from top to bottom, and later ones see earlier ones.
+    #[schemars(title = "Properties")]
     set: Assignments,
 }
 

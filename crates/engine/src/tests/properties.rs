@@ -8,7 +8,7 @@ use super::host::MemoryHost;
 use super::{bank, catalog, job, named, run_with};
 use crate::{Checker, Control, End, Outcome, RunOptions, Start};
 
-fn config(cases: u32) -> ProptestConfig {
+pub fn config(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
 }
 
