@@ -9,7 +9,7 @@ use crate::input::{SET_ENCODING, Text, TextCheck};
 
 pub const MAX_RECORD_BYTES: usize = 32 << 20;
 /// A chunk and the columns made from it stay in a core's cache.
-const CHUNK_BYTES: Range<usize> = 4 << 10..768 << 10;
+const CHUNK_BYTES: Range<usize> = 4 << 10..384 << 10;
 /// Spare bytes after a chunk, so that a block or a cell can be loaded in one piece wherever it starts.
 pub const PADDING: usize = 64;
 

@@ -154,6 +154,7 @@ impl Renamed {
 pub struct JsonSource {
     chunks: JsonChunks,
     decoder: Arc<Decoder>,
+    rows_given: u64,
 }
 
 impl JsonSource {
@@ -169,18 +170,16 @@ impl JsonSource {
     fn new(chunks: JsonChunks, settings: &FileSettings, spelling: Spelling, schema: &SchemaRef) -> Self {
         let has_lines = chunks.place == Place::Lines;
         let decoder = Decoder { schema: schema.clone(), keys: Renamed::new(schema, settings), spelling, has_lines };
-        Self { chunks, decoder: Arc::new(decoder) }
+        Self { chunks, decoder: Arc::new(decoder), rows_given: 0 }
     }
 }
 
 impl Source for JsonSource {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
-        let decoder = self.decoder.clone();
-        Ok(self.chunks.next(wanted_rows)?.map(|chunk| Morsel {
-            rows: chunk.cut.rows(),
-            partition: 0,
-            decode: Box::new(move || Ok(decoder.decode(&chunk))),
-        }))
+        let Some(chunk) = self.chunks.next(wanted_rows)? else { return Ok(None) };
+        let (decoder, first_row, rows) = (self.decoder.clone(), self.rows_given, chunk.cut.rows());
+        self.rows_given += rows as u64;
+        Ok(Some(Morsel { rows, partition: 0, decode: Box::new(move || Ok(decoder.decode(&chunk, first_row))) }))
     }
 
     fn progress(&self) -> Option<f64> {
@@ -196,7 +195,7 @@ struct Decoder {
 }
 
 impl Decoder {
-    fn decode(&self, chunk: &Chunk) -> Decoded {
+    fn decode(&self, chunk: &Chunk, first_row: u64) -> Decoded {
         let rows = chunk.cut.rows();
         let (mut reader, mut failures) = (RecordReader::new(&self.keys.schema, rows), Vec::new());
         for (index, record) in chunk.cut.records.iter().enumerate() {
@@ -212,9 +211,12 @@ impl Decoder {
                     text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
                 let written =
                     if is_object { text.trim().replace(['\r', '\n'], " ") } else { json!({"text": text}).to_string() };
+                // An array may be all on one line.
+                let number =
+                    if self.has_lines { String::new() } else { format!(", record {}", first_row + index as u64 + 1) };
                 failures.push(ReadFailure {
                     index,
-                    message: format!("line {}: {reason}{advice}", record.line),
+                    message: format!("line {}{number}: {reason}{advice}", record.line),
                     record: written,
                 });
             }

@@ -36,7 +36,7 @@ impl RecordReader {
         let mut values = vec![None; self.columns.len()];
         let mut parser = serde_json::Deserializer::from_str(json);
         let parsed = parser.deserialize_map(Members { schema: &self.schema, values: &mut values });
-        let mut outcome = parsed.and_then(|()| parser.end()).map_err(|error| not_an_object(&error));
+        let mut outcome = parsed.and_then(|()| parser.end()).map_err(|error| not_an_object(json, &error));
         for ((column, field), value) in self.columns.iter_mut().zip(&self.schema.fields).zip(values) {
             let pushed = column.push_spelled(value.map_or("null", RawValue::get), spelling);
             outcome = outcome.and(pushed.map_err(|reason| format!("{}: {reason}", field.name)));
@@ -49,10 +49,14 @@ impl RecordReader {
     }
 }
 
-/// The parser counts lines from the start of the record, so its place is left out.
-pub fn not_an_object(error: &serde_json::Error) -> String {
+/// The parser counts lines from the start of the record, so the text there is shown in place of their number.
+pub fn not_an_object(json: &str, error: &serde_json::Error) -> String {
     let reason = error.to_string();
-    format!("this is not a JSON object: {}", reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason))
+    let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
+    let line = json.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let at = error.column().saturating_sub(1);
+    let near = &line[line.floor_char_boundary(at.saturating_sub(20))..line.floor_char_boundary(at + 20)];
+    format!("this is not a JSON object: {reason} near `{}`", near.trim())
 }
 
 #[derive(Deserialize)]

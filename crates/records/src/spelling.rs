@@ -110,7 +110,7 @@ impl Spelling {
             Type::Date if !self.has_settings => "; a date is written as 2026-03-01",
             Type::DateTime if !self.has_settings => "; a datetime is written as 2026-03-01T09:30:00Z",
             _ if !self.has_settings => "",
-            _ if !has_digit => "; if it means no value, add it to null_values",
+            _ if !has_digit || text.starts_with('#') => "; if it means no value, add it to null_values",
             Type::DateTime if Self { zone: Tz::UTC, ..self.clone() }.datetime(text).is_some() => {
                 "; clocks in this time_zone skipped that time"
             }

@@ -47,17 +47,17 @@ fn with_wide_instructions<T>(work: impl FnOnce() -> T) -> T {
 
 /// All whole lines, if each is one record and they all end alike.
 pub fn cut(window: Window, dialect: Dialect) -> Option<Cut> {
-    if !matches!(dialect.delimiter, Delimiter::Byte(_)) || dialect.spaced || dialect.skips_empty_rows {
-        return None;
-    }
+    let (Delimiter::Byte(delimiter), false) = (dialect.delimiter, dialect.spaced) else { return None };
+    let starts_empty_row = if dialect.skips_empty_rows { delimiter } else { b' ' };
+    let may_start_blank = |byte: u8| (byte <= b' ') | (byte == starts_empty_row);
     let bytes = &window.bytes[..=memchr::memrchr(b'\n', window.bytes)?];
-    if bytes[0] <= b' ' {
+    if may_start_blank(bytes[0]) {
         return None;
     }
     const IRREGULAR: u8 = 1;
     const RETURN: u8 = 2;
     let flags = |(&byte, &next): (&u8, &u8)| {
-        let may_be_blank = (byte == b'\n') & (next <= b' ');
+        let may_be_blank = (byte == b'\n') & may_start_blank(next);
         let is_lone_return = (byte == b'\r') & (next != b'\n');
         let irregular = may_be_blank | is_lone_return | (byte == b'"');
         (if irregular { IRREGULAR } else { 0 }) | if byte == b'\r' { RETURN } else { 0 }

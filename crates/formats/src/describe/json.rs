@@ -121,14 +121,15 @@ pub fn fields(input: Input, findings: &mut Findings, mut format: FileFormat) -> 
     let candidates = Candidates::new(&findings.settings)?;
     let mut chunks = JsonChunks::open(input, format, &findings.settings)?;
     let mut walk = Walk { candidates: &candidates, profiles: Vec::new(), keys: 0, clash: None };
-    let (mut known, mut unread) = (IndexMap::new(), Unread::default());
+    let (mut known, mut unread, mut records) = (IndexMap::new(), Unread::default(), 0);
     while let Some(chunk) = chunks.next(usize::MAX)? {
+        records += chunk.cut.rows();
         for record in &chunk.cut.records {
-            match chunk.check.text(&chunk.bytes[record.range.clone()]).map(serde_json::from_str) {
-                Some(Ok(members)) => walk
+            match chunk.check.text(&chunk.bytes[record.range.clone()]).map(|json| (json, serde_json::from_str(json))) {
+                Some((_, Ok(members))) => walk
                     .members(&mut known, members, 0)
                     .map_err(|error| error.within(format!("line {}", record.line)))?,
-                Some(Err(error)) => unread.add(record.line, &json_read::not_an_object(&error)),
+                Some((json, Err(error))) => unread.add(record.line, &json_read::not_an_object(json, &error)),
                 None => unread.add(record.line, &chunk.check.complaint()),
             }
             if let Some(key) = walk.clash.take() {
@@ -137,6 +138,10 @@ pub fn fields(input: Input, findings: &mut Findings, mut format: FileFormat) -> 
         }
     }
     unread.report(findings);
+    let holds_records = |node: &Node| matches!(node, Node::List(item) if matches!(**item, Node::Page(_)));
+    if let Some((key, _)) = known.iter().find(|(_, node)| records == 1 && holds_records(node)) {
+        findings.note(format!("The file is one record. A Convert shape can make a record of each item in {key}."));
+    }
     let types = decide::types(&walk.profiles, &candidates, Evidence::Typed, findings);
     Ok(fields_of(known, &types, findings))
 }

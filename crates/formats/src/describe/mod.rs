@@ -105,7 +105,7 @@ pub(crate) fn describe_input(
     };
     let Findings { settings: found, questions, notes } = findings;
     if fields.is_empty() && questions.is_empty() {
-        bail!("it has no records to make a class from. {}", notes.join(" "));
+        bail!("{}", [&["it has no records to make a class from.".to_owned()], &notes[..]].concat().join(" "));
     }
     let mut settings = object(serde_json::to_value(&found)?);
     settings.retain(|key, value| key != "path" && !value.is_null());

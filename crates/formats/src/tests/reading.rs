@@ -108,7 +108,11 @@ fn json_is_an_array_or_lines() {
     let items = [r#"{"a]b": "é", "n": 1, "x": ["\"}\\", {}]}"#, r#"{"a]b": "b"}"#];
     assert_eq!(read("in.json", format!(" [\n{},\r\n{}]\n", items[0], items[1]), given(), ITEM).unwrap(), TWO_ITEMS);
     assert_eq!(read("in.jsonl", items.join("\r\n \n"), given(), ITEM).unwrap(), TWO_ITEMS);
-    assert_mentions(&read("in.json", "[{},\n\n7]", json!({}), ITEM).unwrap()[1], &["line 3", "not a JSON object"]);
+    assert_mentions(
+        &read("in.json", "[{},\n\n7]", json!({}), ITEM).unwrap()[1],
+        &["line 3, record 2", "not a JSON object"],
+    );
+    assert_mentions(&read("in.jsonl", r#"{"Code": "é", "Qty": NaN}"#, json!({}), ITEM).unwrap()[0], &["NaN"]);
     for cut_short in ["[{}, {\"Code\": ", "[{}", ""] {
         assert!(read("in.json", cut_short, json!({}), ITEM).is_err(), "{cut_short}");
     }
