@@ -142,10 +142,7 @@ impl Findings {
         let text = format!(
             "The file is not {name}. Which encoding was it saved in? Until that is set, the rows that show it fail."
         );
-        self.ask(
-            text,
-            encodings.iter().map(|(label, encoding)| (format!("{label}: {encoding}"), json!({"encoding": encoding}))),
-        );
+        self.ask(text, encodings.iter().map(|(label, encoding)| ((*label).to_owned(), json!({"encoding": encoding}))));
     }
 }
 

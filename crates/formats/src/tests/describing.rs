@@ -1,3 +1,4 @@
+use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
@@ -121,4 +122,28 @@ fn pasted_cells_go_by_name_or_by_position() {
     }
     assert_mentions(crate::read_cells("a\tb", &item).unwrap_err(), &["line 1", "Sum"]);
     assert_eq!(crate::describe_cells("Code\tSum\n007\t1,5\n").unwrap().1, [json!({"Code": "007", "Sum": 1.5})]);
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn every_value_fits_the_class_that_was_made_for_it(
+        cells in prop::collection::vec(
+            "[-+(€]?[0-9]{1,4}([., ][0-9]{1,3}){0,2}[)€]?|[0-3][0-9][./][01][0-9][./](20)?26( 10:00)?|2026-01-31|N/A|-|true|1e5|é|",
+            6,
+        ),
+    ) {
+        let text = format!("A;B;C\n{}\n{}\n", cells[..3].join(";"), cells[3..].join(";"));
+        let records = add("in.csv", &text, json!({"delimiter": ";", "header_row": 1})).1;
+        prop_assert!(records.iter().all(|record| record.starts_with('{')), "{text} {records:?}");
+    }
+
+    #[test]
+    fn any_text_is_described_or_refused_by_name(text in "[a1,;\t \"\r\né{}:\\[\\]]{0,30}", name in "in\\.(csv|json|jsonl)") {
+        let (_folder, path) = file(&name, text);
+        let read = crate::describe(&path, &FileSettings::default())
+            .and_then(|found| read_in_steps(&path, &settings(found.settings.into()), &found.schema, 1));
+        prop_assert!(read.err().is_none_or(|error| error.to_string().starts_with(&name)));
+    }
 }

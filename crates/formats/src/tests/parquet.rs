@@ -59,3 +59,14 @@ fn a_giant_row_group_comes_in_pieces() {
     let sizes: Vec<_> = std::iter::from_fn(|| source.next(80_000).unwrap()).map(|morsel| morsel.rows).collect();
     assert_eq!(sizes, [80_000, 80_000, 40_000]);
 }
+
+#[test]
+fn a_damaged_file_is_refused_by_name() {
+    let bytes = stored([("T", Arc::new(StringArray::from(vec![Some("a"), None, Some("b")])))]);
+    let refusals = (0..bytes.len()).filter_map(|at| {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 0x7f;
+        read("in.parquet", damaged, json!({}), "T text").err()
+    });
+    assert!(refusals.inspect(|error| assert_mentions(error, &["in.parquet"])).count() > 10);
+}
