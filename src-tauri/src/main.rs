@@ -22,8 +22,10 @@ async fn rpc(app: State<'_, Arc<App>>, command: String, params: String) -> tauri
 
 fn run() -> Result<(), Box<dyn Error>> {
     let app = Arc::new(App::new(Shell::Desktop));
-    if let Some(project) = std::env::args_os().nth(1) {
-        app.start_in(Path::new(&project))?;
+    match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
+        [] => {}
+        [project] if !project.to_string_lossy().starts_with('-') => app.start_in(Path::new(project))?,
+        _ => return Err("the app takes one argument at most: a project's folder".into()),
     }
     // On macOS the builder adds the standard menu, whose Edit items make copy and paste work.
     let shell = tauri::Builder::default()

@@ -165,7 +165,9 @@ step("the native dialogs open a project and choose a file, which becomes the sou
 step("a Filter dragged onto the connector marks a mistyped property, with the reason", async () => {
   await app.drag([".palette-entry", "Filter"], ".react-flow__edge");
   await app.click(CONDITION);
+  await app.find(`${CONDITION}:focus`);
   await screen.type(".Quantiy > 1");
+  await expectTexts(CONDITION, [".Quantiy > 1"]);
   await app.find([shape("filter"), "> 1"]);
   await app.hover(`${shape("filter")} ${ERROR}`);
   await app.find(['[data-testid="marker-card"]', "Did you mean .Quantity?"]);
@@ -228,6 +230,7 @@ step("after a save, an edit and a quit, everything is back, the unsaved edit inc
   await app.find(['[data-testid="save-state"]', "All saved"]);
   await select("filter");
   await app.click('input[aria-label="Label"]');
+  await app.find('input[aria-label="Label"]:focus');
   await screen.type("Several");
   await app.find([shape("filter"), "Several"]);
   const shapes = await app.texts(".shape-head");

@@ -30,19 +30,12 @@ pub struct FileChoice<'a> {
 impl Project {
     /// Reads the whole file. Choosing a file outside the project trusts its path.
     pub fn describe_file(&self, catalog: &Catalog, choice: &FileChoice) -> Result<Description> {
-        let mut path = located(choice.path)?;
+        let path = located(choice.path)?;
         let mut given = choice.settings.clone();
         given.insert("path".into(), "".into());
         let mut found = flowloom_formats::describe(&path, &serde_json::from_value(given.into())?)?;
         let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        if choice.copy_in && !self.holds(&path) {
-            path = self.receive(&file_name, File::open(&path)?)?;
-        }
-        let outside = !self.holds(&path);
-        if outside {
-            self.runs().allow_path(&path)?;
-        }
-        let setting = self.path_setting(&path)?;
+        let (setting, outside) = self.place(&path, choice.copy_in)?;
         let wanted = choice.name.unwrap_or(split_extension(&file_name).0);
         let earlier = catalog.resolve("data_set", wanted, None);
         let earlier = earlier.filter(|rule| choice.replace && rule.text("path") == Some(&setting));
@@ -50,7 +43,21 @@ impl Project {
         let kept = catalog.rules().iter().filter(|rule| replaced.iter().all(|old| old.id != rule.id));
         let mut storage = object(json!({"kind": "file", "path": setting}));
         storage.append(&mut found.settings);
-        Ok(Description { outside, ..describe(catalog, kept.map(|rule| &**rule), wanted, found, storage) })
+        let ruleset = open_ruleset(catalog, earlier.map_or(DEFAULT_RULESET, |rule| rule.ruleset()));
+        Ok(Description { outside, ..describe(kept.map(|rule| &**rule), wanted, &ruleset, found, storage) })
+    }
+
+    /// The path setting for a file that the user chose, and whether it is still outside the project, and so trusted.
+    pub(crate) fn place(&self, path: &Path, copy_in: bool) -> Result<(String, bool)> {
+        let mut path = located(path)?;
+        if copy_in && !self.holds(&path) {
+            path = self.receive(&path.file_name().unwrap_or_default().to_string_lossy(), File::open(&path)?)?;
+        }
+        let outside = !self.holds(&path);
+        if outside {
+            self.runs().allow_path(&path)?;
+        }
+        Ok((self.path_setting(&path)?, outside))
     }
 
     /// Stores a file in the project's data folder. It never replaces a file, and reuses one with the same bytes.
@@ -81,7 +88,7 @@ impl Project {
     }
 
     /// A link in the project to a file outside counts as outside.
-    fn holds(&self, path: &Path) -> bool {
+    pub(crate) fn holds(&self, path: &Path) -> bool {
         dunce::canonicalize(path).is_ok_and(|real| real.starts_with(self.folder()))
     }
 
@@ -97,13 +104,14 @@ impl Project {
 pub fn describe_cells(catalog: &Catalog, text: &str, name: &str) -> Result<Description> {
     let (found, records) = flowloom_formats::describe_cells(text)?;
     let storage = object(json!({"kind": "inline", "records": records}));
-    Ok(describe(catalog, catalog.rules().iter().map(|rule| &**rule), name, found, storage))
+    let ruleset = open_ruleset(catalog, DEFAULT_RULESET);
+    Ok(describe(catalog.rules().iter().map(|rule| &**rule), name, &ruleset, found, storage))
 }
 
 fn describe<'a>(
-    catalog: &Catalog,
     kept: impl Iterator<Item = &'a Rule>,
     wanted: &str,
+    ruleset: &str,
     found: flowloom_formats::Description,
     mut storage: JsonObject,
 ) -> Description {
@@ -124,18 +132,18 @@ fn describe<'a>(
     let mut data_set = object(json!({"type": "data_set", "name": name, "class": name}));
     data_set.append(&mut storage);
     rules.push(data_set);
-    if let Some(ruleset) = open_ruleset(catalog) {
-        rules.iter_mut().for_each(|rule| _ = rule.insert("ruleset".into(), ruleset.as_str().into()));
+    if ruleset != DEFAULT_RULESET {
+        rules.iter_mut().for_each(|rule| _ = rule.insert("ruleset".into(), ruleset.into()));
     }
     Description { rules, questions: found.questions, notes: found.notes, outside: false }
 }
 
-/// When the default ruleset version is locked, its first later version that is not.
-fn open_ruleset(catalog: &Catalog) -> Option<String> {
-    let (name, [major, minor, patch]) =
-        parse_ruleset(DEFAULT_RULESET).filter(|_| catalog.is_locked(DEFAULT_RULESET))?;
-    let mut later = (patch + 1..).map(|patch| format!("{name}:{major:02}-{minor:02}-{patch:02}"));
-    later.find(|ruleset| !catalog.is_locked(ruleset))
+/// The wanted ruleset version or, when that is locked, the first later one that is not.
+fn open_ruleset(catalog: &Catalog, wanted: &str) -> String {
+    let later = parse_ruleset(wanted).into_iter().flat_map(|(name, [major, minor, patch])| {
+        (u64::from(patch) + 1..).map(move |patch| format!("{name}:{major:02}-{minor:02}-{patch:02}"))
+    });
+    std::iter::once(wanted.into()).chain(later).find(|ruleset| !catalog.is_locked(ruleset)).unwrap_or(wanted.into())
 }
 
 /// Resolves the folder but keeps the file's own name, which may be that of a link.

@@ -222,7 +222,7 @@ pub struct Evaluation {
     /// Records handled at a time; results don't depend on it
     #[arg(long, value_name = "N")]
     batch_size: Option<NonZeroUsize>,
-    /// [default: one for each core]
+    /// Threads that compute [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Sorts and secondary sources past this size go to disk [default: 1GB]

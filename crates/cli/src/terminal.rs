@@ -1,8 +1,8 @@
 //! Talking to the user on standard error: messages, questions, progress and Ctrl+C.
 
 use std::io::{IsTerminal, Write, stderr, stdin};
+use std::sync::LazyLock;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use flowloom_engine::Control;
@@ -68,7 +68,7 @@ pub fn on_interrupt(stop: impl Fn() + Send + 'static) -> Result<()> {
 }
 
 /// Does work under a control, with a progress bar on a terminal.
-pub fn with_progress<T>(name: &str, control: &Arc<Control>, work: impl FnOnce() -> T) -> T {
+pub fn with_progress<T>(name: &str, control: &Control, work: impl FnOnce() -> T) -> T {
     if !stderr().is_terminal() {
         return work();
     }

@@ -46,9 +46,9 @@ fn explain(description: &Description) {
         say!("note: the file is outside the project, which may now read it; --copy copies it in");
     }
     for question in &description.questions {
-        say!("warning: the file is ambiguous. {}\nTo decide, add it again with", question.text);
+        say!("warning: {}\nTo settle what is ambiguous, add the file again with", question.text);
         for choice in &question.choices {
-            say!("  {}  ({})", flags_for(&choice.settings), choice.label);
+            say!("  {}   for {}", flags_for(&choice.settings), choice.label);
         }
     }
 }

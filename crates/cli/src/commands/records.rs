@@ -17,7 +17,7 @@ pub fn preview(context: &Context, args: args::Preview) -> Result<Exit> {
     let (project, catalog) = context.open()?;
     let flow = rule_named(&catalog, &args.flow, &["data_flow"])?;
     let request = args.evaluation.request(args.input.unwrap_or(Input::Samples), context.trust);
-    let control = Arc::<Control>::default();
+    let control = Control::default();
     let read = || project.runs().preview(&catalog, &flow, Some(&args.shape), request, &control, 0, args.limit);
     let failed = print(with_progress(&args.flow, &control, read)?)?;
     say_failures(&failed, failed.len() as u64);

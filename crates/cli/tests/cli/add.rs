@@ -49,3 +49,15 @@ fn a_file_name_is_neither_a_pattern_nor_a_parent_class() {
         assert_eq!(project.records(&["browse", stem]), [json!({format!("Column{number}"): 7})]);
     }
 }
+
+#[test]
+fn a_locked_version_is_kept_and_overridden_by_the_next() {
+    let project = Project::new();
+    project.write("codes.csv", "Code\n7\n");
+    project.ok(&["add", "codes.csv"]);
+    project.import(json!([{"type": "project", "name": "P", "locked": ["Main:01-01-01"]}])).succeeds();
+    project.write("codes.csv", "Code\nN-7\n");
+    project.ok(&["add", "codes.csv"]);
+    assert_eq!(project.records(&["browse", "codes"]), [json!({"Code": "N-7"})]);
+    assert_eq!(project.ok(&["export"]).stdout.matches("Main:01-01-02").count(), 2);
+}
