@@ -94,7 +94,7 @@ impl Trust {
     }
 
     /// Where a file really is, provided that it may be used. `within` is a folder that is allowed already.
-    pub(crate) fn file(&self, path: &Path, within: Option<&Path>) -> Result<PathBuf> {
+    pub fn file(&self, path: &Path, within: Option<&Path>) -> Result<PathBuf> {
         let real = resolve(&self.project.join(path))?;
         self.refuse_own_files(&real)?;
         if !self.is_open(&real, within) {

@@ -5,6 +5,7 @@ mod commands;
 mod definitions;
 mod crash;
 mod harness;
+mod predictive;
 mod runs;
 mod runs_data_sets;
 mod runs_support;

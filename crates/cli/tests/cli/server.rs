@@ -85,6 +85,10 @@ fn an_upload_stays_in_the_data_folder_and_replaces_nothing() {
     let described = server.call("describe_file", json!({"path": path, "copy_in": false}));
     assert_eq!(described["rules"][1]["path"], "data/my file.csv");
 
+    assert_eq!(server.call("require_leave", json!({"path": path})), json!(null));
+    let outside = server.post("/rpc/require_leave", &[], r#"{"path": "../other.csv"}"#);
+    assert!(outside["error"]["untrusted"][0].as_str().unwrap().ends_with("other.csv"));
+
     assert!(server.post("/upload?name=..%2Fflowloom.db", &[], "x")["error"].is_object());
     let too_large = server.post("/upload?name=big.csv", &[("Content-Length", "99999999999999")], "");
     assert!(too_large["error"]["message"].as_str().unwrap().contains("16 GB at most"));

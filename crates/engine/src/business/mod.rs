@@ -4,7 +4,8 @@
 mod cell;
 mod coverage;
 mod grid;
-//PMML mod predictive;
+mod outline;
+mod predictive;
 mod scorecard;
 mod table;
 mod tree;
@@ -22,7 +23,8 @@ use flowloom_records::{Batch, Rows, Selection};
 use schemars::{JsonSchema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
-//PMML pub use self::predictive::PredictiveModel;
+pub use self::outline::describe_cells;
+pub use self::predictive::PredictiveModel;
 pub use self::scorecard::Scorecard;
 pub use self::table::DecisionTable;
 pub use self::tree::DecisionTree;
@@ -37,7 +39,7 @@ use crate::view::Family;
 pub const DECISION_TABLE: ShapeKind = Call::<DecisionTable>::KIND;
 pub const DECISION_TREE: ShapeKind = Call::<DecisionTree>::KIND;
 pub const SCORECARD: ShapeKind = Call::<Scorecard>::KIND;
-//PMML pub const PREDICTIVE_MODEL: ShapeKind = Call::<PredictiveModel>::KIND;
+pub const PREDICTIVE_MODEL: ShapeKind = Call::<PredictiveModel>::KIND;
 
 pub trait BusinessRule: Settings {
     /// The name of both the rule type and its shape.
@@ -81,15 +83,20 @@ pub struct Placed {
     pub scope: Scope,
 }
 
-fn first_use<'a>(checker: &Checker<'a>, rule: &Rule) -> Option<(&'a Arc<Rule>, Placed)> {
+/// The use at `wanted`, which is `RULE_ID/SHAPE`, or else the first.
+fn use_of<'a>(checker: &Checker<'a>, rule: &Rule, wanted: Option<&str>) -> Option<(&'a Arc<Rule>, Placed)> {
     let names_it = |shape: &serde_json::Value| shape["kind"] == rule.rule_type() && shape["rule"] == rule.name();
     let may_use_it = |user: &&Arc<Rule>| {
         user.body.get("shapes").and_then(|all| all.as_array()).is_some_and(|all| all.iter().any(names_it))
     };
-    let place_in = |user: &'a Arc<Rule>| {
-        Some((user, checker.checked(user).placed.iter().find(|placed| placed.rule_id == rule.id)?.clone()))
+    let place_in = |user: &'a Arc<Rule>, shape: Option<&str>| {
+        let fits = |placed: &&Placed| placed.rule_id == rule.id && shape.is_none_or(|shape| placed.shape == shape);
+        Some((user, checker.checked(user).placed.iter().find(fits)?.clone()))
     };
-    checker.catalog.rules().iter().filter(may_use_it).find_map(place_in)
+    let wanted = wanted.and_then(|place| place.split_once('/'));
+    wanted
+        .and_then(|(user, shape)| place_in(checker.catalog.by_id(user)?, Some(shape)))
+        .or_else(|| checker.catalog.rules().iter().filter(may_use_it).find_map(|user| place_in(user, None)))
 }
 
 /// The rule as its editor sees it: for the records of its first use, else of its class. What doesn't fit them is a
@@ -98,7 +105,7 @@ pub fn as_used(checker: &Checker<'_>, rule: &Arc<Rule>, planner: Planner, focus:
     let class = rule.class().and_then(|class| checker.catalog.class(class));
     let own = class
         .map_or_else(Schema::unknown, |class| Arc::new(Schema { incomplete: true, ..Schema::clone(&class.schema) }));
-    let (user, scope) = first_use(checker, rule)
+    let (user, scope) = use_of(checker, rule, None)
         .map_or_else(|| (None, any_record(own)), |(user, placed)| (Some(user.name()), placed.scope));
     let parameters = Arc::new(Compiler::new(checker.catalog, "").parameters(rule));
     let (mut site, mut checked) = (Site::new(checker, rule, &parameters, "", focus == Focus::Rule), Checked::default());

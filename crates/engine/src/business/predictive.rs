@@ -54,22 +54,36 @@ impl BusinessRule for PredictiveModel {
             site.error("missing_setting", "path", "Choose a PMML file.");
         }
         site.offer("inputs", scope);
-        let input = |(name, text): (&String, &flowloom_model::fields::Expression)| (name.clone(), site.compiler.expression(&pointer("inputs", name), text, scope));
+        let input = |(name, text): (&String, &flowloom_model::fields::Expression)| {
+            (name.clone(), site.compiler.expression(&pointer("inputs", name), text, scope))
+        };
         let given = self.inputs.0.iter().map(input).collect();
         let mut trial = Compiler::new(site.catalog(), "");
         let records = [("", Some(&scope.record)), ("Primary", scope.primary.as_ref())];
-        let fields = records.into_iter().flat_map(|(root, record)| record.into_iter().flat_map(|record| &record.fields).map(move |field| (root, field)));
-        let read = |(root, field): (&str, &flowloom_model::Field)| (field.name.clone(), trial.expression("", &format!("{root}{}", property_reference(&field.name)), scope));
+        let fields = records.into_iter().flat_map(|(root, record)| {
+            record.into_iter().flat_map(|record| &record.fields).map(move |field| (root, field))
+        });
+        let read = |(root, field): (&str, &flowloom_model::Field)| {
+            (field.name.clone(), trial.expression("", &format!("{root}{}", property_reference(&field.name)), scope))
+        };
         let by_name = fields.filter(|(_, field)| field.ty.is_scalar()).map(read).collect();
-        let before = ["Propensity", "Score"].map(|name| trial.expression("", &scope.record.index_of(name).map_or("null".into(), |_| property_reference(name)), scope));
+        let before = ["Propensity", "Score"].map(|name| {
+            trial.expression(
+                "",
+                &scope.record.index_of(name).map_or("null".into(), |_| property_reference(name)),
+                scope,
+            )
+        });
         let propensity = site.compiler.target("path", ".Propensity", &scope.record, &Type::Double);
         let score = site.compiler.target("path", ".Score", propensity.schema(), &Type::Double);
         let (output, name) = (score.schema().clone(), site.rule.name().to_owned());
         let placeholders = site.placeholders("path", &self.path);
         let storage = Storage::File(FileSettings { path: self.path, ..FileSettings::default() });
-        let file = DataSet { rule_id: site.rule.id.clone(), name: name.clone(), schema: None, keys: Vec::new(), storage };
+        let file =
+            DataSet { rule_id: site.rule.id.clone(), name: name.clone(), schema: None, keys: Vec::new(), storage };
         let file = stored::used(site, file, placeholders);
-        let wiring = Arc::new(Wiring { name, positive: self.positive, given, by_name, targets: [propensity, score], before });
+        let wiring =
+            Arc::new(Wiring { name, positive: self.positive, given, by_name, targets: [propensity, score], before });
         let start = move |setup: &Setup<'_>| {
             let scorer = Scorer::start(wiring.clone(), setup).map_err(|error| error.within(&wiring.name))?;
             Ok(Arc::new(scorer) as Arc<dyn Mapping>)
@@ -87,18 +101,23 @@ struct Scorer {
 
 impl Scorer {
     fn start(wiring: Arc<Wiring>, setup: &Setup<'_>) -> Result<Self> {
-        let text = String::from_utf8(setup.read_file(PMML_MAX_BYTES as u64)?).map_err(|_| Error::new("the file is not UTF-8"))?;
+        let text = String::from_utf8(setup.read_file(PMML_MAX_BYTES as u64)?)
+            .map_err(|_| Error::new("the file is not UTF-8"))?;
         let model = Pmml::parse(&text, wiring.positive.as_deref())?;
         let names = || model.inputs().iter().map(|field| &*field.name);
-        if let Some((unknown, meant)) = wiring.given.keys().filter(|name| !names().any(|known| known == *name)).find_map(|name| {
-            // Exporters leave out the fields that a model doesn't use, so only a near miss is taken for a slip.
-            Some((name, did_you_mean(name, names().filter(|known| wiring.input(known).is_none()))?))
-        }) {
+        if let Some((unknown, meant)) =
+            wiring.given.keys().filter(|name| !names().any(|known| known == *name)).find_map(|name| {
+                // Exporters leave out the fields that a model doesn't use, so only a near miss is taken for a slip.
+                Some((name, did_you_mean(name, names().filter(|known| wiring.input(known).is_none()))?))
+            })
+        {
             bail!("the model has no field {unknown}. Did you mean {meant}?");
         }
         let input = |(index, field): (usize, &flowloom_model::Field)| match wiring.input(&field.name) {
             None => bail!("the model needs {}, which the record doesn't have; add it to inputs", field.name),
-            Some(value) if !model.accepts(index, value.ty()) => bail!("the model takes {} as {}, not {}", field.name, field.ty, value.ty()),
+            Some(value) if !model.accepts(index, value.ty()) => {
+                bail!("the model takes {} as {}, not {}", field.name, field.ty, value.ty())
+            }
             Some(value) => Ok(value.clone()),
         };
         let inputs = model.inputs().iter().enumerate().map(input).collect::<Result<_>>()?;

@@ -100,6 +100,39 @@ impl BusinessRule for Scorecard {
     }
 }
 
+impl Scorecard {
+    /// The lowest and the highest score, were each predictor free to take any of its bins.
+    pub fn range(&self) -> Option<[f64; 2]> {
+        let extreme = |pick: fn(f64, f64) -> f64| {
+            let of_predictor = |predictor: &Predictor| {
+                let takes_all = predictor.bins.iter().position(|bin| bin.when.trim().is_empty());
+                let points = predictor.bins.iter().map(|bin| bin.score).chain([predictor.otherwise]);
+                let reachable = points.take(takes_all.unwrap_or(predictor.bins.len()) + 1);
+                reachable.map(|points| points * predictor.weight.unwrap_or(1.0)).reduce(pick)
+            };
+            let points = self.predictors.iter().filter_map(of_predictor);
+            let (count, score) = (self.predictors.len(), points.reduce(self.combine.step().1)?);
+            Some(self.combine.finish(score, count)).filter(|score| score.is_finite())
+        };
+        Some([extreme(f64::min)?, extreme(f64::max)?])
+    }
+}
+
+impl Combine {
+    /// The score before any predictor, and how each one's points go into it.
+    fn step(self) -> (f64, fn(f64, f64) -> f64) {
+        match self {
+            Self::Sum | Self::Avg => (0.0, |a, b| a + b),
+            Self::Min => (f64::INFINITY, f64::min),
+            Self::Max => (f64::NEG_INFINITY, f64::max),
+        }
+    }
+
+    fn finish(self, score: f64, predictors: usize) -> f64 {
+        without_noise(if let Self::Avg = self { score / predictors as f64 } else { score })
+    }
+}
+
 fn list_of_cells<'c>(
     site: &mut Site<'_>,
     scope: &Scope,
@@ -142,19 +175,14 @@ fn first_matches(cells: &Grid, values: ArrayRef, frame: &Frame<'_>, failures: &m
 
 impl Mapping for Card {
     fn apply(&self, frame: &Frame<'_>, failures: &mut Failures) -> Mapped {
-        let (start, combine): (f64, fn(f64, f64) -> f64) = match self.combine {
-            Combine::Sum | Combine::Avg => (0.0, |a, b| a + b),
-            Combine::Min => (f64::INFINITY, f64::min),
-            Combine::Max => (f64::NEG_INFINITY, f64::max),
-        };
+        let (start, combine) = self.combine.step();
         let mut scores = vec![start; frame.record.len()];
         for Points { value, bins, points } in &self.predictors {
             let bins = first_matches(bins, value.evaluate(frame, failures), frame, failures);
             scores.iter_mut().zip(bins).for_each(|(score, bin)| *score = combine(*score, points[bin as usize]));
         }
-        let count = if let Combine::Avg = self.combine { self.predictors.len() as f64 } else { 1.0 };
         for (record, score) in scores.iter_mut().enumerate() {
-            *score = without_noise(*score / count);
+            *score = self.combine.finish(*score, self.predictors.len());
             if !score.is_finite() {
                 failures.fail(record, "overflow in the score");
             }

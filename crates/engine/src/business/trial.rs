@@ -6,7 +6,7 @@ use flowloom_model::types::property_reference;
 use flowloom_model::{Catalog, Result, Rule, bail, pointer};
 use serde_json::Value;
 
-use super::first_use;
+use super::use_of;
 use crate::checker::Checker;
 
 /// The property that a trial adds. It holds the pointer of the row or branch, such as `rows/2` or `otherwise`.
@@ -20,12 +20,12 @@ pub struct Trial {
 }
 
 impl Checker<'_> {
-    /// There is none for a rule of another type.
-    pub fn trial(&self, rule: &Arc<Rule>) -> Result<Option<Trial>> {
+    /// There is none for a rule of another type. `place` prefers the use at `RULE_ID/SHAPE`.
+    pub fn trial(&self, rule: &Arc<Rule>, place: Option<&str>) -> Result<Option<Trial>> {
         if self.checked(rule).business.is_none() {
             return Ok(None);
         }
-        let Some((user, placed)) = first_use(self, rule) else {
+        let Some((user, placed)) = use_of(self, rule, place) else {
             bail!("use {} in a flow or a strategy, and its records will show here", rule.name())
         };
         let mut body = Value::Object(rule.body.clone());

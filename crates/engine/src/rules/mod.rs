@@ -55,7 +55,7 @@ pub static TYPES: &[RuleType] = &[
     RuleType::business::<business::DecisionTable>(),
     RuleType::business::<business::DecisionTree>(),
     RuleType::business::<business::Scorecard>(),
-    //PMML  RuleType::business::<business::PredictiveModel>(),
+    RuleType::business::<business::PredictiveModel>(),
     RuleType { kind: Kind::of::<ProjectSettings>("project", "Project settings", "settings"), check: project },
 ];
 

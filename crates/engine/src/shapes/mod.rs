@@ -44,7 +44,7 @@ pub static KINDS: &[ShapeKind] = &[
     business::DECISION_TABLE,
     business::DECISION_TREE,
     business::SCORECARD,
-    //PMML     business::PREDICTIVE_MODEL,
+    business::PREDICTIVE_MODEL,
     note::KIND,
 ];
 

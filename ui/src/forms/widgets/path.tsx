@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { baseName, type ChosenFile } from "../../api";
+import { baseName, type ChosenFile, call } from "../../api";
 import { sameJson, setKey, textOf } from "../../api/json";
 import { addFile } from "../../project";
 import { useDocument } from "../../store/document";
@@ -31,7 +31,9 @@ export function PathWidget(props: WidgetProps): ReactNode {
       for (const id of keepsClass ? made : [added.id]) delete rules[id];
     }, file);
 
-  const named: ChosenFile = { name: baseName(path), path: async () => path, asDefinition: async () => ({ path }) };
+  // The path may come from somebody else's definition, so clicking does not allow it.
+  const allowed = () => call("require_leave", { path }).then(() => path);
+  const named: ChosenFile = { name: baseName(path), path: allowed, asDefinition: async () => ({ path }) };
   return (
     <div className="control-line">
       <TextWidget {...props} />
