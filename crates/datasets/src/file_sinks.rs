@@ -12,6 +12,8 @@ use flowloom_records::{Batch, Turn};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::file_source::Disguise;
+
 const DEFAULT_ROLL: Interval = Interval::Time(Duration::from_secs(300));
 /// File systems allow 255 bytes in a name, and the data set's is only its start.
 const MAX_STEM_CHARS: usize = 40;
@@ -28,7 +30,8 @@ pub struct WholeFile {
     pub publication: Publication,
     pub settings: FileSettings,
     pub schema: SchemaRef,
-    pub writer: FileWriter,
+    writer: FileWriter,
+    disguise: Disguise,
 }
 
 impl WholeFile {
@@ -40,16 +43,22 @@ impl WholeFile {
         schema: &SchemaRef,
         saved: Option<&[u8]>,
     ) -> Result<Self> {
-        let writer = open_writer(&publication.from, named, settings, schema, saved)?;
+        let disguise = Disguise::of(named, settings);
+        let writer =
+            open_writer(&publication.from, named, settings, schema, saved).map_err(|error| disguise.error(error))?;
         // Who may not read the old file may not read the new one while it is written either.
         if let Some(old) = fs::metadata(&publication.to).ok().filter(|old| !old.permissions().readonly()) {
             fs::set_permissions(&publication.from, old.permissions())?;
         }
-        Ok(Self { publication, settings: settings.clone(), schema: schema.clone(), writer })
+        Ok(Self { publication, settings: settings.clone(), schema: schema.clone(), writer, disguise })
+    }
+
+    pub fn checkpoint(&self) -> Result<Vec<u8>> {
+        self.writer.checkpoint().map_err(|error| self.disguise.error(error))
     }
 
     pub fn finish(&self) -> Result<Publication> {
-        self.writer.finish()?;
+        self.writer.finish().map_err(|error| self.disguise.error(error))?;
         if let Ok(old) = fs::metadata(&self.publication.to) {
             fs::set_permissions(&self.publication.from, old.permissions())?;
         }
@@ -59,7 +68,7 @@ impl WholeFile {
 
 impl Sink for WholeFile {
     fn write(&self, batch: &Batch, turn: Turn<'_>) -> Result<()> {
-        self.writer.write(batch, turn)
+        self.writer.write(batch, turn).map_err(|error| self.disguise.error(error))
     }
 }
 

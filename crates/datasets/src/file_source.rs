@@ -42,23 +42,26 @@ impl FileSource {
     }
 
     fn disguise(&self) -> Disguise {
-        let name = self.files.get(self.index).and_then(|(file, _)| file.file_name());
-        let name = name.filter(|_| self.settings.path.contains("${env."));
-        Disguise(name.map(|name| (name.to_string_lossy().into(), self.settings.path.0.clone())))
+        self.files.get(self.index).map_or(Disguise(None), |(file, _)| Disguise::of(file, &self.settings))
     }
 }
 
 /// Puts the setting in the place of a file's name that may hold an environment variable's value.
-struct Disguise(Option<(String, String)>);
+pub struct Disguise(Option<(String, String)>);
 
 impl Disguise {
+    pub fn of(file: &Path, settings: &FileSettings) -> Self {
+        let name = file.file_name().filter(|_| settings.path.contains("${env."));
+        Self(name.map(|name| (name.to_string_lossy().into(), settings.path.0.clone())))
+    }
+
     fn message(&self, message: &mut String) {
         if let Some((name, setting)) = &self.0 {
             *message = message.replacen(name, setting, 1);
         }
     }
 
-    fn error(&self, mut error: Error) -> Error {
+    pub fn error(&self, mut error: Error) -> Error {
         if let Error::Message(message) = &mut error {
             self.message(message);
         }

@@ -98,7 +98,7 @@ impl Journal {
 
     /// Gives up a run that nobody is working on.
     pub fn abandon(&self, run: &RunRecord) -> Result<()> {
-        if let Some(_lock) = RunLock::take(&self.lock_path(run.id), Duration::ZERO)? {
+        if let Some(_lock) = RunLock::take(&self.lock_path(run.id), LOCK_PATIENCE)? {
             self.target.commit(|| self.target.close_run(run.id))?;
             self.clear_away(run);
         }

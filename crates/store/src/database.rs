@@ -14,6 +14,7 @@ pub fn sql_error(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Error::new("the disk is full"),
         Some(ErrorCode::SystemIoFailure) => Error::new(format!("{error}; the disk may be full")),
+        Some(ErrorCode::CannotOpen) => Error::new("the database can't be opened"),
         _ => Error::new(error),
     }
 }

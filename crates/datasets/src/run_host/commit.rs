@@ -110,7 +110,7 @@ impl RunHost<'_> {
                 progress.written.insert(shown(journal, &file.publication.to, &file.settings));
                 progress.appended |= opened.read_files.contains(place);
             } else {
-                saved.files.insert(place.clone(), file.writer.checkpoint()?);
+                saved.files.insert(place.clone(), file.checkpoint()?);
             }
         }
         for (place, folder) in &opened.folders {
