@@ -2,8 +2,10 @@
 
 mod adaptive;
 mod numbers;
+mod pmml;
 
 pub use adaptive::{
     AucPoint, BinReport, CalibrationPoint, Changes, Method, Model, ModelReport, PredictorReport, Predictors, Response,
     Scorer, Settings,
 };
+pub use pmml::{Gives, PMML_MAX_BYTES, Pmml, Scored};

@@ -4,6 +4,7 @@ mod bayes;
 mod bins;
 mod boosting;
 mod counts;
+mod follow;
 mod model;
 mod predictors;
 mod report;
