@@ -2,8 +2,9 @@
 
 import { backend } from "../api";
 import { CANVAS_ACTIONS as canvas } from "../canvas/actions";
-import { activeId, activeRule, addableKinds, kindItem } from "../canvas/commands";
+import { activeGraph, activeId, activeRule, kindItem } from "../canvas/commands";
 import { addFileSource } from "../canvas/sources";
+import { addableKinds } from "../graph/adding";
 import { createRule, saveAll } from "../project";
 import { chooseProject, newProject, showWelcome } from "../project/open";
 import { openProjectSettings } from "../project/ruleCommands";
@@ -141,7 +142,7 @@ export const MENUS: Record<string, Action[][]> = {
   ],
   Flow: [
     [app.run, canvas.preview, app.browse],
-    [canvas.addShape, canvas.addBranch, canvas.addNote, canvas.connect, canvas.disconnect],
+    [canvas.addShape, canvas.addBranch, canvas.addPath, canvas.addNote, canvas.connect, canvas.disconnect],
     [canvas.properties, canvas.openRule, canvas.fix, canvas.tidy],
   ],
 };
@@ -155,7 +156,7 @@ function showCommands(): void {
     icon: iconOf(rule),
     run: () => openRule(id),
   }));
-  const shapes = addableKinds().map((kind) => ({ ...kindItem(kind), label: `Add ${kind.label}` }));
+  const shapes = addableKinds(activeGraph()).map((kind) => ({ ...kindItem(kind), label: `Add ${kind.label}` }));
   const actions = MENU_ACTIONS.filter((action) => isEnabled(action) && action.run !== showCommands).map(itemOf);
   showPicker("Search rules and commands", [...rules, ...shapes, ...actions]);
 }

@@ -25,11 +25,21 @@ import {
   useState,
 } from "react";
 import { ActionButton } from "../actions/ActionButton";
-import { isAbstract, isSource, type Link, linkFault, linksOf, MAIN, mainPort, type Point } from "../graph/graph";
+import {
+  idsWhere,
+  isAbstract,
+  isSource,
+  type Link,
+  linkFault,
+  linksOf,
+  MAIN,
+  mainPort,
+  type Point,
+  usualInput,
+} from "../graph/graph";
 import { readGraph } from "../graph/layout";
 import { useRule } from "../store/document";
-import { shapeKind } from "../store/kinds";
-import { classOf, shapesOf, typeOf } from "../store/rules";
+import { classOf, typeOf } from "../store/rules";
 import { select, useAnalysis, useLocked, useSession, type Viewport } from "../store/session";
 import { Button, showError } from "../ui";
 import { CANVAS_ACTIONS, showCanvasMenu } from "./actions";
@@ -61,9 +71,10 @@ const onConnectEnd: OnConnectEnd = (event, { isValid, fromHandle, toHandle }) =>
   const start = { shape: fromHandle.nodeId, name: fromHandle.id ?? MAIN };
   const onPort = toHandle && toHandle.type !== fromHandle.type;
   const shape = toHandle?.nodeId ?? idAt("node", at);
+  const usual = (id: string) => (fromHandle.type === "source" ? usualInput(activeGraph(), id) : mainPort(id));
   if (shape === start.shape) return;
   if (shape !== undefined) {
-    const end = onPort ? { shape, name: toHandle.id ?? MAIN } : mainPort(shape);
+    const end = onPort ? { shape, name: toHandle.id ?? MAIN } : usual(shape);
     link(fromHandle.type === "source" ? { from: start, to: end } : { from: end, to: start });
   } else if (fromHandle.type === "source") {
     offerShapes({ after: start, at: cornerAt(at) }, at);
@@ -210,8 +221,9 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
 /** Shown until a new flow has data. */
 function FirstStep({ ruleId }: { ruleId: string }): ReactNode {
   const rule = useRule(ruleId);
-  const hasData = shapesOf(rule).some((shape) => isSource(shapeKind(shape)) && !isAbstract(shape));
-  if (typeOf(rule) !== "data_flow" || classOf(rule) !== "" || hasData) return null;
+  if (typeOf(rule) !== "data_flow" || classOf(rule) !== "") return null;
+  const graph = readGraph(rule);
+  if (idsWhere(graph, isSource).some((id) => !isAbstract(graph, id))) return null;
   return (
     <div className="first-step">
       <span>

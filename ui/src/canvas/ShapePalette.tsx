@@ -3,12 +3,15 @@
 import { type PointerEvent, type ReactNode, useRef, useState } from "react";
 import { createPortal } from "react-dom";
 import type { ShapeKindView } from "../api/generated";
-import type { Place } from "../graph/edits";
+import { addableKinds, canFollow, type Place } from "../graph/adding";
 import { givesOutput, type Link, linkId, linksOf, mainPort, type Point } from "../graph/graph";
-import { positionOf } from "../graph/layout";
+import { positionOf, readGraph } from "../graph/layout";
+import { useRule } from "../store/document";
+import { humanise } from "../store/rules";
 import { Icon } from "../ui";
-import { activeGraph, add, addableKinds, addNote } from "./commands";
+import { activeGraph, add, addNote } from "./commands";
 import { cornerAt, idAt, useCanvas } from "./view";
+import "./palette.css";
 
 const DRAG_THRESHOLD = 4;
 /** Connectors are short, so a drop this near to the middle of one counts as on it. */
@@ -21,7 +24,7 @@ function isOnCanvas({ x, y }: Point): boolean {
 function placeAt(screen: Point, kind: ShapeKindView): Place {
   const graph = activeGraph();
   const at = cornerAt(screen);
-  if (!kind.takes_input) return { at };
+  if (!canFollow(kind)) return { at };
   const distance = ({ from, to }: Link): number => {
     const [a, b] = [positionOf(graph, from.shape), positionOf(graph, to.shape)];
     return Math.hypot((a.x + b.x) / 2 - at.x, (a.y + b.y) / 2 - at.y);
@@ -30,7 +33,7 @@ function placeAt(screen: Point, kind: ShapeKindView): Place {
   const [edge, shape] = [idAt("edge", screen), idAt("node", screen)];
   const link = links.find((one) => linkId(one) === edge || distance(one) < REACH);
   if (link) return { link };
-  if (shape !== undefined && givesOutput(graph.shapes.get(shape))) return { after: mainPort(shape) };
+  if (shape !== undefined && givesOutput(graph, shape)) return { after: mainPort(shape) };
   const into = links.find(({ to }) => to.shape === shape);
   return into ? { link: into } : { at };
 }
@@ -100,21 +103,77 @@ function targetOf(place: Place): string | null {
   return "link" in place ? linkId(place.link) : "after" in place ? place.after.shape : null;
 }
 
-export function ShapePalette(): ReactNode {
+/** In the order shown. A family that is not here comes last, under its own name. */
+const FAMILIES: Record<string, string> = {
+  data: "Data",
+  route: "Route",
+  change: "Change",
+  combine: "Combine",
+  group: "Group and rank",
+  decide: "Decide",
+  call: "Call",
+};
+const NOTE_LOOK = { label: "Note", icon: "sticky-note", description: "A remark on the canvas." };
+
+export function ShapePalette({ ruleId }: { ruleId: string }): ReactNode {
+  const rule = useRule(ruleId);
+  const [search, setSearch] = useState("");
+  const [folded, setFolded] = useState<string[]>([]);
+  const wanted = search.trim().toLowerCase();
+  const matches = ({ label, description }: EntryProps["look"]): boolean =>
+    `${label} ${description}`.toLowerCase().includes(wanted);
+  const kinds = addableKinds(readGraph(rule)).filter(matches);
+  const families = [...new Set([...Object.keys(FAMILIES), ...kinds.map(({ family }) => family)])];
+  const group = (family: string): ReactNode => {
+    const members = kinds.filter((kind) => kind.family === family);
+    const [title, open] = [FAMILIES[family] ?? humanise(family), wanted !== "" || !folded.includes(family)];
+    if (members.length === 0) return null;
+    return (
+      <div key={family}>
+        <button
+          type="button"
+          className="rule-group"
+          aria-expanded={open}
+          onClick={() => setFolded(open ? [...folded, family] : folded.filter((other) => other !== family))}
+        >
+          {title}
+          <Icon name={open ? "chevron-down" : "chevron-right"} size={12} />
+        </button>
+        <ul aria-label={title} hidden={!open}>
+          {members.map((kind) => (
+            <Entry
+              key={kind.kind}
+              look={kind}
+              onAdd={(screen) => add(kind, screen && placeAt(screen, kind))}
+              targetAt={(screen) => targetOf(placeAt(screen, kind))}
+            />
+          ))}
+        </ul>
+      </div>
+    );
+  };
   return (
     <section className="palette" aria-label="Palette">
-      <h2 className="pane-title">Shapes</h2>
-      <ul>
-        {addableKinds().map((kind) => (
-          <Entry
-            key={kind.kind}
-            look={kind}
-            onAdd={(screen) => add(kind, screen && placeAt(screen, kind))}
-            targetAt={(screen) => targetOf(placeAt(screen, kind))}
-          />
-        ))}
-        <Entry look={{ label: "Note", icon: "sticky-note", description: "A remark on the canvas." }} onAdd={addNote} />
-      </ul>
+      <div className="palette-head">
+        <h2 className="pane-title">Shapes</h2>
+        <input
+          className="input"
+          type="search"
+          aria-label="Search shapes"
+          placeholder="Search"
+          value={search}
+          onChange={(event) => setSearch(event.target.value)}
+        />
+      </div>
+      <div className="palette-list">
+        {families.map(group)}
+        {matches(NOTE_LOOK) && (
+          <ul className="palette-note">
+            <Entry look={NOTE_LOOK} onAdd={addNote} />
+          </ul>
+        )}
+        {kinds.length === 0 && !matches(NOTE_LOOK) && <p className="muted palette-note">No shape matches.</p>}
+      </div>
     </section>
   );
 }

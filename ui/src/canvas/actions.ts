@@ -1,6 +1,7 @@
 import { type Action, menuOf } from "../actions/action";
 import type { Diagnostic } from "../api/generated";
-import { givesOutput, isEnd, isNote, isSource, type Point } from "../graph/graph";
+import { SPLIT } from "../graph/adding";
+import { FLOW, givesOutput, isEnd, isNote, isSource, type Point } from "../graph/graph";
 import { applyFix } from "../project";
 import { isGraph, shapeKind } from "../store/kinds";
 import type { Shape } from "../store/rules";
@@ -30,6 +31,7 @@ function onShape(look: Look, run: (shape: Shape) => unknown, when: (shape: Shape
   return onCanvas(look, withShape(run), withShape(when));
 }
 
+const inFlow = (): boolean => activeRule()?.type === FLOW;
 const hasSelection = (): boolean => selectedIds().length > 0;
 
 const fixable = ({ id }: Shape): Diagnostic | undefined =>
@@ -60,10 +62,17 @@ export const CANVAS_ACTIONS = {
   addBranch: onShape(
     { label: "Add branch", icon: "git-branch", keys: ["B"] },
     ({ id }) => commands.branch(id),
-    (shape) => isEnd(shapeKind(shape)),
+    (shape) => inFlow() && isEnd(shapeKind(shape, activeRule())),
+  ),
+  addPath: onShape(
+    { label: "Add path…", icon: "git-branch" },
+    ({ id }) => commands.offerPath(id),
+    ({ kind }) => kind === SPLIT,
   ),
   addNote: onCanvas({ label: "Add a note", icon: "sticky-note", keys: ["N"] }, () => commands.addNote()),
-  connect: onShape({ label: "Connect to…", icon: "arrow-right", keys: ["C"] }, commands.offerConnections, givesOutput),
+  connect: onShape({ label: "Connect to…", icon: "arrow-right", keys: ["C"] }, commands.offerConnections, ({ id }) =>
+    givesOutput(activeGraph(), id),
+  ),
   disconnect: onShape(
     { label: "Disconnect…", icon: "ban", keys: ["D"] },
     commands.offerDisconnections,
@@ -100,12 +109,17 @@ export function showCanvasMenu(at: Point): void {
   const all = CANVAS_ACTIONS;
   const [shape, link] = [selectedShape(), selectedLink()];
   const here = (action: Action, run: Action["run"]): Action => ({ ...action, run });
-  const chooseFile = onCanvas({ label: "Choose a file…", icon: "file-plus" }, () => addFileSource(undefined, at));
+  const chooseFile = onCanvas(
+    { label: "Choose a file…", icon: "file-plus" },
+    () => addFileSource(undefined, at),
+    inFlow,
+  );
   const adding = [
     all.fix,
-    ...(isSource(shapeKind(shape)) ? [chooseFile] : []),
+    ...(isSource(shapeKind(shape, activeRule())) ? [chooseFile] : []),
     all.addShape,
     all.addBranch,
+    all.addPath,
     all.connect,
   ];
   const edits = [all.copy, all.duplicate, all.delete];
@@ -125,7 +139,11 @@ export function showCanvasMenu(at: Point): void {
   } else if (link) {
     showMenu("Connector", at, menuOf([here(all.addShape, offer), all.delete]));
   } else {
-    const adds = [here(all.addShape, offer), chooseFile, here(all.addNote, () => commands.addNote(at))];
+    const adds = [
+      here(all.addShape, offer),
+      ...(inFlow() ? [chooseFile] : []),
+      here(all.addNote, () => commands.addNote(at)),
+    ];
     showMenu("Canvas", at, menuOf(adds, [all.paste, all.selectAll], [all.tidy, all.fit]));
   }
 }

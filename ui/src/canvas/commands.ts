@@ -1,23 +1,15 @@
 /** What a user can do to the open graph. Each command is one undo step. */
 
 import type { ShapeKindView } from "../api/generated";
-import {
-  addBranch,
-  addShape,
-  connect,
-  disconnect,
-  moveShapes,
-  type Place,
-  putShape,
-  removeShapes,
-} from "../graph/edits";
+import { addableKinds, addShape, canFollow, type Place } from "../graph/adding";
+import { addBranch, connect, disconnect, makeRoom, moveShapes, putShape, removeShapes } from "../graph/edits";
 import {
   type Graph,
   givesOutput,
   idsWhere,
-  inputNames,
   isEnd,
   isNote,
+  kindOf,
   type Link,
   linkFault,
   linkId,
@@ -27,10 +19,11 @@ import {
   NOTE,
   type Point,
   type Port,
+  sideInputs,
 } from "../graph/graph";
 import { freeSpot, minus, positionOf, readGraph, tidy, withGraph } from "../graph/layout";
 import { edit, getRule } from "../store/document";
-import { shapeKind, shapeKindsOf, shapeTitle } from "../store/kinds";
+import { shapeTitle } from "../store/kinds";
 import { type Rule, type Rules, type Shape, shapeOf, typeOf } from "../store/rules";
 import { goToField, openRule, select, useSession } from "../store/session";
 import { type PickItem, showPicker, toast } from "../ui";
@@ -68,14 +61,12 @@ export function editGraph(
   focusCanvas();
 }
 
-export const addableKinds = (): ShapeKindView[] => shapeKindsOf(activeRule()).filter((kind) => kind.kind !== NOTE);
-
 /** After the selected shape or, failing that, before the selected or first destination. */
 export function defaultPlace(kind?: ShapeKindView): Place {
   const graph = activeGraph();
   const shape = selectedShape();
-  if (kind?.takes_input === false) return { at: cornerAt() };
-  if (shape && givesOutput(shape)) return { after: mainPort(shape.id) };
+  if (kind && !canFollow(kind)) return { at: cornerAt() };
+  if (shape && givesOutput(graph, shape.id)) return { after: mainPort(shape.id) };
   const end = shape && !isNote(shape) ? shape.id : idsWhere(graph, isEnd)[0];
   const link = selectedLink() ?? linksOf(graph).find(({ to }) => to.shape === end);
   return link ? { link } : { at: cornerAt() };
@@ -98,13 +89,19 @@ export function kindItem(kind: ShapeKindView, place?: Place): PickItem {
 /** Offers the shapes that can go in this place. */
 export function offerShapes(place: Place, at: Point): void {
   const loose = !("link" in place || "after" in place);
-  const kinds = addableKinds().filter((kind) => loose || kind.takes_input);
+  const kinds = addableKinds(activeGraph()).filter((kind) => loose || canFollow(kind));
   const endsLast = kinds.toSorted((a, b) => Number(isEnd(a)) - Number(isEnd(b)));
   showPicker(
     "Add a shape",
     endsLast.map((kind) => kindItem(kind, place)),
     at,
   );
+}
+
+/** Offers the first shape of a new path from a Split. */
+export function offerPath(split: string): void {
+  const after = mainPort(split);
+  offerShapes({ after, at: makeRoom(activeGraph(), after, []) }, menuPoint(split));
 }
 
 export const branch = (destination: string): void =>
@@ -142,7 +139,7 @@ export function nudge(by: Point): void {
 }
 
 export function tidyUp(): void {
-  editGraph("Tidy layout", (graph) => Object.assign(graph, { positions: tidy(graph.shapes) }));
+  editGraph("Tidy layout", (graph) => Object.assign(graph, { positions: tidy(graph) }));
   zoomToFit(activeGraph());
 }
 
@@ -174,7 +171,8 @@ export function enter(id: string): void {
 }
 
 function portTitle(graph: Graph, { shape, name }: Port): string {
-  return `${shapeTitle(graph.shapes.get(shape))}${name === MAIN ? "" : ` (${name})`}`;
+  const label = sideInputs(graph, shape).find((side) => side.name === name)?.label ?? name;
+  return `${shapeTitle(graph.shapes.get(shape), graph)}${name === MAIN ? "" : ` (${label})`}`;
 }
 
 function offerLinks(label: string, links: Link[], run: (link: Link) => void): void {
@@ -182,7 +180,7 @@ function offerLinks(label: string, links: Link[], run: (link: Link) => void): vo
   const item = (one: Link): PickItem => ({
     label: `${portTitle(graph, one.from)} → ${portTitle(graph, one.to)}`,
     detail: `${one.from.shape} → ${one.to.shape}`,
-    icon: shapeKind(graph.shapes.get(one.to.shape))?.icon,
+    icon: kindOf(graph, one.to.shape)?.icon,
     run: () => run(one),
   });
   if (links.length === 0) toast(`There is nothing to ${label.toLowerCase()}.`, "error");
@@ -192,8 +190,8 @@ function offerLinks(label: string, links: Link[], run: (link: Link) => void): vo
 export function offerConnections(shape: Shape): void {
   const graph = activeGraph();
   const outputs = [MAIN, ...(viewOf(shape.id)?.other_outputs ?? [])].map((name) => ({ shape: shape.id, name }));
-  const inputs = [...graph.shapes.values()].flatMap((other) =>
-    inputNames(other).map((name) => ({ shape: other.id, name })),
+  const inputs = [...graph.shapes.keys()].flatMap((other) =>
+    [{ name: MAIN }, ...sideInputs(graph, other)].map(({ name }) => ({ shape: other, name })),
   );
   const links = outputs.flatMap((from) => inputs.map((to) => ({ from, to })));
   offerLinks(

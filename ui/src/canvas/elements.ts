@@ -3,23 +3,27 @@
 import { type Edge, type Node, Position } from "@xyflow/react";
 import type { Analysis, CountsView, Diagnostic } from "../api/generated";
 import { textOf } from "../api/json";
+import { SPLIT } from "../graph/adding";
 import {
+  carries,
+  FLOW,
   type Graph,
   givesOutput,
-  inputNames,
   isAbstract,
+  isChooser,
   isEnd,
   isMain,
   isNote,
   isSource,
+  kindOf,
   type Link,
   linkId,
   MAIN,
+  sideInputs,
   takesInput,
 } from "../graph/graph";
 import { NOTE_SIZE, positionOf, SHAPE } from "../graph/layout";
-import { shapeKind, shapeTitle } from "../store/kinds";
-import type { Shape } from "../store/rules";
+import { shapeTitle } from "../store/kinds";
 
 export const PORT_SIZE = 10;
 
@@ -32,6 +36,9 @@ export interface PortView {
   width: number;
   height: number;
   connected: boolean;
+  label: string;
+  /** Whether connecting it adds a case or a share. */
+  spare?: boolean;
 }
 
 export type ShapeData = {
@@ -41,7 +48,8 @@ export type ShapeData = {
   family: string;
   ports: PortView[];
   diagnostics: Diagnostic[];
-  isEnd: boolean;
+  /** What the button below it adds. */
+  grows?: "branch" | "path";
   /** A source that has no data yet. */
   waiting: boolean;
   counts?: { input?: number; output?: number; failed: number; share: number };
@@ -50,11 +58,13 @@ export type ShapeData = {
 export type ShapeNode = Node<ShapeData, "shape">;
 export type NoteNode = Node<{ text: string }, "note">;
 export type CanvasNode = ShapeNode | NoteNode;
-export type LinkEdge = Edge<{ link: Link }, "link">;
+export type LinkEdge = Edge<{ link: Link; carries: boolean }, "link">;
 
-function portsOf(shape: Shape, otherOutputs: string[], links: Link[]): PortView[] {
-  const read = new Set(links.filter(({ from }) => from.shape === shape.id).map(({ from }) => from.name));
-  const fed = new Set(links.filter(({ to }) => to.shape === shape.id).map(({ to }) => to.name));
+const PORT_GAP = 28;
+
+function portsOf(graph: Graph, shape: string, otherOutputs: string[], links: Link[]): PortView[] {
+  const read = new Set(links.filter(({ from }) => from.shape === shape).map(({ from }) => from.name));
+  const fed = new Set(links.filter(({ to }) => to.shape === shape).map(({ to }) => to.name));
   const port = (type: PortView["type"], id: string, position: Position, x: number, y: number): PortView => ({
     id,
     type,
@@ -64,20 +74,29 @@ function portsOf(shape: Shape, otherOutputs: string[], links: Link[]): PortView[
     width: PORT_SIZE,
     height: PORT_SIZE,
     connected: (type === "source" ? read : fed).has(id),
+    label: id.replaceAll("_", " "),
   });
+  const sides = sideInputs(graph, shape);
+  const onLeft = isChooser(kindOf(graph, shape));
   // A port that a link names is drawn even when the shape should not have it, so that the link can be removed.
-  const below = [
-    ...inputNames(shape).map((name) => ["target", name] as const),
-    ...[...new Set([...otherOutputs, ...read])].map((name) => ["source", name] as const),
-  ].filter(([, name]) => name !== MAIN);
+  const outputs = [...new Set([...otherOutputs, ...read])].filter((name) => name !== MAIN);
+  const first = onLeft ? 0 : sides.length;
+  // The first side input is furthest left, because the lines that feed later ones lie lower.
+  const below = (index: number): number =>
+    SHAPE.width / 2 + index * Math.min(PORT_GAP, 56 / (first + outputs.length - 1));
   return [
-    ...(takesInput(shape) || fed.has(MAIN) ? [port("target", MAIN, Position.Left, 0, SHAPE.height / 2)] : []),
-    ...(givesOutput(shape) || read.has(MAIN)
+    ...(takesInput(graph, shape) || fed.has(MAIN) ? [port("target", MAIN, Position.Left, 0, SHAPE.height / 2)] : []),
+    ...(givesOutput(graph, shape) || read.has(MAIN)
       ? [port("source", MAIN, Position.Right, SHAPE.width, SHAPE.height / 2)]
       : []),
-    ...below.map(([type, name], index) =>
-      port(type, name, Position.Bottom, SHAPE.width / 2 + index * 28, SHAPE.height),
-    ),
+    ...sides.map(({ name, label, spare }, index) => ({
+      ...(onLeft
+        ? port("target", name, Position.Left, 0, (SHAPE.height * (index + 1)) / (sides.length + 1))
+        : port("target", name, Position.Bottom, below(index), SHAPE.height)),
+      label,
+      spare,
+    })),
+    ...outputs.map((name, index) => port("source", name, Position.Bottom, below(first + index), SHAPE.height)),
   ];
 }
 
@@ -97,20 +116,20 @@ export function nodesOf(
       const size = { width: NOTE_SIZE.width, initialHeight: NOTE_SIZE.height };
       return { id, type: "note", position, ...size, ariaLabel: "Note", data: { text: textOf(shape.text) } };
     }
-    const [kind, view, count] = [shapeKind(shape), views.get(id), countsOf.get(id)];
-    const ports = portsOf(shape, view?.other_outputs ?? [], links);
+    const [kind, view, count] = [kindOf(graph, id), views.get(id), countsOf.get(id)];
+    const ports = portsOf(graph, id, view?.other_outputs ?? [], links);
     const data: ShapeData = {
-      title: shapeTitle(shape),
+      title: shapeTitle(shape, graph),
       summary: view?.summary || (view && kind ? "Nothing set yet" : ""),
       icon: kind?.icon ?? "circle-question-mark",
       family: kind?.family ?? "unknown",
       ports,
       diagnostics: analysis?.diagnostics.filter((diagnostic) => diagnostic.shape === id) ?? [],
-      isEnd: isEnd(kind),
-      waiting: isSource(kind) && isAbstract(shape),
+      grows: shape.kind === SPLIT ? "path" : isEnd(kind) && graph.type === FLOW ? "branch" : undefined,
+      waiting: isSource(kind) && isAbstract(graph, id),
       counts: count && {
-        input: takesInput(shape) ? count.input : undefined,
-        output: givesOutput(shape) ? count.output : undefined,
+        input: takesInput(graph, id) ? count.input : undefined,
+        output: givesOutput(graph, id) ? count.output : undefined,
         failed: count.failed,
         share: seconds > 0 ? count.busy_seconds / seconds : 0,
       },
@@ -121,7 +140,9 @@ export function nodesOf(
 }
 
 export function edgesOf(graph: Graph, links: Link[]): LinkEdge[] {
-  const title = (id: string): string => shapeTitle(graph.shapes.get(id));
+  const title = (id: string): string => shapeTitle(graph.shapes.get(id), graph);
+  const labelOf = ({ to }: Link): string | undefined =>
+    sideInputs(graph, to.shape).find(({ name }) => name === to.name)?.label;
   return links.map((link) => ({
     id: linkId(link),
     type: "link",
@@ -131,7 +152,8 @@ export function edgesOf(graph: Graph, links: Link[]): LinkEdge[] {
     targetHandle: link.to.name,
     className: isMain(link) ? undefined : "side",
     ariaLabel: `${title(link.from.shape)} to ${title(link.to.shape)}`,
-    data: { link },
+    label: carries(graph, link) && !isMain(link) ? labelOf(link) : undefined,
+    data: { link, carries: carries(graph, link) },
   }));
 }
 

@@ -1,10 +1,18 @@
 /** What the canvas draws. Hundreds of these must pan smoothly, so they are memoised and have no shadows. */
 
-import { BaseEdge, type EdgeProps, getBezierPath, getSmoothStepPath, Handle, type NodeProps } from "@xyflow/react";
+import {
+  BaseEdge,
+  type EdgeProps,
+  getBezierPath,
+  getSmoothStepPath,
+  Handle,
+  type NodeProps,
+  Position,
+} from "@xyflow/react";
 import { type MouseEvent, memo, type ReactNode } from "react";
 import { MAIN } from "../graph/graph";
 import { classes, Icon } from "../ui";
-import { branch, offerShapes } from "./commands";
+import { branch, offerPath, offerShapes } from "./commands";
 import type { LinkEdge, NoteNode, PortView, ShapeData, ShapeNode } from "./elements";
 import { Marker } from "./Marker";
 import { useCanvas } from "./view";
@@ -33,7 +41,15 @@ function Counts({ input, output, failed, share }: NonNullable<ShapeData["counts"
   );
 }
 
-function PortHandle({ port, shape, title }: { port: PortView; shape: string; title: string }): ReactNode {
+interface PortProps {
+  port: PortView;
+  shape: string;
+  title: string;
+  /** Which line below the shape its name is on. */
+  row: number;
+}
+
+function PortHandle({ port, shape, title, row }: PortProps): ReactNode {
   const offer = (event: MouseEvent): void => {
     event.stopPropagation();
     const { x, bottom } = event.currentTarget.getBoundingClientRect();
@@ -43,10 +59,19 @@ function PortHandle({ port, shape, title }: { port: PortView; shape: string; tit
   const main = port.id === MAIN;
   return (
     <>
-      <Handle id={port.id} type={port.type} position={port.position} className="port" style={style} />
-      {!main && (
-        <span className={`port-name ${port.type}`} style={style}>
-          {port.id.replaceAll("_", " ")}
+      <Handle
+        id={port.id}
+        type={port.type}
+        position={port.position}
+        className={classes("port", port.spare && "spare")}
+        style={style}
+      />
+      {!main && !(port.position === Position.Left && port.connected) && (
+        <span
+          className={classes("port-name", port.type, port.position, port.spare && "spare")}
+          style={{ ...style, marginTop: row > 0 ? 8 + row * 14 : undefined }}
+        >
+          {port.label}
         </span>
       )}
       {port.type === "source" && (
@@ -68,6 +93,7 @@ function PortHandle({ port, shape, title }: { port: PortView; shape: string; tit
 const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: ShapeData }): ReactNode {
   const targeted = useCanvas((state) => state.dropTarget === id);
   const faulty = data.diagnostics.some(({ severity }) => severity === "error");
+  const inputsBelow = data.ports.filter(({ type, position }) => type === "target" && position === Position.Bottom);
   return (
     <div
       className={classes("shape", faulty && "faulty", data.waiting && "waiting", targeted && "targeted")}
@@ -85,19 +111,26 @@ const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: Shap
       </div>
       {data.counts && <Counts {...data.counts} />}
       {data.ports.map((port) => (
-        <PortHandle key={`${port.type} ${port.id}`} port={port} shape={id} title={data.title} />
+        <PortHandle
+          key={`${port.type} ${port.id}`}
+          port={port}
+          shape={id}
+          title={data.title}
+          row={inputsBelow.indexOf(port)}
+        />
       ))}
-      {data.isEnd && (
+      {data.grows && (
         <button
           type="button"
           className="add-branch nodrag"
           tabIndex={-1}
           onClick={(event) => {
             event.stopPropagation();
-            branch(id);
+            if (data.grows === "branch") branch(id);
+            else offerPath(id);
           }}
         >
-          <span aria-hidden>+ </span>Add branch
+          <span aria-hidden>+ </span>Add {data.grows}
         </button>
       )}
       <Marker diagnostics={data.diagnostics} />
@@ -105,11 +138,23 @@ const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: Shap
   );
 });
 
-function Connector({ id, ...ends }: EdgeProps<LinkEdge>): ReactNode {
+const LABEL_PADDING: [number, number] = [5, 2];
+
+function Connector({ id, label, data, ...ends }: EdgeProps<LinkEdge>): ReactNode {
   const targeted = useCanvas((state) => state.dropTarget === id);
-  const forward = ends.sourceHandleId === MAIN && ends.targetHandleId === MAIN && ends.targetX > ends.sourceX;
-  const [path] = forward ? getBezierPath(ends) : getSmoothStepPath({ ...ends, borderRadius: 12, offset: 14 });
-  return <BaseEdge path={path} className={targeted ? "targeted" : undefined} interactionWidth={24} />;
+  const forward = ends.sourceHandleId === MAIN && data?.carries && ends.targetX > ends.sourceX;
+  const [path, labelX, labelY] = forward
+    ? getBezierPath(ends)
+    : getSmoothStepPath({ ...ends, borderRadius: 12, offset: ends.sourceY < ends.targetY && !data?.carries ? 30 : 14 });
+  return (
+    <BaseEdge
+      {...{ path, label, labelX, labelY }}
+      labelBgPadding={LABEL_PADDING}
+      labelBgBorderRadius={8}
+      className={targeted ? "targeted" : undefined}
+      interactionWidth={24}
+    />
+  );
 }
 
 export const NODE_TYPES = {

@@ -8,24 +8,24 @@ import {
   idsWhere,
   isAbstract,
   isSource,
-  linksOf,
+  kindOf,
   type Point,
-  sideFeeders,
+  sideLines,
 } from "../graph/graph";
 import { freeSpot, readGraph, withGraph } from "../graph/layout";
 import { type AddedData, addCells, addFile, type UseData } from "../project/addData";
 import { newFlow } from "../project/ruleCommands";
 import { getRule } from "../store/document";
 import { shapeKindsOf } from "../store/kinds";
-import { classOf, newId, type Rule, type Shape, typeOf } from "../store/rules";
+import { classOf, newId, type Rule, typeOf } from "../store/rules";
 import { openRule, select, showPreview } from "../store/session";
 import { activeId, activeRule, selectedShape } from "./commands";
 import { cornerAt, idAt, reveal } from "./view";
 
 /** The source that is waiting for data. A flow that has a class may be abstract on purpose, so its own comes last. */
 function emptySource(graph: Graph, flow: Rule, selected: string | undefined): string | undefined {
-  const feeders = sideFeeders(linksOf(graph));
-  const empty = idsWhere(graph, isSource).filter((id) => isAbstract(graph.shapes.get(id) as Shape));
+  const feeders = sideLines(graph);
+  const empty = idsWhere(graph, isSource).filter((id) => isAbstract(graph, id));
   const wantsSecondary = classOf(flow) !== "";
   return empty.find((id) => id === selected) ?? empty.find((id) => feeders.has(id) === wantsSecondary) ?? empty[0];
 }
@@ -42,9 +42,9 @@ async function addSource(addData: (use: UseData) => Promise<AddedData | null>, s
     const waiting = sources.find((id) => id === under) ?? emptySource(graph, flow, selected);
     sourceId =
       waiting ?? putShape(graph, { kind: shapeKindsOf(flow).find(isSource)?.kind }, freeSpot(graph.positions, corner));
-    const cleared = alternatives(graph.shapes.get(sourceId) as Shape).map((key) => [key, undefined]);
+    const cleared = alternatives(kindOf(graph, sourceId)).map((key) => [key, undefined]);
     change(graph, sourceId, { ...Object.fromEntries(cleared), data_set: data.name });
-    const primary = sources.length === 0 || (waiting !== undefined && !sideFeeders(linksOf(graph)).has(waiting));
+    const primary = sources.length === 0 || (waiting !== undefined && !sideLines(graph).has(waiting));
     rules[flowId] = withGraph(primary ? { ...flow, class: data.class } : flow, graph);
   });
   if (!added) return;

@@ -27,7 +27,7 @@ function Samples(): ReactNode {
 function ShapeSettings(): ReactNode {
   const form = useForm();
   const mayBeAbstract = useMayBeAbstract();
-  const kind = shapeKind(form.settings);
+  const kind = shapeKind(form.settings, form.rule);
   const schema = schemaFrom(kind?.schema);
   const named = Object.entries(schema.properties ?? {}).some(
     ([key, own]) => own["x-one-of"] && form.settings[key] != null,

@@ -1,17 +1,15 @@
 /** Changes to a graph's structure. Each keeps the lines whole and makes room for what it adds. */
 
-import type { ShapeKindView } from "../api/generated";
 import type { JsonObject } from "../api/json";
 import { shapeKindsOf, starterOf } from "../store/kinds";
 import { type Shape, unusedName } from "../store/rules";
 import {
+  carries,
   downstream,
   type Graph,
-  idsWhere,
-  inputNames,
   isEnd,
   isMain,
-  isSource,
+  kindOf,
   type Link,
   linksOf,
   MAIN,
@@ -21,37 +19,40 @@ import {
   portNamed,
   referencesOf,
   referenceTo,
-  samePort,
-  sideFeeders,
+  sideLines,
   upstream,
 } from "./graph";
-import { COLUMN, freeOffset, freeSpot, minus, plus, positionOf, ROW, SECONDARY_OFFSET } from "./layout";
-
-/** Loose at a point, after an output (before all that read it, or on a line of its own at a point), or in a link. */
-export type Place = { at: Point } | { after: Port; at?: Point } | { link: Link };
+import { COLUMN, freeOffset, freeSpot, minus, plus, positionOf, ROW } from "./layout";
+import { rewired, type Side } from "./sides";
 
 export function change(graph: Graph, id: string, settings: JsonObject): void {
   const shape = graph.shapes.get(id);
   if (shape) graph.shapes.set(id, { ...shape, ...settings, id });
 }
 
+function rewire(graph: Graph, id: string, next: (side: Side) => string): void {
+  const shape = graph.shapes.get(id);
+  if (shape) graph.shapes.set(id, rewired(shape, kindOf(graph, id)?.side_inputs ?? [], next));
+}
+
+/** A side input takes the last of them. */
 function setInput(graph: Graph, { shape, name }: Port, references: string[]): void {
   const unique = [...new Set(references)];
-  change(graph, shape, { [name]: name === MAIN && unique.length > 1 ? unique : unique.at(-1) });
+  if (name === MAIN) change(graph, shape, { from: unique.length > 1 ? unique : unique[0] });
+  else rewire(graph, shape, (side) => (side.name === name ? (references.at(-1) ?? "") : side.reference));
 }
 
 /** Makes the link's target read these in place of the link's source. */
-function reroute(graph: Graph, { from, to }: Link, references: string[]): void {
-  const before = referencesOf(graph.shapes.get(to.shape), to.name);
+export function reroute(graph: Graph, { from, to }: Link, references: string[]): void {
   setInput(
     graph,
     to,
-    before.flatMap((reference) => (reference === referenceTo(from) ? references : [reference])),
+    referencesOf(graph, to).flatMap((reference) => (reference === referenceTo(from) ? references : [reference])),
   );
 }
 
 export function connect(graph: Graph, { from, to }: Link): void {
-  setInput(graph, to, [...referencesOf(graph.shapes.get(to.shape), to.name), referenceTo(from)]);
+  setInput(graph, to, [...referencesOf(graph, to), referenceTo(from)]);
 }
 
 export const disconnect = (graph: Graph, link: Link): void => reroute(graph, link, []);
@@ -68,66 +69,49 @@ export function moveShapes(graph: Graph, ids: Iterable<string>, by: Point): void
 }
 
 /** These shapes, and those that feed nothing but their side inputs. */
-function withFeeders(links: Link[], ids: Set<string>): Set<string> {
-  const starts = links.filter((link) => !isMain(link) && ids.has(link.to.shape)).map((link) => link.from.shape);
-  const feeders = upstream(links, starts);
-  const shared = links.filter(
-    ({ from, to }) => feeders.has(from.shape) && !feeders.has(to.shape) && !ids.has(to.shape),
-  );
-  for (const id of upstream(
-    links,
-    shared.map((link) => link.from.shape),
-  ))
-    feeders.delete(id);
+function withFeeders(graph: Graph, links: Link[], ids: Set<string>): Set<string> {
+  const consults = (link: Link): boolean => !carries(graph, link) && ids.has(link.to.shape);
+  const starts = (chosen: Link[]): string[] => chosen.map((link) => link.from.shape);
+  const feeders = upstream(links, starts(links.filter(consults)));
+  const shared = links.filter((link) => feeders.has(link.from.shape) && !feeders.has(link.to.shape) && !consults(link));
+  for (const id of upstream(links, starts(shared))) feeders.delete(id);
   return new Set([...ids, ...feeders]);
 }
 
+/** Moves these shapes, and all that follows them, so that none is left of `x`. */
+export function pushRight(graph: Graph, ids: string[], x: number): void {
+  const links = linksOf(graph);
+  const short = x - Math.min(...ids.map((id) => positionOf(graph, id).x));
+  const after = downstream(links, ids);
+  const apart = sideLines(graph, links);
+  const moved = [...withFeeders(graph, links, after)].filter((id) => after.has(id) || apart.has(id));
+  if (short > 0) moveShapes(graph, moved, { x: short, y: 0 });
+}
+
 /** Frees the column after `source` for a shape that goes into these links, and gives its place. */
-function makeRoom(graph: Graph, source: Port, cut: Link[]): Point {
+export function makeRoom(graph: Graph, source: Port, cut: Link[]): Point {
   const links = linksOf(graph);
   const start = positionOf(graph, source.shape);
   const first = cut[0];
   if (!first) return freeSpot(graph.positions, plus(start, { x: COLUMN, y: source.name === MAIN ? 0 : ROW }));
-  if (sideFeeders(links).has(source.shape)) {
+  if (sideLines(graph, links).has(source.shape)) {
     // A secondary line grows to the left, so that its end stays below the shape that it feeds.
     moveShapes(graph, upstream(links, [source.shape]), { x: -COLUMN, y: 0 });
     return start;
   }
-  const readers = cut.map((link) => link.to.shape);
-  const short = start.x + 2 * COLUMN - Math.min(...readers.map((id) => positionOf(graph, id).x));
-  const after = downstream(links, readers);
-  const y = cut.length === 1 ? positionOf(graph, first.to.shape).y : start.y;
-  if (short > 0) moveShapes(graph, withFeeders(links, after), { x: short, y: 0 });
+  const reader = positionOf(graph, first.to.shape);
+  const joins = links.some(
+    (link) =>
+      link !== first && link.to.shape === first.to.shape && link.from.shape !== source.shape && carries(graph, link),
+  );
+  let y = cut.length === 1 && !joins ? reader.y : start.y;
+  if (cut.length === 1 && !carries(graph, first)) y = Math.max(start.y, reader.y + ROW);
+  pushRight(
+    graph,
+    cut.map((link) => link.to.shape),
+    start.x + 2 * COLUMN,
+  );
   return freeSpot(graph.positions, { x: start.x + COLUMN, y });
-}
-
-/** Gives each side input a source: one that the user left unconnected, or else a new one. */
-function bringSecondaries(graph: Graph, id: string, kind: ShapeKindView): void {
-  const sourceKind = shapeKindsOf({ type: graph.type }).find(isSource);
-  for (const name of sourceKind ? kind.side_inputs : []) {
-    const read = new Set(linksOf(graph).map((link) => link.from.shape));
-    const sources = idsWhere(graph, isSource);
-    const loose = sources.some((source) => read.has(source)) ? sources.find((source) => !read.has(source)) : undefined;
-    if (loose) graph.positions.delete(loose);
-    const at = freeSpot(graph.positions, plus(positionOf(graph, id), SECONDARY_OFFSET));
-    const source = loose ?? putShape(graph, { kind: sourceKind?.kind, ...starterOf(sourceKind) }, at);
-    graph.positions.set(source, at);
-    connect(graph, { from: mainPort(source), to: { shape: id, name } });
-  }
-}
-
-export function addShape(graph: Graph, kind: ShapeKindView, place: Place): string {
-  const source = "link" in place ? place.link.from : "after" in place ? place.after : undefined;
-  const point = "at" in place ? place.at : undefined;
-  const readers =
-    "link" in place ? [place.link] : linksOf(graph).filter((link) => source && samePort(link.from, source));
-  const cut = point || !kind.gives_output || !kind.takes_input ? [] : readers;
-  const at = point || !source ? freeSpot(graph.positions, point ?? { x: 0, y: 0 }) : makeRoom(graph, source, cut);
-  const from = source && kind.takes_input ? { from: referenceTo(source) } : {};
-  const id = putShape(graph, { kind: kind.kind, ...from, ...starterOf(kind) }, at);
-  for (const link of cut) reroute(graph, link, [id]);
-  bringSecondaries(graph, id, kind);
-  return id;
 }
 
 /** Another destination, below this one, that gets the same records. */
@@ -142,8 +126,8 @@ function closeGap(graph: Graph, id: string, links: Link[]): void {
   const [reader, ...more] = links.filter((link) => link.from.shape === id);
   if (!reader || more.length > 0 || !isMain(reader) || !links.some((link) => link.to.shape === id)) return;
   const gap = minus(positionOf(graph, id), positionOf(graph, reader.to.shape));
-  if (gap.x !== -COLUMN || gap.y !== 0 || sideFeeders(links).has(id)) return;
-  const moved = withFeeders(links, downstream(links, [reader.to.shape]));
+  if (gap.x !== -COLUMN || gap.y !== 0 || sideLines(graph, links).has(id)) return;
+  const moved = withFeeders(graph, links, downstream(links, [reader.to.shape]));
   const joined = links.some(
     (link) => link !== reader && isMain(link) && moved.has(link.to.shape) && !moved.has(link.from.shape),
   );
@@ -154,12 +138,12 @@ function closeGap(graph: Graph, id: string, links: Link[]): void {
 
 /** What read a removed shape's main output reads its input instead. A secondary source that is left unread goes too. */
 export function removeShapes(graph: Graph, ids: string[]): void {
-  for (const id of [...withFeeders(linksOf(graph), new Set(ids))].reverse()) {
+  for (const id of [...withFeeders(graph, linksOf(graph), new Set(ids))].reverse()) {
     const links = linksOf(graph);
     if (ids.length === 1) closeGap(graph, id, links);
-    const inputs = referencesOf(graph.shapes.get(id), MAIN).filter(
-      (input) => portNamed(graph.shapes, input)?.shape !== id,
-    );
+    const inputs = links
+      .filter((link) => link.to.shape === id && link.from.shape !== id && carries(graph, link))
+      .map((link) => referenceTo(link.from));
     for (const link of links.filter(({ from }) => from.shape === id)) {
       reroute(graph, link, link.from.name === MAIN ? inputs : []);
     }
@@ -170,7 +154,7 @@ export function removeShapes(graph: Graph, ids: string[]): void {
 
 /** These shapes with their own secondary sources, as a graph apart. */
 export function fragmentOf(graph: Graph, ids: string[]): Graph {
-  const taken = withFeeders(linksOf(graph), new Set(ids));
+  const taken = withFeeders(graph, linksOf(graph), new Set(ids));
   const fragment = { ...graph, shapes: new Map([...graph.shapes].filter(([id]) => taken.has(id))) };
   for (const link of linksOf(graph)) if (!taken.has(link.from.shape)) disconnect(fragment, link);
   return fragment;
@@ -189,10 +173,13 @@ export function pasteShapes(graph: Graph, fragment: Graph, offset: Point): strin
     const wanted = graph.shapes.has(id) ? id.replace(/(?<=\D)\d+$/, "") : id;
     ids.set(id, putShape(graph, settings, plus(positionOf(fragment, id), free), wanted));
   }
-  const renamed = (port: Port): Port => ({ ...port, shape: ids.get(port.shape) ?? port.shape });
-  for (const shape of shapes) {
-    for (const name of inputNames(shape)) setInput(graph, renamed({ shape: shape.id, name }), []);
+  const renamed = (reference: string): string => {
+    const port = portNamed(fragment.shapes, reference);
+    return port ? referenceTo({ ...port, shape: ids.get(port.shape) ?? port.shape }) : "";
+  };
+  for (const id of ids.values()) {
+    setInput(graph, mainPort(id), referencesOf(graph, mainPort(id)).map(renamed).filter(Boolean));
+    rewire(graph, id, (side) => renamed(side.reference));
   }
-  for (const { from, to } of linksOf(fragment)) connect(graph, { from: renamed(from), to: renamed(to) });
   return [...ids.values()];
 }

@@ -5,7 +5,8 @@ import { type JsonObject, parse, stringify } from "../api/json";
 import { edit, loadDocument, redo, setField, undo, unsavedIds, useDocument } from "../store/document";
 import type { Rule } from "../store/rules";
 import { useSession } from "../store/session";
-import { addBranch, addShape, connect, disconnect, fragmentOf, moveShapes, pasteShapes, removeShapes } from "./edits";
+import { addShape } from "./adding";
+import { addBranch, connect, disconnect, fragmentOf, moveShapes, pasteShapes, removeShapes } from "./edits";
 import { downstream, type Graph, givesOutput, linkFault, linksOf, mainPort, referenceTo } from "./graph";
 import { COLUMN, positionOf, readGraph, tidy, withGraph } from "./layout";
 
@@ -48,7 +49,7 @@ describe("drawing", () => {
     expect(drawn(graph)).toEqual(["in>out"]);
   });
 
-  test("links that give a cycle, a second primary source or a primary on the side are refused", () => {
+  test("links that give a cycle or a second primary source are refused, and the main line may feed a side input", () => {
     const graph = line();
     addShape(graph, merge, { after: mainPort("in") });
     addShape(graph, filter, { after: mainPort("merge") });
@@ -56,7 +57,7 @@ describe("drawing", () => {
       linkFault(graph, { from: mainPort(from), to: { shape: to, name } });
     expect(fault("filter", "merge")).toMatch(/circle/);
     expect(fault("source", "out")).toMatch(/one primary/);
-    expect(fault("in", "merge", "secondary")).toMatch(/of its own/);
+    expect(fault("in", "merge", "secondary")).toBeUndefined();
     expect(fault("in", "out")).toBeUndefined();
   });
 
@@ -71,7 +72,7 @@ describe("drawing", () => {
     const graph = line();
     addShape(graph, merge, { after: mainPort("in") });
     addBranch(graph, "out");
-    const rows = new Map([...tidy(graph.shapes)].map(([id, { y }]) => [id, y]));
+    const rows = new Map([...tidy(graph)].map(([id, { y }]) => [id, y]));
     expect(Object.fromEntries(rows)).toEqual({ in: 0, merge: 0, out: 0, source: 120, destination: 240 });
   });
 
@@ -97,8 +98,7 @@ describe("drawing", () => {
 const pick = <T>(items: Iterable<T>, index: number): T | undefined => [...items].at(index % [...items].length);
 
 const CHANGES: ((graph: Graph, a: string, b: string, n: number) => unknown)[] = [
-  (graph, a, _, n) =>
-    givesOutput(graph.shapes.get(a)) && addShape(graph, pick(KINDS, n) as ShapeKindView, { after: mainPort(a) }),
+  (graph, a, _, n) => givesOutput(graph, a) && addShape(graph, pick(KINDS, n) as ShapeKindView, { after: mainPort(a) }),
   (graph, _a, _b, n) => addShape(graph, pick(KINDS, n) as ShapeKindView, { at: { x: n, y: n } }),
   (graph, a) => graph.shapes.size > 3 && removeShapes(graph, [a]),
   (graph, a, b) => {
@@ -111,7 +111,7 @@ const CHANGES: ((graph: Graph, a: string, b: string, n: number) => unknown)[] = 
   },
   (graph, a, b) => pasteShapes(graph, fragmentOf(graph, [a, b]), { x: 0, y: 0 }),
   (graph, a, _, n) => moveShapes(graph, [a], { x: n, y: -n }),
-  (graph) => Object.assign(graph, { positions: tidy(graph.shapes) }),
+  (graph) => Object.assign(graph, { positions: tidy(graph) }),
 ];
 
 function editAtRandom([which, first, second]: [number, number, number]): void {

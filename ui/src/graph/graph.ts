@@ -4,6 +4,7 @@ import type { ShapeKindView } from "../api/generated";
 import { entries, getKey, textOf } from "../api/json";
 import { shapeKind } from "../store/kinds";
 import type { Shape } from "../store/rules";
+import { type Side, sidesOf } from "./sides";
 
 export interface Point {
   x: number;
@@ -19,7 +20,7 @@ export interface Graph {
 
 export interface Port {
   shape: string;
-  /** MAIN, or the name of a second output or of a side input's setting. */
+  /** MAIN, the name of a second output, or the pointer of a side input's setting. */
   name: string;
 }
 
@@ -38,25 +39,52 @@ export const isMain = (link: Link): boolean => link.to.name === MAIN;
 export const linkId = ({ from, to }: Link): string => JSON.stringify([from.shape, from.name, to.shape, to.name]);
 export const referenceTo = ({ shape, name }: Port): string => (name === MAIN ? shape : `${shape}.${name}`);
 
-export const isSource = (kind: ShapeKindView | undefined): boolean => !!kind && !kind.takes_input && kind.gives_output;
+export const FLOW = "data_flow";
+export const EVENTS = "event_strategy";
+export const STRATEGY = "strategy";
+
+type Shapes = Pick<Graph, "type" | "shapes">;
+
+export const kindOf = (graph: Shapes, id: string | undefined): ShapeKindView | undefined =>
+  shapeKind(graph.shapes.get(id ?? ""), graph);
+
+/** A shape such as Switch has side inputs only, and passes on the records of one of them. */
+export const isChooser = (kind: ShapeKindView | undefined): boolean =>
+  !!kind && !kind.takes_input && kind.side_inputs.length > 0;
+export const isSource = (kind: ShapeKindView | undefined): boolean =>
+  !!kind && !kind.takes_input && kind.gives_output && !isChooser(kind);
 export const isEnd = (kind: ShapeKindView | undefined): boolean => !!kind && kind.takes_input && !kind.gives_output;
 export const isNote = (shape: Shape | undefined): boolean => shape?.kind === NOTE;
-export const takesInput = (shape: Shape | undefined): boolean =>
-  !isNote(shape) && (shapeKind(shape)?.takes_input ?? true);
-export const givesOutput = (shape: Shape | undefined): boolean =>
-  !isNote(shape) && (shapeKind(shape)?.gives_output ?? true);
-export const inputNames = (shape: Shape): string[] => [MAIN, ...(shapeKind(shape)?.side_inputs ?? [])];
+export const takesInput = (graph: Shapes, id: string): boolean =>
+  !isNote(graph.shapes.get(id)) && (kindOf(graph, id)?.takes_input ?? true);
+export const givesOutput = (graph: Shapes, id: string): boolean =>
+  !isNote(graph.shapes.get(id)) && (kindOf(graph, id)?.gives_output ?? true);
+
+export function sideInputs(graph: Shapes, id: string): Side[] {
+  const shape = graph.shapes.get(id);
+  return shape ? sidesOf(shape, kindOf(graph, id)?.side_inputs ?? []) : [];
+}
+
+/** Where a connector goes that is let go on the shape, and not on one of its ports. */
+export function usualInput(graph: Shapes, shape: string): Port {
+  const free = isChooser(kindOf(graph, shape)) && sideInputs(graph, shape).find((side) => side.reference === "");
+  return { shape, name: free ? free.name : MAIN };
+}
 
 /** The settings of which a source or destination has one at most. With none, it is abstract. */
-export function alternatives(shape: Shape): string[] {
-  const settings = entries(getKey(shapeKind(shape)?.schema, "properties"));
+export function alternatives(kind: ShapeKindView | undefined): string[] {
+  const settings = entries(getKey(kind?.schema, "properties"));
   return settings.flatMap(([key, schema]) => (getKey(schema, "x-one-of") === undefined ? [] : [key]));
 }
 
-export const isAbstract = (shape: Shape): boolean => alternatives(shape).every((key) => !shape[key]);
+export const isAbstract = (graph: Shapes, id: string): boolean =>
+  graph.type === FLOW && alternatives(kindOf(graph, id)).every((key) => !graph.shapes.get(id)?.[key]);
 
-export function referencesOf(shape: Shape | undefined, input: string): string[] {
-  const value = shape?.[input];
+export function referencesOf(graph: Shapes, { shape, name }: Port): string[] {
+  const value =
+    name === MAIN
+      ? graph.shapes.get(shape)?.from
+      : sideInputs(graph, shape).find((side) => side.name === name)?.reference;
   return (Array.isArray(value) ? value : [value]).map(textOf).filter(Boolean);
 }
 
@@ -67,16 +95,20 @@ export function portNamed(shapes: Graph["shapes"], reference: string): Port | un
   return dot > 0 && shapes.has(shape) ? { shape, name: reference.slice(dot + 1) } : undefined;
 }
 
-export function linksOf({ shapes }: Pick<Graph, "shapes">): Link[] {
-  return [...shapes.values()].flatMap((shape) =>
-    inputNames(shape).flatMap((name) =>
-      [...new Set(referencesOf(shape, name))].flatMap((reference) => {
-        const from = portNamed(shapes, reference);
-        return from ? [{ from, to: { shape: shape.id, name } }] : [];
-      }),
-    ),
+export function linksOf(graph: Shapes): Link[] {
+  return [...graph.shapes.keys()].flatMap((shape) =>
+    [
+      ...[...new Set(referencesOf(graph, mainPort(shape)))].map((reference) => ({ name: MAIN, reference })),
+      ...sideInputs(graph, shape),
+    ].flatMap(({ name, reference }) => {
+      const from = portNamed(graph.shapes, reference);
+      return from ? [{ from, to: { shape, name } }] : [];
+    }),
   );
 }
+
+/** Whether the link's records go on through its target, and are not only consulted there. */
+export const carries = (graph: Shapes, link: Link): boolean => isMain(link) || isChooser(kindOf(graph, link.to.shape));
 
 function reach(links: Link[], starts: Iterable<string>, near: keyof Link, far: keyof Link): Set<string> {
   const next = new Map<string, string[]>();
@@ -91,36 +123,45 @@ export const downstream = (links: Link[], ids: Iterable<string>): Set<string> =>
 /** These shapes and all that feed them. */
 export const upstream = (links: Link[], ids: Iterable<string>): Set<string> => reach(links, ids, "to", "from");
 
-export function idsWhere(graph: Graph, test: (kind: ShapeKindView | undefined) => boolean): string[] {
-  return [...graph.shapes.values()].filter((shape) => test(shapeKind(shape))).map((shape) => shape.id);
+export function idsWhere(graph: Shapes, test: (kind: ShapeKindView | undefined) => boolean): string[] {
+  return [...graph.shapes.keys()].filter((id) => test(kindOf(graph, id)));
 }
 
-/** The shapes whose records reach a side input. */
-export function sideFeeders(links: Link[]): Set<string> {
-  const ends = links.filter((link) => !isMain(link)).map((link) => link.from.shape);
-  return upstream(links, ends);
+/** The shapes of lines that start at a source of their own and only feed side inputs. */
+export function sideLines(graph: Shapes, links = linksOf(graph)): Set<string> {
+  const consulted = links.filter((link) => !carries(graph, link));
+  const feeders = upstream(
+    links,
+    consulted.map((link) => link.from.shape),
+  );
+  const leaving = links.filter((link) => carries(graph, link) && !feeders.has(link.to.shape));
+  const mainLine = upstream(
+    links.filter((link) => carries(graph, link)),
+    leaving.map((link) => link.from.shape),
+  );
+  for (const id of downstream(links, mainLine)) feeders.delete(id);
+  return feeders;
 }
 
-/** How far the links are from one main line with its secondary sources apart from it. */
-function tangles(graph: Graph, links: Link[]): number {
+function primarySources(graph: Shapes, links: Link[]): number {
   const mainLine = upstream(links.filter(isMain), idsWhere(graph, isEnd));
-  const primaries = idsWhere(graph, isSource).filter((id) => mainLine.has(id));
-  const onBothSides = [...sideFeeders(links)].filter((id) => mainLine.has(id));
-  return onBothSides.length + (graph.type === "data_flow" ? Math.max(primaries.length - 1, 0) : 0);
+  return idsWhere(graph, isSource).filter((id) => mainLine.has(id)).length;
 }
 
 /** Why this link would make the graph invalid, or undefined when it is fine. */
 export function linkFault(graph: Graph, link: Link): string | undefined {
   const { from, to } = link;
   const links = linksOf(graph);
-  if (!givesOutput(graph.shapes.get(from.shape)) || !takesInput(graph.shapes.get(to.shape))) {
+  if (!givesOutput(graph, from.shape) || (isMain(link) && !takesInput(graph, to.shape))) {
     return "Connect an output to an input.";
   }
-  if (links.some((other) => linkId(other) === linkId(link))) return "These are already connected.";
+  const isShare = kindOf(graph, to.shape)?.side_inputs.some((pattern) => pattern.endsWith("#"));
+  const repeats = (other: Link): boolean =>
+    samePort(other.from, from) && (isShare ? other.to.shape === to.shape : samePort(other.to, to));
+  if (links.some(repeats)) return "These are already connected.";
   if (downstream(links, [to.shape]).has(from.shape)) return "That would send records round in a circle.";
-  const kept = isMain(link) ? links : links.filter((other) => !samePort(other.to, to));
-  if (tangles(graph, [...kept, link]) <= tangles(graph, links)) return undefined;
-  return isMain(link)
-    ? "A flow has one primary source. Bring in a second one with Merge or Compose."
-    : "A secondary input needs a source of its own.";
+  if (graph.type === FLOW && primarySources(graph, [...links, link]) > Math.max(primarySources(graph, links), 1)) {
+    return "A flow has one primary source. Bring in a second one with Merge or Compose.";
+  }
+  return undefined;
 }

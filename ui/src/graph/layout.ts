@@ -3,7 +3,18 @@
 import { Graph as DagreGraph, layout } from "@dagrejs/dagre";
 import { entries, fromEntries, isNumber, isObject } from "../api/json";
 import { type Rule, type Shape, shapesOf, typeOf } from "../store/rules";
-import { type Graph, isMain, isNote, type Link, linksOf, MAIN, type Point, sideFeeders, upstream } from "./graph";
+import {
+  carries,
+  type Graph,
+  isMain,
+  isNote,
+  type Link,
+  linksOf,
+  MAIN,
+  type Point,
+  sideLines,
+  upstream,
+} from "./graph";
 
 export const SHAPE = { width: 136, height: 68 };
 export const NOTE_SIZE = { width: 200, height: 68 };
@@ -36,7 +47,12 @@ export const freeSpot = (taken: Positions, wanted: Point): Point => freeOffset(t
 const MAX_LAYERED = 500;
 const PER_ROW = 25;
 
-function layered(ids: string[], links: Link[]): Positions {
+/** The further room that a connector's label needs. */
+export const LABEL_ROOM = 56;
+
+type Shapes = Pick<Graph, "type" | "shapes">;
+
+function layered(graph: Shapes, ids: string[], links: Link[]): Positions {
   if (ids.length > MAX_LAYERED) {
     return new Map(
       ids.map((id, index) => [id, { x: (index % PER_ROW) * COLUMN, y: Math.floor(index / PER_ROW) * ROW }]),
@@ -47,10 +63,17 @@ function layered(ids: string[], links: Link[]): Positions {
   const dagre = new DagreGraph();
   dagre.setGraph({ rankdir: "LR", align: "UL", ranksep: COLUMN - SHAPE.width, nodesep: ROW - SHAPE.height });
   for (const key of keys.values()) dagre.setNode(key, { ...SHAPE });
-  const mainOutputsFirst = links.toSorted((a, b) => Number(b.from.name === MAIN) - Number(a.from.name === MAIN));
-  for (const { from, to } of mainOutputsFirst) {
-    const [start, end] = [keys.get(from.shape), keys.get(to.shape)];
-    if (start && end) dagre.setEdge(start, end, {});
+  // What comes first gets the upper row, so a branch that ends in a side input comes last.
+  const onLine = upstream(
+    links.filter((link) => carries(graph, link)),
+    ids.filter((id) => !links.some(({ from }) => from.shape === id)),
+  );
+  const lateness = (link: Link): number =>
+    Number(link.from.name !== MAIN) + 2 * Number(!carries(graph, link) || !onLine.has(link.to.shape));
+  for (const link of links.toSorted((a, b) => lateness(a) - lateness(b))) {
+    const [start, end] = [keys.get(link.from.shape), keys.get(link.to.shape)];
+    const labelled = carries(graph, link) && !isMain(link);
+    if (start && end) dagre.setEdge(start, end, labelled ? { width: LABEL_ROOM, height: 1, labelpos: "c" } : {});
   }
   layout(dagre, { disableOptimalOrderHeuristic: true });
   const corner = ({ x, y }: Point): Point => ({ x: x - SHAPE.width / 2, y: y - SHAPE.height / 2 });
@@ -58,15 +81,17 @@ function layered(ids: string[], links: Link[]): Positions {
 }
 
 /** Positions for all shapes. Notes go in a row above the others. */
-export function tidy(shapes: Graph["shapes"]): Positions {
-  const links = linksOf({ shapes });
-  const mainLinks = links.filter(isMain);
-  const sideLinks = links.filter((link) => !isMain(link));
-  const feeders = sideFeeders(links);
+export function tidy(graph: Shapes): Positions {
+  const { shapes } = graph;
+  const links = linksOf(graph);
+  const feeders = sideLines(graph, links);
+  const sideLinks = links.filter((link) => !carries(graph, link) && feeders.has(link.from.shape));
+  const mainLinks = links.filter((link) => !sideLinks.includes(link));
   const [notes, others] = [true, false].map((note) =>
     [...shapes.keys()].filter((id) => isNote(shapes.get(id)) === note),
   );
   const positions = layered(
+    graph,
     (others ?? []).filter((id) => !feeders.has(id)),
     mainLinks,
   );
@@ -78,6 +103,7 @@ export function tidy(shapes: Graph["shapes"]): Positions {
   const isNext = ({ from, to }: Link): boolean => positions.has(to.shape) && !positions.has(from.shape);
   for (let link = sideLinks.find(isNext); link; link = sideLinks.find(isNext)) {
     const line = layered(
+      graph,
       [...upstream(mainLinks, [link.from.shape])].filter((id) => !positions.has(id)),
       mainLinks,
     );
@@ -95,9 +121,9 @@ export function tidy(shapes: Graph["shapes"]): Positions {
 let lastTidy = { structure: "", positions: new Map() as Positions };
 
 /** A rule without a layout is tidied at every edit, most of which leave its structure alone. */
-function tidyOnce(shapes: Graph["shapes"]): Positions {
-  const structure = JSON.stringify([[...shapes.values()].map(({ id, kind }) => [id, kind]), linksOf({ shapes })]);
-  if (structure !== lastTidy.structure) lastTidy = { structure, positions: tidy(shapes) };
+function tidyOnce(graph: Shapes): Positions {
+  const structure = JSON.stringify([[...graph.shapes.values()].map(({ id, kind }) => [id, kind]), linksOf(graph)]);
+  if (structure !== lastTidy.structure) lastTidy = { structure, positions: tidy(graph) };
   return lastTidy.positions;
 }
 
@@ -111,7 +137,7 @@ export function readGraph(rule: Rule | undefined): Graph {
       positions.set(id, { x, y } as Point);
   }
   const laidOut = positions.size > 0;
-  for (const [id, point] of positions.size < shapes.size ? tidyOnce(shapes) : []) {
+  for (const [id, point] of positions.size < shapes.size ? tidyOnce({ type: typeOf(rule), shapes }) : []) {
     if (!positions.has(id)) positions.set(id, laidOut ? freeSpot(positions, point) : point);
   }
   return { type: typeOf(rule), shapes, positions };

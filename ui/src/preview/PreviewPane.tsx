@@ -87,10 +87,10 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
   return (
     <div className="pane" data-testid="preview">
       <div className="pane-bar">
-        <span className="tile" data-family={shape ? shapeKind(shape)?.family : "data"}>
-          <Icon name={shapeKind(shape)?.icon ?? iconOf(rule)} size={13} />
+        <span className="tile" data-family={shape ? shapeKind(shape, rule)?.family : "data"}>
+          <Icon name={shapeKind(shape, rule)?.icon ?? iconOf(rule)} size={13} />
         </span>
-        <strong className="truncate preview-title">{shape ? shapeTitle(shape) : titleOf(rule)}</strong>
+        <strong className="truncate preview-title">{shape ? shapeTitle(shape, rule) : titleOf(rule)}</strong>
         {views.length > 1 && <Segments label="Records shown" value={view} options={views} onChange={setView} />}
         {views.length === 1 && offset === 0 && (
           <span className="muted pane-note">
@@ -178,9 +178,9 @@ export function PreviewPane(): ReactNode {
   if (target) return visible && <Previewer key={`${target.ruleId} ${target.shapeId}`} {...target} />;
 
   const selected = shapeOf(active, selectedId);
-  const shortcut = activeId !== null && selected && shapeKind(selected) && (
+  const shortcut = activeId !== null && selected && shapeKind(selected, active) && (
     <Button small icon="eye" onClick={() => showPreview(activeId, selected.id)}>
-      Show the records at {shapeTitle(selected)}
+      Show the records at {shapeTitle(selected, active)}
     </Button>
   );
   return (

@@ -79,7 +79,8 @@ export function Records(props: RecordsProps): ReactNode {
   }, [ruleId, shapeId, className, offset, row, record]);
 
   if (view === FAILED) {
-    const titleOfShape = (id: string): string => (shapeOf(rule, id) ? shapeTitle(shapeOf(rule, id)) : titleOf(rule));
+    const titleOfShape = (id: string): string =>
+      shapeOf(rule, id) ? shapeTitle(shapeOf(rule, id), rule) : titleOf(rule);
     return <FailureGrid failures={preview.failed} shapeTitle={titleOfShape} selected={row} onSelect={setChosen} />;
   }
   if (table.records.length === 0) return <NoRecords {...props} />;

@@ -2,7 +2,8 @@
 
 import { sameJson } from "../api/json";
 import { isNote } from "../graph/graph";
-import { getRule, guardEdits, touchedIds, useDocument } from "../store/document";
+import { withStaticData } from "../graph/staticData";
+import { completeEdits, getRule, guardEdits, touchedIds, useDocument } from "../store/document";
 import { type Rules, rulesetOf, shapeOf, titleOf } from "../store/rules";
 import { closeTab, type Session, showCounts, useSession } from "../store/session";
 import { query, synced } from "../store/sync";
@@ -81,6 +82,7 @@ function forgetStale(now: Rules, before: Rules): void {
 
 export function followChanges(): void {
   guardEdits(refuseLocked);
+  completeEdits(withStaticData);
   useDocument.subscribe((now, before) => {
     if (now.rules !== before.rules) {
       keepDrafts();

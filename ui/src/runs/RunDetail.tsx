@@ -110,7 +110,7 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
   const shapes = useAnalysis(run.rule_id)?.shapes;
   const title = (id: string): string => {
     const shape = shapeOf(rule, id);
-    return shape ? shapeName(shape, shapes) : id;
+    return shape ? shapeName(shape, rule, shapes) : id;
   };
   const status = STATUSES[run.status];
   const views = [

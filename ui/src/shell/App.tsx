@@ -56,11 +56,11 @@ function NothingOpen(): ReactNode {
   );
 }
 
-function Sidebar({ graphType }: { graphType: string | null }): ReactNode {
+function Sidebar({ graphId }: { graphId: string | null }): ReactNode {
   return (
     <div className="sidebar" style={{ width: useSession((state) => state.sizes.left) }}>
       <Explorer />
-      {graphType !== null && <ShapePalette key={graphType} />}
+      {graphId !== null && <ShapePalette key={graphId} ruleId={graphId} />}
     </div>
   );
 }
@@ -73,7 +73,7 @@ function Workbench(): ReactNode {
     <div className="workbench">
       <TopBar />
       <div className="panes">
-        <Sidebar graphType={graphType} />
+        <Sidebar graphId={graphType === null ? null : id} />
         <Splitter pane="left" />
         <main className="centre">
           <h1 className="visually-hidden">Flowloom designer</h1>

@@ -16,7 +16,7 @@ const MAX_PROBLEMS = 500;
 
 function placeOf({ rule, rule_id, shape }: Diagnostic): string {
   const owner = getRule(rule_id);
-  return [titleOf(owner) || rule, ...(shape === null ? [] : [shapeTitle(shapeOf(owner, shape))])].join(" › ");
+  return [titleOf(owner) || rule, ...(shape === null ? [] : [shapeTitle(shapeOf(owner, shape), owner)])].join(" › ");
 }
 
 function Problems(): ReactNode {

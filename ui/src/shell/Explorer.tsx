@@ -25,7 +25,11 @@ function groupOf(rule: Rule, by: Workspace["groupBy"]): Omit<Group, "ids"> {
   const label = ruleKind(type)?.label ?? humanise(type);
   const order = useSession.getState().palette.rule_types.findIndex((view) => view.kind === type);
   if (type === "project" || order < 0) return { title: label, order: Number.MAX_SAFE_INTEGER, wanted: {} };
-  return { title: label + (label.endsWith("s") ? "es" : "s"), order, wanted: { type } };
+  return {
+    title: type === "class" ? "Classes" : label.replace(/y$/, "ie").replace(/s?$/, "s"),
+    order,
+    wanted: { type },
+  };
 }
 
 function groupsOf(rules: Rules, by: Workspace["groupBy"], search: string): Group[] {

@@ -68,7 +68,7 @@ export function PropertiesPane({ ruleId }: { ruleId: string }): ReactNode {
   const width = useSession((state) => state.sizes.right);
   const selected = selection.flatMap((id) => shapesOf(rule).find((shape) => shape.id === id) ?? []);
   const [shape] = selected;
-  const kind = shapeKind(shape);
+  const kind = shapeKind(shape, rule);
 
   let head = (
     <Head icon={iconOf(rule)} title={titleOf(rule)}>
@@ -88,7 +88,11 @@ export function PropertiesPane({ ruleId }: { ruleId: string }): ReactNode {
     body = <NoteText ruleId={ruleId} note={shape} />;
   } else if (shape) {
     head = (
-      <Head icon={kind?.icon ?? "circle-question-mark"} family={kind?.family} title={kind?.label ?? shapeTitle(shape)}>
+      <Head
+        icon={kind?.icon ?? "circle-question-mark"}
+        family={kind?.family}
+        title={kind?.label ?? shapeTitle(shape, rule)}
+      >
         <ActionButton action={CANVAS_ACTIONS.preview} text="Preview" />
       </Head>
     );

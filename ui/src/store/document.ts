@@ -30,6 +30,13 @@ export const useDocument = create<DocumentState>(() => ({ saved: {}, rules: {}, 
 let lastEdit: { mergeKey?: string; at: number } = { at: 0 };
 let refusal: (before: Rules, after: Rules) => boolean = () => false;
 
+let completion: (before: Rules, after: Rules) => Rules = (_, after) => after;
+
+/** Lets the project add what follows from an edit, in the same undo step. */
+export function completeEdits(complete: typeof completion): void {
+  completion = complete;
+}
+
 /** Lets the project turn down edits, such as those of a locked rule. */
 export function guardEdits(refuses: typeof refusal): void {
   refusal = refuses;
@@ -74,7 +81,7 @@ export function edit(label: string, recipe: (rules: Rules) => void, mergeKey?: s
   const before = useDocument.getState().rules;
   const after = produce<Rules, Rules>(before, (draft) => void recipe(draft));
   if (refusal(before, after)) return false;
-  replaceRules(label, after, mergeKey);
+  replaceRules(label, freeze(completion(before, after), true), mergeKey);
   return true;
 }
 

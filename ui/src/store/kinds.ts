@@ -9,8 +9,11 @@ const palette = () => useSession.getState().palette;
 
 export const ruleKind = (type: string): KindView | undefined => palette().rule_types.find((view) => view.kind === type);
 
-export const shapeKind = (shape: JsonObject | undefined): ShapeKindView | undefined =>
-  palette().shapes.find((view) => view.kind === shape?.kind);
+/** What holds a shape: a rule, or its graph. The same name means different kinds in different types of graph. */
+type Owner = { type?: Json } | undefined;
+
+export const shapeKind = (shape: JsonObject | undefined, owner: Owner): ShapeKindView | undefined =>
+  palette().shapes.find((view) => view.kind === shape?.kind && view.graphs.includes(textOf(owner?.type)));
 
 export const shapeKindsOf = (rule: Rule | undefined): ShapeKindView[] =>
   palette().shapes.filter((view) => view.graphs.includes(typeOf(rule)));
@@ -23,8 +26,8 @@ export function iconOf(rule: Rule | undefined): string {
   return (dataSet ?? ruleKind(typeOf(rule)))?.icon ?? "box";
 }
 
-export const shapeTitle = (shape: JsonObject | undefined): string =>
-  textOf(shape?.label) || shapeKind(shape)?.label || textOf(shape?.kind) || "Shape";
+export const shapeTitle = (shape: JsonObject | undefined, owner: Owner): string =>
+  textOf(shape?.label) || shapeKind(shape, owner)?.label || textOf(shape?.kind) || "Shape";
 
 export function starterOf(view: KindView | undefined): JsonObject {
   const starter: Json | undefined = view?.starter;

@@ -6,7 +6,7 @@ import { textOf } from "../../api/json";
 import { baseType, typeArgument, typeIcon } from "../../grid/columns";
 import { useDocument } from "../../store/document";
 import { shapeKind, shapeTitle } from "../../store/kinds";
-import { namesOf, type Shape, shapesOf } from "../../store/rules";
+import { namesOf, type Rule, type Shape, shapesOf } from "../../store/rules";
 import { useAnalysis } from "../../store/session";
 import { paths, useForm, useInvalid, useScope, type WidgetProps } from "../context";
 import { type Option, Picker } from "../Picker";
@@ -57,19 +57,19 @@ export function PropertyWidget({ field, label, schema, value, optional, onChange
 }
 
 /** Tells a shape without a label from others of its kind. */
-export function shapeName(shape: Shape, views: ShapeView[] = []): string {
+export function shapeName(shape: Shape, owner: Rule | undefined, views: ShapeView[] = []): string {
   const summary = views.find(({ id }) => id === shape.id)?.summary;
-  return shape.label || !summary ? shapeTitle(shape) : `${shapeTitle(shape)}: ${summary}`;
+  return shape.label || !summary ? shapeTitle(shape, owner) : `${shapeTitle(shape, owner)}: ${summary}`;
 }
 
 export function ShapeWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
   const { rule, ruleId, shapeId } = useForm();
   const views = useAnalysis(ruleId)?.shapes;
   const options = shapesOf(rule).flatMap((shape): Option[] => {
-    const kind = shapeKind(shape);
+    const kind = shapeKind(shape, rule);
     if (shape.id === shapeId || !kind?.gives_output) return [];
     const view = views?.find(({ id }) => id === shape.id);
-    const main = { value: shape.id, label: shapeName(shape, views), icon: kind.icon };
+    const main = { value: shape.id, label: shapeName(shape, rule, views), icon: kind.icon };
     const others = (view?.other_outputs ?? []).map((port) => ({
       ...main,
       value: `${shape.id}.${port}`,

@@ -36,8 +36,8 @@ export function addOutputFile(form: FormState, field: string): void {
 }
 
 /** Whether the form's shape is where records start or end, or neither. */
-export function endOf({ settings, shapeId }: FormState): "source" | "destination" | undefined {
-  const kind = shapeId === null ? undefined : shapeKind(settings);
+export function endOf({ rule, settings, shapeId }: FormState): "source" | "destination" | undefined {
+  const kind = shapeId === null || typeOf(rule) !== "data_flow" ? undefined : shapeKind(settings, rule);
   if (kind && !kind.takes_input) return "source";
   return kind && !kind.gives_output ? "destination" : undefined;
 }
