@@ -2,12 +2,12 @@
 
 mod add;
 mod commands;
-mod definitions;
 mod crash;
+mod definitions;
 mod harness;
 mod predictive;
 mod runs;
 mod runs_data_sets;
 mod runs_support;
-mod trust;
 mod server;
+mod trust;
