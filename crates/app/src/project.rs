@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flowloom_engine::Checker;
 use flowloom_engine::view::Analysis;
-use flowloom_model::{Catalog, Diagnostic, Error, Fault, JsonObject, Result, Rule, bail, did_you_mean};
+use flowloom_model::{Catalog, Diagnostic, Error, JsonObject, Result, Rule, bail, did_you_mean};
 use flowloom_store::project::{FILE_NAME, Imported, ProjectDatabase, Snapshot};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -61,23 +61,17 @@ impl Project {
     /// Checks rules, and adds a marker wherever stored data no longer fits its class.
     pub fn analyse(&self, checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Analysis> {
         let misfits = self.runs.stored_data_faults(checker, &with_all_used(checker, rules));
-        rules.iter().map(|rule| with_misfits(checker.check(rule), rule, &misfits)).collect()
+        let analyse = |rule: &Arc<Rule>| {
+            let mut analysis = checker.check(rule);
+            analysis.diagnostics.extend(misfits.iter().filter(|misfit| misfit.rule_id == rule.id).cloned());
+            analysis
+        };
+        rules.iter().map(analyse).collect()
     }
 
     pub fn problems(&self, checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Diagnostic> {
         self.analyse(checker, rules).into_iter().flat_map(|analysis| analysis.diagnostics).collect()
     }
-}
-
-fn with_misfits(mut analysis: Analysis, rule: &Rule, misfits: &[Diagnostic]) -> Analysis {
-    analysis.diagnostics.extend(misfits.iter().filter(|misfit| misfit.rule_id == rule.id).cloned());
-    for shape in &analysis.shapes {
-        if let Some(misfit) = misfits.iter().find(|misfit| shape.opens.as_ref() == Some(&misfit.rule_id)) {
-            let message = format!("The stored data of {} no longer fits its class. Migrate it first.", misfit.rule);
-            analysis.diagnostics.push(Fault::error(misfit.code, message).at("data_set").locate(rule, Some(&shape.id)));
-        }
-    }
-    analysis
 }
 
 /// The rules and all that they use, each once and in key order.
