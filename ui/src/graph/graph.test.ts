@@ -4,30 +4,18 @@ import type { ShapeKindView } from "../api/generated";
 import { type JsonObject, parse, stringify } from "../api/json";
 import { edit, loadDocument, redo, setField, undo, unsavedIds, useDocument } from "../store/document";
 import type { Rule } from "../store/rules";
-import { useSession } from "../store/session";
 import { addShape } from "./adding";
 import { addBranch, connect, disconnect, fragmentOf, moveShapes, pasteShapes, removeShapes } from "./edits";
-import { downstream, type Graph, givesOutput, linkFault, linksOf, mainPort, referenceTo } from "./graph";
+import { downstream, type Graph, givesOutput, linkFault, linksOf, mainPort } from "./graph";
+import { drawn, kindIn, kindsOf } from "./kinds.fixture";
 import { COLUMN, positionOf, readGraph, tidy, withGraph } from "./layout";
 
-function kindOf(kind: string, traits: Partial<ShapeKindView> = {}): ShapeKindView {
-  const looks = { label: kind, description: "", icon: "", family: "data" as const, schema: {}, starter: {} };
-  const ports = { takes_input: true, gives_output: true, other_outputs: [], side_inputs: [] };
-  return { kind, graphs: ["data_flow"], ...looks, ...ports, ...traits };
-}
-
-const filter = kindOf("filter", { other_outputs: ["otherwise"] });
-const merge = kindOf("merge", { side_inputs: ["secondary"] });
-const KINDS = [kindOf("source", { takes_input: false }), filter, merge, kindOf("destination", { gives_output: false })];
-useSession.setState(({ palette }) => ({ palette: { ...palette, shapes: KINDS } }));
+const [filter, merge] = [kindIn("data_flow", "filter"), kindIn("data_flow", "merge")];
+const KINDS = kindsOf("data_flow");
 
 const flowOf = (...shapes: JsonObject[]): Rule => ({ type: "data_flow", name: "F", shapes });
 const source = { id: "in", kind: "source" };
 const line = (): Graph => readGraph(flowOf(source, { id: "out", kind: "destination", from: "in" }));
-const drawn = (graph: Graph): string[] =>
-  linksOf(graph)
-    .map(({ from, to }) => `${referenceTo(from)}>${referenceTo(to)}`)
-    .sort();
 
 describe("drawing", () => {
   test("a merge goes into the line, moves the rest along and brings its source below", () => {
