@@ -22,6 +22,7 @@ async fn rpc(app: State<'_, Arc<App>>, command: String, params: String) -> tauri
 
 fn run() -> Result<(), Box<dyn Error>> {
     let app = Arc::new(App::new(Shell::Desktop));
+    app.set_listener(Box::<flowloom_server::Switch>::default());
     match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [] => {}
         [project] if !project.to_string_lossy().starts_with('-') => app.start_in(Path::new(project))?,

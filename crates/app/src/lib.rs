@@ -2,6 +2,7 @@
 
 pub mod add;
 pub mod api;
+pub mod calls;
 mod config;
 mod designer;
 mod examples;
@@ -10,6 +11,6 @@ pub mod project;
 pub mod runs;
 pub mod transfer;
 
-pub use designer::{App, Shell};
-pub use project::Project;
+pub use designer::{App, Listener, Listening, Shell};
 pub use flowloom_store::project::Imported;
+pub use project::Project;

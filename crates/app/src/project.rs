@@ -9,12 +9,14 @@ use flowloom_model::{Catalog, Diagnostic, Error, JsonObject, Result, Rule, bail,
 use flowloom_store::project::{FILE_NAME, Imported, ProjectDatabase, Snapshot};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::calls::Calls;
 use crate::runs::Runs;
 
 pub struct Project {
     folder: PathBuf,
     database: Mutex<ProjectDatabase>,
     runs: Runs,
+    calls: Calls,
 }
 
 impl Project {
@@ -34,7 +36,8 @@ impl Project {
     pub fn create(folder: &Path) -> Result<Self> {
         let made = std::fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder));
         let folder = made.map_err(|error| Error::new(error).within(format!("can't open {}", folder.display())))?;
-        Ok(Self { database: Mutex::new(ProjectDatabase::open(&folder)?), runs: Runs::new(&folder)?, folder })
+        let (database, runs) = (Mutex::new(ProjectDatabase::open(&folder)?), Runs::new(&folder)?);
+        Ok(Self { database, calls: Calls::new(&folder, runs.clone()), runs, folder })
     }
 
     /// An absolute path without links.
@@ -44,6 +47,10 @@ impl Project {
 
     pub fn runs(&self) -> &Runs {
         &self.runs
+    }
+
+    pub fn calls(&self) -> &Calls {
+        &self.calls
     }
 
     pub(crate) fn database(&self) -> MutexGuard<'_, ProjectDatabase> {
@@ -89,7 +96,7 @@ pub fn overriding<'a>(catalog: &'a Catalog, rule: &Rule) -> Option<&'a Arc<Rule>
 
 /// The rules that a user means by a name, at least one. They have one of `types` or, if that is empty, any type.
 pub fn rules_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Vec<Arc<Rule>>> {
-    let fitting = || catalog.rules().iter().filter(|rule| types.is_empty() || types.contains(&rule.rule_type()));
+    let fitting = || catalog.with_built_in().filter(|rule| types.is_empty() || types.contains(&rule.rule_type()));
     let named = fitting().filter(|rule| rule.name() == name && overriding(catalog, rule).is_none());
     let named: Vec<Arc<Rule>> = named.cloned().collect();
     if named.is_empty() {
@@ -105,4 +112,10 @@ pub fn rules_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Vec<
 pub fn rule_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Arc<Rule>> {
     let named = rules_named(catalog, name, types)?;
     Ok(types.iter().find_map(|rule_type| catalog.resolve(rule_type, name, None)).unwrap_or(&named[0]).clone())
+}
+
+/// The name that the project rule sets, else the folder's.
+pub fn client_name(catalog: &Catalog, folder: &Path) -> String {
+    let client = catalog.project().client.clone().filter(|client| !client.is_empty());
+    client.unwrap_or_else(|| folder.file_name().unwrap_or(folder.as_os_str()).display().to_string())
 }

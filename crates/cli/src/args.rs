@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -69,12 +70,22 @@ pub enum Command {
         #[arg(short, long)]
         yes: bool,
     },
-    /// Open the designer to a browser on this machine
-    Serve {
-        /// With 0, any free port
-        #[arg(long, default_value_t = 4747)]
-        port: u16,
-    },
+    /// Answer calls to flows and appends to streams over HTTP, and open the designer to a browser
+    Serve(Serve),
+}
+
+#[derive(Args)]
+#[command(after_help = "The API's token is the one in FLOWLOOM_TOKEN. Without it, one is made and printed.")]
+pub struct Serve {
+    /// With 0, any free port
+    #[arg(long, default_value_t = flowloom_server::DEFAULT_PORT)]
+    pub port: u16,
+    /// The address to listen on; 0.0.0.0 lets other machines in
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = address)]
+    pub host: IpAddr,
+    /// A name by which callers reach this server, such as a proxy's; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub allow_host: Vec<String>,
 }
 
 #[derive(Args)]
@@ -179,6 +190,15 @@ pub struct Run {
     /// Start over, even if that repeats what the last run appended
     #[arg(long)]
     pub restart: bool,
+    /// Stop a real-time run once it has caught up with its stream
+    #[arg(long)]
+    pub until_idle: bool,
+    /// Emit the open windows when the run is stopped
+    #[arg(long, conflicts_with = "discard_windows")]
+    pub flush_windows: bool,
+    /// Drop the open windows when the run is stopped or its batch ends
+    #[arg(long)]
+    pub discard_windows: bool,
     #[command(flatten)]
     pub options: RunOptions,
 }
@@ -255,6 +275,10 @@ impl RunOptions {
 
 fn input(text: &str) -> Result<Input, String> {
     Ok(if text == "-" { Input::Stdin } else { Input::File(text.into()) })
+}
+
+fn address(text: &str) -> Result<IpAddr, &'static str> {
+    if text == "localhost" { Ok(Ipv4Addr::LOCALHOST.into()) } else { text.parse().map_err(|_| "write it as 0.0.0.0") }
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {

@@ -43,6 +43,6 @@ fn execute(Cli { project, trust, command }: Cli) -> Result<Exit> {
         Command::Runs { failures: Some(run), .. } => history::failures(context, run),
         Command::Runs { flow, .. } => history::runs(context, flow.as_deref()),
         Command::Migrate { data_set, yes } => records::migrate(context, &data_set, yes),
-        Command::Serve { port } => server::serve(project.as_deref(), port),
+        Command::Serve(args) => server::serve(project.as_deref(), trust, args),
     }
 }

@@ -44,11 +44,12 @@ pub struct Printer {
     /// Rows that wait for their table. None on a pipe.
     waiting: Option<Mutex<Vec<JsonObject>>>,
     stop_when_closed: Option<Arc<Control>>,
+    is_endless: AtomicBool,
 }
 
 impl Printer {
     pub fn new(stop_when_closed: Option<Arc<Control>>) -> Self {
-        Self { waiting: stdout().is_terminal().then(Mutex::default), stop_when_closed }
+        Self { waiting: stdout().is_terminal().then(Mutex::default), stop_when_closed, is_endless: false.into() }
     }
 
     pub fn finish(&self) -> io::Result<()> {
@@ -71,8 +72,15 @@ impl Printer {
 }
 
 impl Output for Printer {
+    fn expect_no_end(&self) {
+        self.is_endless.store(true, Ordering::Relaxed);
+    }
+
     fn write(&self, _: &Schema, json_lines: &[u8]) -> io::Result<()> {
         self.take(json_lines)?;
+        if self.is_endless.load(Ordering::Relaxed) {
+            self.finish()?;
+        }
         if let Some(control) = self.stop_when_closed.as_ref().filter(|_| is_closed()) {
             control.stop();
         }

@@ -85,7 +85,8 @@ pub fn with_progress<T>(name: &str, control: &Control, work: impl FnOnce() -> T)
                 let style = ProgressStyle::with_template(template).expect("the templates are valid");
                 bar.set_style(style.progress_chars("━╸─"));
                 bar.set_position((progress.fraction.unwrap_or(0.0) * 1000.0) as u64);
-                bar.set_message(counted(progress.read, "record"));
+                let behind = progress.lag.filter(|lag| *lag > 0).map(|lag| format!(", {} behind", HumanCount(lag)));
+                bar.set_message(counted(progress.read, "record") + &behind.unwrap_or_default());
                 bar.tick();
             }
             bar.finish_and_clear();

@@ -213,7 +213,8 @@ impl Folder {
     }
 
     pub fn has_files_to_publish(&self) -> bool {
-        self.roll_every.is_some() && self.state.try_lock().is_some_and(|state| !state.parts.finished.is_empty())
+        let is_ready = |state: &FolderState| !state.parts.finished.is_empty() || self.is_due(state);
+        self.roll_every.is_some() && self.state.try_lock().is_some_and(|state| is_ready(&state))
     }
 
     /// Makes all durable, and gives the files to publish and the state after that. With `is_last`, none stays open.

@@ -1,5 +1,6 @@
 //! Files, tables and stores behind the engine's `Host`: what a run may touch, and how its writes become durable.
 
+mod call_host;
 mod cut;
 mod file_sinks;
 mod file_source;
@@ -8,12 +9,17 @@ mod locate;
 mod outbox;
 mod read_host;
 mod run_host;
+mod stream_source;
 mod table_io;
+mod tables;
 pub mod trust;
+mod turns;
 
+pub use call_host::{CallHost, CommitError, Committer, Mark};
 pub use journal::{Journal, RunLock, shape_at};
 pub use locate::embedded_table;
 pub use outbox::{CommitStep, StepWatcher};
 pub use read_host::{Clock, InputData, ReadHost, Receiver, Surroundings};
 pub use run_host::{RunHost, RunSettings};
 pub use trust::Trust;
+pub use turns::{TURN_RETRY, Turns};

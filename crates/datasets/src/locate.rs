@@ -45,6 +45,9 @@ pub fn locate(trust: &Trust, access: &Access) -> Result<Located> {
             Table::of_table(data_set, settings, name?, path?)
         }
         Storage::Store(settings) => Table::of_store(data_set, settings),
+        Storage::Stream(settings) => Table::of_stream(data_set, settings),
+        Storage::History { retention } => Table::of_history(data_set, *retention),
+        Storage::Decisions => Table::of_decisions(data_set),
         Storage::Query { connection, sql } => Table::of_query(data_set, database(connection)?, sql),
     };
     Ok(Located::Table(Arc::new(table?)))
@@ -58,6 +61,7 @@ pub fn embedded_table(trust: &Trust, data_set: &DataSet, parameters: &ParameterT
             Table::of_table(data_set, settings, name, None).map(Some)
         }
         Storage::Store(settings) => Table::of_store(data_set, settings).map(Some),
+        Storage::Stream(settings) => Table::of_stream(data_set, settings).map(Some),
         _ => Ok(None),
     }
 }

@@ -9,15 +9,17 @@ use std::sync::{Arc, OnceLock};
 
 use flowloom_model::{Error, Result, Schema, SchemaRef, bail};
 use flowloom_records::host::{Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
+use flowloom_records::models::{ModelReader, NoModels, StoredModel};
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_records::{Batch, Turn, json_write};
-use flowloom_store::target::{Reader, Table, TargetPaths};
+use flowloom_store::target::{Reader, Table, Target, TargetPaths};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::Trust;
 use crate::file_source::FileSource;
 use crate::locate::{Located, locate};
+use crate::stream_source::StreamSource;
 use crate::table_io::{OpenTable, Scan};
 use crate::trust::all_or_asks;
 
@@ -123,6 +125,10 @@ impl ReadHost {
     pub(crate) fn scan(&self, access: &Access, with_progress: bool) -> Result<Box<dyn Source>> {
         Ok(match (self.located(access)?, &access.data_set.schema) {
             (Located::Files(files, settings), Some(schema)) => Box::new(FileSource::open(files, settings, schema)?),
+            (Located::Table(table), _) if table.is_stream() => {
+                self.reader(table, false)?;
+                Box::new(StreamSource::open(table.clone(), &self.around.paths, self.around.clock)?)
+            }
             (Located::Table(table), _) => Box::new(Scan::start(
                 self.reader(table, false)?,
                 table.clone(),
@@ -156,7 +162,9 @@ impl Host for ReadHost {
     }
 
     fn read_file(&self, access: &Access, most_bytes: u64) -> Result<Vec<u8>> {
-        let Located::Files(files, settings) = self.located(access)? else { bail!("{} is not a file", access.data_set.name) };
+        let Located::Files(files, settings) = self.located(access)? else {
+            bail!("{} is not a file", access.data_set.name)
+        };
         let [file] = files.as_slice() else { bail!("{} must name exactly one file", &*settings.path) };
         let located = |error| Error::from(error).within(&*settings.path);
         if file.metadata().map_err(located)?.len() > most_bytes {
@@ -167,6 +175,10 @@ impl Host for ReadHost {
 
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
         bail!("only a run can write to {}", access.data_set.name)
+    }
+
+    fn open_models(&self) -> Result<Box<dyn ModelReader + Send>> {
+        Ok(Box::new(LiveModels { paths: self.around.paths.clone(), target: Mutex::default() }))
     }
 
     fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {
@@ -203,6 +215,31 @@ impl Host for ReadHost {
     /// Nothing was written, so there is nothing to commit.
     fn checkpoint(&self, _: &[ShapeCounts], _: &[u8]) -> Result<()> {
         Ok(())
+    }
+}
+
+/// The target may be created while its models are being asked for.
+struct LiveModels {
+    paths: TargetPaths,
+    target: Mutex<Option<Target>>,
+}
+
+impl LiveModels {
+    fn ask<T>(&self, ask: impl FnOnce(&dyn ModelReader) -> Result<T>) -> Result<T> {
+        match Target::once_there(&mut self.target.lock(), &self.paths)? {
+            Some(target) => ask(target),
+            None => ask(&NoModels),
+        }
+    }
+}
+
+impl ModelReader for LiveModels {
+    fn versions(&self, rule: &str, after: u64) -> Result<Vec<(String, u64)>> {
+        self.ask(|models| models.versions(rule, after))
+    }
+
+    fn load(&self, rule: &str, context: Option<&str>) -> Result<Vec<StoredModel>> {
+        self.ask(|models| models.load(rule, context))
     }
 }
 

@@ -10,16 +10,18 @@ use arrow::array::ArrayRef;
 use flowloom_model::{Error, Result};
 use flowloom_records::stream::{Lookup, Morsel, Sink, Source};
 use flowloom_records::{Batch, Turn};
-use flowloom_store::target::{Changes, Reader, Rows, Table, TargetPaths, Writer};
+use flowloom_store::target::{Changes, Reader, Rows, Table, Target, TargetPaths, Writer};
 use parking_lot::Mutex;
 
-use crate::Clock;
+use crate::{Clock, Turns};
 
 /// A table that a run writes or reads by key.
 pub struct OpenTable {
     pub table: Arc<Table>,
     pub writers: Vec<Writer>,
     pub state: Mutex<TableState>,
+    /// What reading it must take first, unless that has been done.
+    pub turns: Option<Arc<Turns>>,
     paths: TargetPaths,
     clock: Clock,
 }
@@ -34,19 +36,30 @@ impl TableState {
     /// Called once the changes are in the table, which saving may have created or widened.
     pub fn saved(&mut self) {
         self.changes.clear();
-        self.reader = None;
+        self.reader.take_if(|reader| !reader.is_current());
     }
 }
 
 impl OpenTable {
     pub fn new(table: Arc<Table>, writers: Vec<Writer>, paths: &TargetPaths, clock: Clock) -> Self {
-        Self { table, writers, state: Mutex::default(), paths: paths.clone(), clock }
+        Self { table, writers, state: Mutex::default(), turns: None, paths: paths.clone(), clock }
+    }
+
+    /// Saves to an embedded table within a commit, and gives how many records each writer had skipped.
+    pub fn save(&self, target: &Target, changes: &mut Changes) -> Result<Vec<u64>> {
+        let skipped = target.save(&self.table, &self.writers, changes)?;
+        // A clock that is set ahead hides records, but must not destroy those that are still alive.
+        target.purge(&self.table, self.clock.now().min(Clock::System.now()))?;
+        Ok(skipped)
     }
 }
 
 impl Lookup for OpenTable {
     fn fetch(&self, keys: &[ArrayRef]) -> Result<Batch> {
+        self.turns.as_deref().map_or(Ok(()), Turns::take)?;
         let TableState { changes, reader } = &mut *self.state.lock();
+        // Somebody else may have created or widened the table.
+        reader.take_if(|reader| changes.is_empty() && !reader.is_current());
         let reader = match reader {
             Some(reader) => reader,
             None => reader.insert(Reader::open(&self.paths, self.table.clone(), false)?),
@@ -69,7 +82,7 @@ impl Sink for TableSink {
     }
 }
 
-fn morsel(table: &Arc<Table>, rows: Rows) -> Morsel {
+pub fn morsel(table: &Arc<Table>, rows: Rows) -> Morsel {
     let table = table.clone();
     Morsel { rows: rows.len, partition: 0, decode: Box::new(move || Ok(table.decode(&rows))) }
 }

@@ -21,6 +21,6 @@ mod tests;
 pub mod view;
 
 pub use checker::Checker;
-pub use exec::{Control, End, Job, Outcome, Progress, RunOptions, Start, Windows};
+pub use exec::{Called, Caller, Control, End, Job, Outcome, Progress, RunOptions, Signature, Start, Windows};
 pub use kind::palette;
 pub use view::*;

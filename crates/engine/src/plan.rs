@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowloom_expr::{Parameters, Projection};
-use flowloom_model::data_set::{DataSet, FilesMode, SaveMode};
+use flowloom_model::data_set::{DataSet, FilesMode, SaveMode, Storage};
 use flowloom_model::fields::Count;
 use flowloom_model::{Result, Schema, SchemaRef};
 use flowloom_records::stream::Source;
@@ -96,6 +96,7 @@ pub struct WriteSettings {
     pub save: SaveMode,
     pub files: FilesMode,
     pub roll_every: Option<Count>,
+    pub in_background: bool,
 }
 
 pub type Opener = Arc<dyn Fn(&Setup<'_>) -> Result<Box<dyn Source>> + Send + Sync>;
@@ -182,6 +183,14 @@ impl Task {
 
     pub fn output(&self) -> &SchemaRef {
         &self.outputs[0].1
+    }
+
+    /// The name of a data set that it writes as one file. A path that ends in a parameter is judged by the host.
+    pub fn single_file_written(&self) -> Option<&str> {
+        let written = self.data_set.as_ref().filter(|used| used.write.is_some()).map(|used| &used.data_set);
+        let own = written.filter(|it| matches!(&it.storage, Storage::File(file) if !file.path.ends_with(['/', '}'])));
+        let called = || self.calls.iter().flat_map(|plan| &plan.nodes).find_map(|node| node.task.single_file_written());
+        own.map(|data_set| data_set.name.as_str()).or_else(called)
     }
 
     pub fn writes(&self) -> bool {

@@ -67,9 +67,10 @@ pub struct Analysis {
     pub run_kind: Option<RunKind>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, serde::Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum RunKind {
+    #[default]
     Batch,
     RealTime,
     SingleCase,
@@ -99,6 +100,10 @@ pub struct Inspection {
     pub scopes: IndexMap<String, ScopeView>,
     /// The parameters of the rule that the shape or a step calls, by the pointer of the `parameters` setting.
     pub arguments: IndexMap<String, Vec<PropertyView>>,
+    /// The type of each expression that cells test, by its pointer, where it is known.
+    pub tested: IndexMap<String, String>,
+    /// The lowest and the highest score that a scorecard's points can give.
+    pub score_range: Option<[f64; 2]>,
 }
 
 #[derive(Debug, Clone, Serialize, TS)]

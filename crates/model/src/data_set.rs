@@ -24,6 +24,11 @@ pub enum Storage {
     File(FileSettings),
     Table(TableSettings),
     Store(StoreSettings),
+    Stream(StreamSettings),
+    /// Interaction History. Its one key is the subject, and its last property the time by which records age.
+    History { retention: Option<std::time::Duration> },
+    /// Stored decisions. Their last property is the moment at which they expire.
+    Decisions,
     /// A report's own SQL. It runs read-only, and its columns are matched to the class by name.
     Query { connection: Template, sql: String },
 }
@@ -115,12 +120,21 @@ pub struct StoreSettings {
     pub ttl: Option<Duration>,
 }
 
+/// A durable log of records in the project, fed by flows and over HTTP. A flow that reads it runs in real time.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct StreamSettings {
+    /// How long a record is kept after it has arrived. Without it, for ever.
+    pub retention: Option<Duration>,
+}
+
 /// How a destination writes.
 #[derive(Debug, Clone, Default)]
 pub struct WriteOptions {
     pub save: SaveMode,
     pub files: FilesMode,
     pub roll_every: Option<Interval>,
+    /// Whether a single-case call may return before this write to a stream is durable.
+    pub in_background: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -17,6 +17,20 @@ export type ApiError = { message: string,
  */
 untrusted: Array<string> | null, };
 
+export type CallView = {
+/**
+ * Rises with each call, from when the project was opened.
+ */
+number: number, route: Route, rule: string, rule_id: string | null, at: string, status: number, millis: number,
+/**
+ * A long request or reply is cut short.
+ */
+request: string, reply: string,
+/**
+ * An earlier version answered, because the saved one has errors.
+ */
+outdated: boolean, };
+
 export type Completion = { label: string, insert: string, kind: CompletionKind,
 /**
  * A type or a signature.
@@ -95,7 +109,7 @@ export type FailureView = { shape: string, message: string,
  */
 record: string, };
 
-export type Family = "data" | "route" | "change" | "combine" | "group" | "call";
+export type Family = "data" | "route" | "change" | "combine" | "group" | "call" | "decide";
 
 export type Fix = { label: string, edit: Edit, };
 
@@ -113,7 +127,15 @@ scopes: { [key in string]: ScopeView },
 /**
  * The parameters of the rule that the shape or a step calls, by the pointer of the `parameters` setting.
  */
-arguments: { [key in string]: Array<PropertyView> }, };
+arguments: { [key in string]: Array<PropertyView> },
+/**
+ * The type of each expression that cells test, by its pointer, where it is known.
+ */
+tested: { [key in string]: string },
+/**
+ * The lowest and the highest score that a scorecard's points can give.
+ */
+score_range: [number, number] | null, };
 
 export type KindView = { kind: string, label: string, description: string,
 /**
@@ -126,6 +148,15 @@ icon: string, schema: Json,
 starter: Json, };
 
 export type Migration = { changes: Array<string>, };
+
+/**
+ * What the PMML file of a predictive model takes and gives.
+ */
+export type ModelFile = { fields: Array<PropertyView>,
+/**
+ * The class whose probability is the propensity. Null for a model that gives a score.
+ */
+positive: string | null, };
 
 /**
  * Everything that can be created, each with the JSON Schema of its settings.
@@ -162,7 +193,11 @@ complete: boolean,
  */
 cancelled: boolean, };
 
-export type PreviewProgress = { fraction: number | null, read: number, };
+export type PreviewProgress = { fraction: number | null, read: number,
+/**
+ * The latest records of a preview that follows a stream.
+ */
+latest: Preview | null, };
 
 export type Project = { path: string, name: string, rules: Array<RuleEntry>,
 /**
@@ -188,6 +223,8 @@ export type RecordView = { class: string | null, properties: Array<PropertyView>
 
 export type Reply<T> = { "ok": T } | { "error": ApiError };
 
+export type Route = "rules" | "streams";
+
 export type RuleEntry = { id: string,
 /**
  * Null for a rule that was never saved.
@@ -204,11 +241,19 @@ export type RuleOverview = { id: string, errors: number, warnings: number, locke
  */
 overridden_by: string | null, };
 
-export type Run = { id: number, flow: string, rule_id: string, status: RunStatus, started: string, ended: string | null,
+export type Run = { id: number, flow: string, rule_id: string, kind: RunKind, status: RunStatus, started: string, ended: string | null,
 /**
  * The time spent running, without the pauses before it was continued.
  */
-seconds: number, fraction: number | null, read: number, failed: number, counts: Array<CountsView>, error: string | null,
+seconds: number, fraction: number | null, read: number, failed: number,
+/**
+ * While it runs: how many records it has read in about the last second.
+ */
+per_second: number | null,
+/**
+ * While a real-time run runs: how many records have arrived and are not read yet.
+ */
+lag: number | null, counts: Array<CountsView>, error: string | null,
 /**
  * What continuing this flow promises, in a sentence.
  */
@@ -222,7 +267,7 @@ reprocesses: number | null,
  */
 written: Array<string>, can_continue: boolean, can_reprocess: boolean, };
 
-export type RunKind = "batch" | "single_case";
+export type RunKind = "batch" | "real_time" | "single_case";
 
 export type RunStatus = "running" | "completed" | "completed_with_failures" | "stopped" | "failed" | "killed";
 
@@ -231,6 +276,19 @@ export type ScopeView = { record: RecordView, primary: RecordView | null, second
  * For a `set`: the record that its targets belong to.
  */
 target: RecordView | null, };
+
+/**
+ * The state of the Serve switch.
+ */
+export type Serving = { on: boolean,
+/**
+ * Under `flowloom serve` it is always on.
+ */
+fixed: boolean, address: string | null,
+/**
+ * While it is on, null means that the token is the one in FLOWLOOM_TOKEN.
+ */
+token: string | null, client: string, target: string, };
 
 export type Severity = "error" | "warning";
 
@@ -248,7 +306,8 @@ gives_output: boolean,
  */
 other_outputs: Array<string>,
 /**
- * The settings that name a shape whose records it reads on the side.
+ * The settings that name a shape whose records it reads on the side. In these patterns `*` stands for every
+ * entry of a list or an object, and a final `#` for every key of an object.
  */
 side_inputs: Array<string>, kind: string, label: string, description: string,
 /**
@@ -297,6 +356,11 @@ records: Array<string>,
  */
 rows: number[], };
 
+/**
+ * What happens to open windows.
+ */
+export type Windows = "keep" | "flush" | "discard";
+
 export type Commands = {
   startup: { params: {  }; result: Startup };
   new_project: { params: { path?: string | null }; result: Project };
@@ -319,14 +383,17 @@ export type Commands = {
   evaluate: { params: { id: string; shape?: string | null; field: string; text: string; record: string }; result: string | null };
   condition_rows: { params: { text: string }; result: ConditionRows | null };
   condition_text: { params: { rows: ConditionRows }; result: string };
+  require_leave: { params: { path: string }; result: null };
   describe_file: { params: { path: string; copy_in: boolean; settings?: JsonObject | null }; result: Description };
   describe_cells: { params: { text: string; name: string }; result: Description };
   read_cells: { params: { text: string; class: string }; result: Array<Json> };
-  preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string }; result: Preview };
+  place_file: { params: { path: string; copy_in?: boolean | null }; result: string | null };
+  describe_model: { params: { id: string }; result: ModelFile };
+  preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string; follow?: boolean | null }; result: Preview };
   preview_progress: { params: { ticket: string }; result: PreviewProgress | null };
   cancel_preview: { params: { ticket: string }; result: null };
   trust: { params: { asks: Array<string> }; result: null };
-  start_run: { params: { id: string; parameters: { [key in string]: string }; checkpoint_every?: string | null; max_failures?: number | null }; result: Run };
+  start_run: { params: { id: string; parameters: { [key in string]: string }; checkpoint_every?: string | null; max_failures?: number | null; windows?: Windows | null }; result: Run };
   list_runs: { params: { id?: string | null }; result: Array<Run> };
   get_run: { params: { run: number }; result: Run };
   stop_run: { params: { run: number }; result: Run };
@@ -336,4 +403,9 @@ export type Commands = {
   run_failures: { params: { run: number; offset: number; limit: number }; result: Array<FailureView> };
   run_output: { params: { run: number }; result: Table };
   migrate: { params: { id: string; confirm: boolean }; result: Migration };
+  serve_status: { params: {  }; result: Serving };
+  start_serving: { params: { port?: number | null }; result: Serving };
+  stop_serving: { params: {  }; result: Serving };
+  try_call: { params: { id: string; body: string }; result: CallView };
+  recent_calls: { params: { id?: string | null }; result: Array<CallView> };
 };

@@ -6,6 +6,7 @@ mod typescript;
 
 use std::thread;
 
+use flowloom_engine::Windows;
 use flowloom_engine::view::{Analysis, FailureView, Inspection, Palette, Preview, Table};
 use flowloom_expr::{Completions, ConditionRows, FunctionHelp};
 use flowloom_model::{Diagnostic, Error, JsonObject, Result, bail};
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 pub use self::types::*;
 use crate::App;
+use crate::calls::CallView;
 use crate::runs::Run;
 
 /// Each line calls the method of [`App`] with that name. A parameter that is an `Option` may be left out.
@@ -69,17 +71,20 @@ commands! {
     condition_rows(text: String) -> Option<ConditionRows>;
     condition_text(rows: ConditionRows) -> String;
 
+    require_leave(path: String) -> ();
     describe_file(path: String, copy_in: bool, settings: Option<JsonObject>) -> Description;
     describe_cells(text: String, name: String) -> Description;
     read_cells(text: String, class: String) -> Vec<Value>;
+    place_file(path: String, copy_in: Option<bool>) -> Option<String>;
+    describe_model(id: String) -> ModelFile;
 
-    preview(id: String, shape: Option<String>, offset: usize, limit: usize, parameters: ParameterTexts, ticket: String)
-        -> Preview;
+    preview(id: String, shape: Option<String>, offset: usize, limit: usize, parameters: ParameterTexts, ticket: String,
+        follow: Option<bool>) -> Preview;
     preview_progress(ticket: String) -> Option<PreviewProgress>;
     cancel_preview(ticket: String) -> ();
     trust(asks: Vec<String>) -> ();
-    start_run(id: String, parameters: ParameterTexts, checkpoint_every: Option<String>, max_failures: Option<u64>)
-        -> Run;
+    start_run(id: String, parameters: ParameterTexts, checkpoint_every: Option<String>, max_failures: Option<u64>,
+        windows: Option<Windows>) -> Run;
     list_runs(id: Option<String>) -> Vec<Run>;
     get_run(run: u64) -> Run;
     stop_run(run: u64) -> Run;
@@ -89,6 +94,12 @@ commands! {
     run_failures(run: u64, offset: usize, limit: usize) -> Vec<FailureView>;
     run_output(run: u64) -> Table;
     migrate(id: String, confirm: bool) -> Migration;
+
+    serve_status() -> Serving;
+    start_serving(port: Option<u16>) -> Serving;
+    stop_serving() -> Serving;
+    try_call(id: String, body: String) -> CallView;
+    recent_calls(id: Option<String>) -> Vec<CallView>;
 }
 
 impl App {

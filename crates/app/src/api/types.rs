@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use flowloom_engine::view::PropertyView;
 use flowloom_formats::Question;
 use flowloom_model::{Error, JsonObject, Result};
 use serde::{Deserialize, Serialize};
@@ -107,6 +108,8 @@ pub struct RuleOverview {
 pub struct PreviewProgress {
     pub fraction: Option<f64>,
     pub read: u64,
+    /// The latest records of a preview that follows a stream.
+    pub latest: Option<flowloom_engine::view::Preview>,
 }
 
 /// Rules made for a file or for pasted cells. They are not stored yet.
@@ -125,4 +128,25 @@ pub struct Description {
 #[derive(Serialize, TS)]
 pub struct Migration {
     pub changes: Vec<String>,
+}
+
+/// What the PMML file of a predictive model takes and gives.
+#[derive(Serialize, TS)]
+pub struct ModelFile {
+    pub fields: Vec<PropertyView>,
+    /// The class whose probability is the propensity. Null for a model that gives a score.
+    pub positive: Option<String>,
+}
+
+/// The state of the Serve switch.
+#[derive(Serialize, TS)]
+pub struct Serving {
+    pub on: bool,
+    /// Under `flowloom serve` it is always on.
+    pub fixed: bool,
+    pub address: Option<String>,
+    /// While it is on, null means that the token is the one in FLOWLOOM_TOKEN.
+    pub token: Option<String>,
+    pub client: String,
+    pub target: String,
 }

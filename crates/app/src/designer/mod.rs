@@ -1,12 +1,14 @@
 //! What the designer's commands do. Here: opening projects, and editing, importing and exporting their rules.
 
 mod checking;
+mod pmml;
 mod running;
+mod serving;
 
 use std::collections::VecDeque;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use flowloom_engine::Control;
 use flowloom_model::{Catalog, Error, JsonObject, Result, Rule, bail, definition};
@@ -14,6 +16,7 @@ use flowloom_store::project::{FILE_NAME, Snapshot};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+pub use self::serving::{Listener, Listening};
 use crate::add::{self, FileChoice};
 use crate::api::{Description, Draft, ProjectView, RuleEntry, Startup};
 use crate::transfer::{self, Export};
@@ -31,11 +34,12 @@ pub struct App {
     /// The open project is the last. Earlier ones are kept, because their runs may still be going.
     projects: Mutex<Vec<Arc<Project>>>,
     previews: Mutex<VecDeque<(String, Arc<Control>)>>,
+    listener: OnceLock<Box<dyn Listener>>,
 }
 
 impl App {
     pub fn new(shell: Shell) -> Self {
-        Self { shell, projects: Mutex::default(), previews: Mutex::default() }
+        Self { shell, projects: Mutex::default(), previews: Mutex::default(), listener: OnceLock::new() }
     }
 
     /// Opens the project that a command line names, creating it if need be.
@@ -43,10 +47,14 @@ impl App {
         self.switch_to(Project::create(project_folder(path))?).map(drop)
     }
 
-    /// Stops all runs at a checkpoint, so that they can be continued.
+    /// Finishes the calls that are under way, and stops all runs at a checkpoint, so that they can be continued.
     pub fn shut_down(&self) {
         self.previews.lock().iter().for_each(|(_, control)| control.stop());
-        self.projects.lock().iter().for_each(|project| project.runs().stop_all());
+        let projects = self.projects.lock().clone();
+        for project in projects {
+            project.calls().shut_down();
+            project.runs().stop_all();
+        }
     }
 
     /// Stores a file that a browser sends, and gives its path.
@@ -54,7 +62,8 @@ impl App {
         Ok(self.project()?.receive(name, contents)?.display().to_string())
     }
 
-    fn project(&self) -> Result<Arc<Project>> {
+    /// The one that is open.
+    pub fn project(&self) -> Result<Arc<Project>> {
         self.projects.lock().last().cloned().ok_or_else(|| Error::new("no project is open"))
     }
 
@@ -143,6 +152,11 @@ impl App {
         }
     }
 
+    /// Refuses a path that a rule names, and that the user has neither chosen nor allowed.
+    pub(crate) fn require_leave(&self, path: String) -> Result<()> {
+        self.project()?.runs().require_leave(path.as_ref())
+    }
+
     pub(crate) fn describe_file(
         &self,
         path: String,
@@ -184,10 +198,9 @@ fn fresh_project_folder(name: &str) -> Result<PathBuf> {
 
 fn view_of(project: &Project) -> Result<ProjectView> {
     let (snapshot, folder) = (project.snapshot()?, project.folder());
-    let client = snapshot.working.project().client.clone().filter(|client| !client.is_empty());
     Ok(ProjectView {
         path: folder.display().to_string(),
-        name: client.unwrap_or_else(|| folder.file_name().unwrap_or(folder.as_os_str()).display().to_string()),
+        name: crate::project::client_name(&snapshot.working, folder),
         rules: entries_of(&snapshot),
         workspace: project.database().workspace()?,
     })

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use flowloom_engine::Control;
 use flowloom_engine::view::{FailureView, Preview, Table};
+use flowloom_engine::{Control, Windows};
 use flowloom_model::{Error, Result};
 use flowloom_records::host::ParameterTexts;
 
@@ -30,6 +30,7 @@ impl App {
         control
     }
 
+    #[expect(clippy::too_many_arguments, reason = "they are the parameters of the command")]
     pub(crate) fn preview(
         &self,
         id: String,
@@ -38,11 +39,12 @@ impl App {
         limit: usize,
         parameters: ParameterTexts,
         ticket: String,
+        follow: Option<bool>,
     ) -> Result<Preview> {
         let project = self.project()?;
         let catalog = &project.snapshot()?.working;
         let rule = rule_with_id(catalog, &id)?;
-        let request = Request { parameters, input: Input::Samples, ..Request::default() };
+        let request = Request { parameters, follow: follow == Some(true), input: Input::Samples, ..Request::default() };
         let control = self.preview_control(&ticket);
         let preview = project.runs().preview(catalog, rule, shape.as_deref(), request, &control, offset, limit);
         self.previews.lock().retain(|(known, _)| *known != ticket);
@@ -51,8 +53,10 @@ impl App {
 
     pub(crate) fn preview_progress(&self, ticket: String) -> Result<Option<PreviewProgress>> {
         let previews = self.previews.lock();
-        let progress = previews.iter().find(|(known, _)| *known == ticket).map(|(_, control)| control.progress());
-        Ok(progress.map(|progress| PreviewProgress { fraction: progress.fraction, read: progress.read }))
+        Ok(previews.iter().find(|(known, _)| *known == ticket).map(|(_, control)| {
+            let progress = control.progress();
+            PreviewProgress { fraction: progress.fraction, read: progress.read, latest: control.latest() }
+        }))
     }
 
     pub(crate) fn cancel_preview(&self, ticket: String) -> Result<()> {
@@ -70,14 +74,21 @@ impl App {
         parameters: ParameterTexts,
         checkpoint_every: Option<String>,
         max_failures: Option<u64>,
+        windows: Option<Windows>,
     ) -> Result<Run> {
         let project = self.project()?;
         let snapshot = project.snapshot()?;
         let flow = snapshot.saved_rule(&id).ok_or_else(|| Error::new("a flow must be saved before it can run"))?;
         let interval = checkpoint_every.filter(|text| !text.trim().is_empty());
         let checkpoint_every = interval.map(|text| text.parse().map_err(Error::Message)).transpose()?;
-        let request =
-            Request { parameters, checkpoint_every, max_failures, input: Input::Samples, ..Request::default() };
+        let request = Request {
+            parameters,
+            checkpoint_every,
+            max_failures,
+            windows,
+            input: Input::Samples,
+            ..Request::default()
+        };
         project.runs().start(&snapshot.saved, flow, request)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowloom_datasets::{Journal, RunLock};
-use flowloom_engine::{Checker, RunOptions, Start};
+use flowloom_engine::{Checker, RunKind, RunOptions, Start};
 use flowloom_model::{Catalog, Error, Result, Rule, bail};
 use flowloom_store::target::{NewRun, RunRecord, RunState, Target};
 use parking_lot::Mutex;
@@ -34,7 +34,7 @@ impl Runs {
         journal.recover()?;
         let (setup, reprocesses) = match launch {
             Launch::Reprocess(run) => (setup_to_reprocess(&journal, run, flow, &request)?, Some(run)),
-            _ => (setup_to_start(&journal, flow, launch, &request)?, None),
+            _ => (setup_to_start(&journal, flow, launch, job.run_kind(), &request)?, None),
         };
         let (record, lock) = journal.begin(&NewRun {
             flow: flow.name().into(),
@@ -95,7 +95,7 @@ impl Runs {
     }
 }
 
-fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, request: &Request) -> Result<Setup> {
+fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, kind: RunKind, request: &Request) -> Result<Setup> {
     let mut unfinished = journal.target.open_runs(flow.name())?;
     unfinished.retain(|run| !journal.is_alive(run.id));
     if let Some(last) = unfinished.first().filter(|last| launch == Launch::New && last.progress.appended)
@@ -112,7 +112,7 @@ fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, request: &Requ
     let seed = getrandom::u64().map_err(Error::new)?;
     Ok(Setup {
         options: request.applied_to(RunOptions { seed, ..RunOptions::default() }),
-        clock_is_fixed: request.now.is_some(),
+        kind,
         input: request.input.anchored()?,
         guarantee: pinned::guarantee(flow),
         replaces: unfinished.iter().map(|run| run.id).collect(),
@@ -129,10 +129,10 @@ fn setup_to_reprocess(journal: &Journal, run: u64, flow: &Rule, request: &Reques
         bail!("run {run} has no failed records");
     }
     let setup = Setup::of(&first)?;
-    let now = if setup.clock_is_fixed { setup.options.now } else { RunOptions::default().now };
+    let now = if setup.options.fixed_clock { setup.options.now } else { RunOptions::default().now };
     Ok(Setup {
         options: request.applied_to(RunOptions { now, ..setup.options }),
-        clock_is_fixed: setup.clock_is_fixed || request.now.is_some(),
+        kind: if setup.kind == RunKind::RealTime { RunKind::Batch } else { setup.kind },
         input: if matches!(request.input, Input::None) { setup.input } else { request.input.anchored()? },
         guarantee: pinned::guarantee(flow),
         replaces: Vec::new(),

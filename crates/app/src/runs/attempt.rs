@@ -40,6 +40,7 @@ impl Attempt {
         let measure = |progress: &mut Progress| {
             let live = control.progress();
             (progress.fraction, progress.read) = (live.fraction, live.read);
+            (progress.lag, progress.per_second) = (live.lag, live.per_second);
             progress.micros = micros();
         };
         let on_prepared = || {
@@ -51,8 +52,14 @@ impl Attempt {
             Ok(())
         };
         let RunOptions { memory_limit, max_failures, checkpoint_every, .. } = self.setup.options;
-        let settings =
-            RunSettings { memory_limit, max_failures, checkpoint_every, measure: &measure, on_prepared: &on_prepared };
+        let settings = RunSettings {
+            memory_limit,
+            max_failures,
+            real_time: self.setup.is_real_time(),
+            checkpoint_every,
+            measure: &measure,
+            on_prepared: &on_prepared,
+        };
         let (host, options) = self.host(output, settings).map_err(|error| self.refused(error))?;
         let Outcome { end, counts, all_failed, .. } = self.job.run(&host, &options, control);
         let ended = match end {
@@ -105,10 +112,10 @@ impl Attempt {
     fn input(&self, journal: &Journal, has_checkpoint: bool) -> Result<InputData> {
         let copy = journal.input_copy(self.record.id);
         match (&self.request.input, self.job.run_kind()) {
-            (Input::File(_) | Input::Stdin, RunKind::Batch) => {
+            (Input::File(_) | Input::Stdin, RunKind::Batch | RunKind::RealTime) => {
                 bail!("{} reads a data set, so it takes no --input", self.flow.name())
             }
-            (_, RunKind::Batch) => Ok(InputData::Missing("the flow takes no input")),
+            (_, RunKind::Batch | RunKind::RealTime) => Ok(InputData::Missing("the flow takes no input")),
             (Input::None, _) => Ok(self.setup.input.open_again(&self.flow, &copy)),
             // The first copy stays as it is, in case this input turns out to be another.
             (given, _) if has_checkpoint => given.open(&self.flow, &copy.with_extension("again")),

@@ -16,7 +16,7 @@ use super::attempt::Attempt;
 use super::pinned::Setup;
 use super::{Input, Launch, Request, Run, RunStatus, Runs};
 
-/// How many of a run's first output records are kept, and for how many runs that have ended.
+/// How many of a run's output records are kept, and for how many runs that have ended.
 const OUTPUT_RECORDS: usize = 1000;
 const ENDED_RUNS: usize = 20;
 /// As much as the engine's own workers have.
@@ -49,6 +49,7 @@ impl Background {
         progress.micros = live.earlier_micros + live.started.elapsed().as_micros() as u64;
         if !latest.counts.is_empty() {
             (progress.fraction, progress.read, progress.counts) = (latest.fraction, latest.read, latest.counts);
+            (progress.lag, progress.per_second) = (latest.lag, latest.per_second);
         }
     }
 
@@ -64,7 +65,8 @@ impl Runs {
     }
 
     pub fn continue_run(&self, run: u64) -> Result<Run> {
-        self.spawn(self.admit_again(run, Request::default())?)
+        let windows = Setup::of(&self.journal_with(run)?.target.run(run)?)?.request().windows;
+        self.spawn(self.admit_again(run, Request { windows, ..Request::default() })?)
     }
 
     /// Starts over with today's rules, and the run's parameters and limits.
@@ -108,7 +110,8 @@ impl Runs {
         threads.into_iter().for_each(|thread| _ = thread.join());
     }
 
-    /// The first records that reached the abstract destination, for the latest runs of this process.
+    /// For the latest runs of this process: the first records that reached the abstract destination, or the latest
+    /// of a real-time run.
     pub fn output(&self, run: u64) -> Result<Table> {
         Ok(self.background.live(run).map(|live| live.output.lock().clone()).unwrap_or_default())
     }
@@ -131,7 +134,8 @@ impl Runs {
         let (sender, started) = mpsc::channel();
         let own = live.clone();
         let work = move || {
-            let ended = attempt.execute(keeper(own.clone()), &own.control, &|| _ = sender.send(Ok(())));
+            let ended = attempt
+                .execute(keeper(own.clone(), attempt.setup.is_real_time()), &own.control, &|| _ = sender.send(Ok(())));
             *own.end.lock() = Some(ended.clone());
             drop(attempt);
             _ = sender.send(ended);
@@ -155,16 +159,23 @@ impl Runs {
     }
 }
 
-fn keeper(live: Arc<Live>) -> Receiver {
+fn keeper(live: Arc<Live>, keeps_latest: bool) -> Receiver {
     Arc::new(move |schema, lines, rows| {
         let output = &mut *live.output.lock();
         if output.records.is_empty() {
             output.schema = RecordView::of(schema);
         }
-        for (line, row) in lines.split(|byte| *byte == b'\n').zip(rows).take(OUTPUT_RECORDS - output.records.len()) {
+        let (skipped, room) = match keeps_latest {
+            true => (rows.len().saturating_sub(OUTPUT_RECORDS), OUTPUT_RECORDS),
+            false => (0, OUTPUT_RECORDS - output.records.len()),
+        };
+        for (line, row) in lines.split(|byte| *byte == b'\n').zip(rows).skip(skipped).take(room) {
             output.records.push(String::from_utf8_lossy(line).into());
             output.rows.push(*row);
         }
+        let surplus = output.rows.len().saturating_sub(OUTPUT_RECORDS);
+        output.records.drain(..surplus);
+        output.rows.drain(..surplus);
         Ok(())
     })
 }

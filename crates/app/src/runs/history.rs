@@ -59,7 +59,7 @@ impl Runs {
             // It may have ended between the two looks.
             record = journal.target.run(run)?;
         }
-        let guarantee = Setup::of(&record)?.guarantee;
+        let Setup { guarantee, kind, .. } = Setup::of(&record)?;
         let mut progress = record.progress;
         if is_alive {
             self.background.refresh(run, &mut progress);
@@ -95,6 +95,9 @@ impl Runs {
             seconds: progress.micros as f64 / 1e6,
             fraction: progress.fraction,
             read: progress.read,
+            kind,
+            per_second: progress.per_second.filter(|_| is_alive),
+            lag: progress.lag.filter(|_| is_alive),
             failed,
             counts: progress.counts.into_iter().map(Into::into).collect(),
             error,
@@ -107,6 +110,6 @@ impl Runs {
     }
 }
 
-fn instant(micros: i64) -> String {
+pub fn instant(micros: i64) -> String {
     DateTime::from_timestamp_micros(micros).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
 }

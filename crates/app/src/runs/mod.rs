@@ -5,7 +5,7 @@ mod attempt;
 mod background;
 mod history;
 mod input;
-mod pinned;
+pub(crate) mod pinned;
 mod preview;
 mod request;
 mod stored;
@@ -19,6 +19,7 @@ use flowloom_datasets::{Journal, Receiver, Trust};
 use flowloom_engine::Control;
 use flowloom_model::{Catalog, Error, Result, Rule};
 use flowloom_store::target::{Target, TargetPaths};
+pub(crate) use history::instant;
 pub use request::{Input, Launch, Output, Request};
 pub use view::{Run, RunStatus};
 
@@ -54,6 +55,9 @@ impl Runs {
         control: &Control,
     ) -> Result<Run> {
         let attempt = self.admit(catalog, flow, launch, request)?;
+        if attempt.setup.is_real_time() {
+            output.expect_no_end();
+        }
         attempt.execute(receiver(output), control, &|| {})?;
         self.view(&attempt.journal.lock(), attempt.record.id)
     }
@@ -63,12 +67,20 @@ impl Runs {
         self.trust(false)?.remember(asks)
     }
 
+    pub fn require_leave(&self, path: &Path) -> Result<()> {
+        self.trust(false)?.file(path, None).map(drop)
+    }
+
     /// Allows a file that the user has chosen.
     pub fn allow_path(&self, path: &Path) -> Result<()> {
         self.trust(false)?.remember_path(path)
     }
 
-    fn trust(&self, everything: bool) -> Result<Trust> {
+    pub(crate) fn paths(&self) -> &TargetPaths {
+        &self.paths
+    }
+
+    pub(crate) fn trust(&self, everything: bool) -> Result<Trust> {
         Trust::new(&self.project, everything)
     }
 

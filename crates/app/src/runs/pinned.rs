@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowloom_datasets::Clock;
-use flowloom_engine::{Checker, RunOptions};
+use flowloom_engine::{Checker, RunKind, RunOptions, Windows};
 use flowloom_model::{Catalog, Error, JsonObject, Result, Rule, bail};
 use flowloom_store::target::RunRecord;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,8 @@ use super::{Input, Request};
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub options: RunOptions,
-    pub clock_is_fixed: bool,
+    #[serde(default)]
+    pub kind: RunKind,
     pub input: Input,
     pub guarantee: String,
     /// The unfinished runs that this one starts over. They can be continued until it has got going.
@@ -26,13 +27,21 @@ impl Setup {
         Ok(serde_json::from_str(&run.setup)?)
     }
 
+    pub fn is_real_time(&self) -> bool {
+        self.kind == RunKind::RealTime
+    }
+
     pub fn clock(&self) -> Clock {
-        if self.clock_is_fixed { Clock::Fixed(self.options.now) } else { Clock::System }
+        if self.options.fixed_clock { Clock::Fixed(self.options.now) } else { Clock::System }
     }
 
     /// Takes the limits and the pace from `request`, and refuses what would change the results.
     pub fn continue_with(&mut self, request: &Request) -> Result<()> {
-        let options = &mut self.options;
+        let (real_time, options) = (self.is_real_time(), &mut self.options);
+        if real_time {
+            // Its time moves on, and each stop decides for itself what becomes of the windows.
+            (options.now, options.windows) = (request.now.unwrap_or(options.now), Windows::Keep);
+        }
         let parameter = request.parameters.iter().find(|(name, value)| options.parameters.get(*name) != Some(value));
         let changes = [
             parameter.map(|(name, _)| format!("value of {name}")),
@@ -50,10 +59,11 @@ impl Setup {
     pub fn request(&self) -> Request {
         Request {
             parameters: self.options.parameters.clone(),
-            now: self.clock_is_fixed.then_some(self.options.now),
+            now: self.options.fixed_clock.then_some(self.options.now),
             max_failures: Some(self.options.max_failures),
             memory_limit: Some(self.options.memory_limit),
             checkpoint_every: self.options.checkpoint_every,
+            windows: Some(self.options.windows),
             input: self.input.clone(),
             ..Request::default()
         }

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use flowloom_datasets::{Clock, InputData, ReadHost, Receiver, Surroundings};
 use flowloom_engine::view::{FailureView, Preview};
-use flowloom_engine::{Checker, Control, End, RunOptions};
+use flowloom_engine::{Checker, Control, End, RunKind, RunOptions};
+use flowloom_model::data_set::{DataSet, FileSettings, Storage};
+use flowloom_model::fields::Template;
 use flowloom_model::{Catalog, Result, Rule};
+use flowloom_records::host::{Access, AccessMode, Host};
 
 use super::{Output, Request, Runs, receiver};
 
 impl Runs {
     /// The records at a shape or, without one, those of a data set, a report or a business rule.
+    /// For a business rule, `shape` may name one of its uses, as `RULE_ID/SHAPE`.
     #[expect(clippy::too_many_arguments, reason = "each is a separate choice of the caller's")]
     pub fn preview(
         &self,
@@ -23,14 +27,18 @@ impl Runs {
         limit: usize,
     ) -> Result<Preview> {
         let checker = Checker::new(catalog);
-        if let Some(trial) = checker.trial(rule)? {
+        if let Some(trial) = checker.trial(rule, shape)? {
             return self.preview(&trial.catalog, &trial.user, Some(&trial.shape), request, control, offset, limit);
         }
         let job = shape.map_or_else(|| checker.job(rule), |shape| checker.preview_job(rule, shape))?;
         let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
         let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
         let host = self.read_host(&request, request.input.open(rule, &copy)?, Arc::new(|_, _, _| Ok(())))?;
-        job.preview(&host, &request.applied_to(RunOptions::default()), control, offset, limit)
+        let options = request.applied_to(RunOptions::default());
+        match request.follow && job.run_kind() == RunKind::RealTime {
+            true => job.follow(&host, &options, control, limit),
+            false => job.preview(&host, &options, control, offset, limit),
+        }
     }
 
     /// Streams all the records of a data set or a report, and gives those that could not be read.
@@ -49,6 +57,16 @@ impl Runs {
             End::Failed(error) => Err(error),
             End::Finished | End::Stopped => Ok(host.take_failures().into_iter().map(Into::into).collect()),
         }
+    }
+
+    /// The bytes of the file that a rule names, under the trust rule.
+    pub(crate) fn read_file(&self, rule: &Rule, path: &str, most_bytes: u64) -> Result<Vec<u8>> {
+        let storage = Storage::File(FileSettings { path: Template(path.into()), ..FileSettings::default() });
+        let (rule_id, name) = (rule.id.clone(), rule.name().to_owned());
+        let data_set = Arc::new(DataSet { rule_id, name, schema: None, keys: Vec::new(), storage });
+        let access = Access { place: String::new(), data_set, parameters: Arc::default(), mode: AccessMode::Scan };
+        let input = InputData::Missing("reading a file takes no input");
+        self.read_host(&Request::default(), input, Arc::new(|_, _, _| Ok(())))?.read_file(&access, most_bytes)
     }
 
     fn read_host(&self, request: &Request, input: InputData, output: Receiver) -> Result<ReadHost> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use flowloom_engine::RunOptions;
+use flowloom_engine::{RunOptions, Windows};
 use flowloom_model::Schema;
 use flowloom_model::data_set::Interval;
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,11 @@ pub struct Request {
     pub memory_limit: Option<u64>,
     pub max_failures: Option<u64>,
     pub checkpoint_every: Option<Interval>,
+    /// A real-time run stops once it has caught up.
+    pub until_idle: bool,
+    pub windows: Option<Windows>,
+    /// A preview of a stream goes on until it is stopped.
+    pub follow: bool,
     pub input: Input,
     /// Allows all that the rules ask for, this once.
     pub trust: bool,
@@ -30,6 +35,9 @@ impl Request {
         options.parameters.extend(self.parameters.clone());
         RunOptions {
             now: self.now.unwrap_or(options.now),
+            fixed_clock: options.fixed_clock || self.now.is_some(),
+            until_idle: self.until_idle,
+            windows: self.windows.unwrap_or(options.windows),
             seed: self.seed.unwrap_or(options.seed),
             batch_size: self.batch_size.or(options.batch_size),
             threads: self.threads.or(options.threads),
@@ -65,4 +73,7 @@ pub enum Launch {
 /// Takes the records that reach an abstract destination, in order. A checkpoint may follow any call.
 pub trait Output: Send + Sync {
     fn write(&self, schema: &Schema, json_lines: &[u8]) -> std::io::Result<()>;
+
+    /// Says that the run has no end to wait for, so records should show as they come.
+    fn expect_no_end(&self) {}
 }

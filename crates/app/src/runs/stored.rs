@@ -15,8 +15,9 @@ impl Runs {
     /// Errors for the data sets among `rules` whose data needs migrating, and for the shapes that use them.
     /// A target that can't be opened gives none here, and says why when it is used.
     pub fn stored_data_faults(&self, checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Diagnostic> {
-        let is_embedded =
-            |rule: &&Arc<Rule>| rule.rule_type() == "data_set" && matches!(rule.text("kind"), Some("table" | "store"));
+        let is_embedded = |rule: &&Arc<Rule>| {
+            rule.rule_type() == "data_set" && matches!(rule.text("kind"), Some("table" | "store" | "stream"))
+        };
         let data_sets: Vec<&Arc<Rule>> = rules.iter().filter(is_embedded).collect();
         let target = if data_sets.is_empty() { None } else { Target::open_existing(&self.paths).ok().flatten() };
         let Some(target) = target else { return Vec::new() };
@@ -66,7 +67,7 @@ impl Runs {
         match embedded_table(&self.trust(false)?, &data_set, &defaults)? {
             Some(table) => Ok(table),
             None => bail!(
-                "only a table or a store in the project's own database can be migrated, and {} is not one",
+                "only a table, a store or a stream in the project's own database can be migrated, and {} is not one",
                 rule.name()
             ),
         }

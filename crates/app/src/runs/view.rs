@@ -1,6 +1,6 @@
 //! A run as its user sees it.
 
-use flowloom_engine::view::CountsView;
+use flowloom_engine::view::{CountsView, RunKind};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -22,6 +22,7 @@ pub struct Run {
     pub id: u64,
     pub flow: String,
     pub rule_id: String,
+    pub kind: RunKind,
     pub status: RunStatus,
     pub started: String,
     pub ended: Option<String>,
@@ -32,6 +33,11 @@ pub struct Run {
     pub read: u64,
     #[ts(type = "number")]
     pub failed: u64,
+    /// While it runs: how many records it has read in about the last second.
+    pub per_second: Option<f64>,
+    /// While a real-time run runs: how many records have arrived and are not read yet.
+    #[ts(type = "number | null")]
+    pub lag: Option<u64>,
     pub counts: Vec<CountsView>,
     pub error: Option<String>,
     /// What continuing this flow promises, in a sentence.

@@ -6,7 +6,7 @@ use flowloom_app::Project;
 use flowloom_app::project::{rule_named, with_all_used};
 use flowloom_app::runs::{Input, Launch, Request, Run, RunStatus, Runs};
 use flowloom_app::transfer::write_beside_databases;
-use flowloom_engine::{Checker, Control};
+use flowloom_engine::{Checker, Control, Windows};
 use flowloom_model::{Catalog, Error, Result, Rule, bail};
 
 use super::{Context, Exit, FAILURES_SHOWN, check, say_failures};
@@ -21,7 +21,9 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
         (_, true) => Launch::Restart,
         _ => Launch::New,
     };
+    let windows = args.flush_windows.then_some(Windows::Flush).or(args.discard_windows.then_some(Windows::Discard));
     let request = args.options.request(args.input.unwrap_or_default(), context.trust);
+    let request = Request { until_idle: args.until_idle, windows, ..request };
     reported(context, &args.options, |project, catalog| execute(project, catalog, &args.flow, launch, request))
 }
 

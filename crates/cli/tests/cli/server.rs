@@ -1,57 +1,7 @@
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::{Child, Stdio};
-
 use serde_json::{Value, json};
 
 use crate::harness::Project;
-
-struct Server {
-    child: Child,
-    host: String,
-    token: String,
-}
-
-impl Server {
-    fn start(project: &Project, args: &[&str]) -> Self {
-        let mut command = project.command(&[&["serve", "--port", "0"], args].concat());
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let address = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let (host, token) = address.strip_prefix("http://").unwrap().split_once("/#token=").unwrap();
-        Self { child, host: host.into(), token: token.into() }
-    }
-
-    /// Gives the whole response. `changed` headers take the place of the right ones.
-    fn send(&self, request: &str, changed: &[(&str, &str)], body: &str) -> String {
-        let (bearer, length) = (format!("Bearer {}", self.token), body.len().to_string());
-        let right = [("Host", &*self.host), ("Authorization", &bearer), ("Content-Length", &length)];
-        let headers = right.iter().filter(|(name, _)| changed.iter().all(|(other, _)| other != name)).chain(changed);
-        let headers: String = headers.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let mut stream = TcpStream::connect(&self.host).unwrap();
-        stream.write_all(format!("{request} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n{body}").as_bytes()).unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        response
-    }
-
-    fn post(&self, path: &str, changed: &[(&str, &str)], body: &str) -> Value {
-        let response = self.send(&format!("POST {path}"), changed, body);
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
-    }
-
-    #[track_caller]
-    fn call(&self, command: &str, params: Value) -> Value {
-        let reply = self.post(&format!("/rpc/{command}"), &[], &params.to_string());
-        reply.get("ok").unwrap_or_else(|| panic!("{command} gave {reply}")).clone()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
-    }
-}
+use crate::served::Server;
 
 #[test]
 fn only_the_page_with_the_token_reaches_the_api() {

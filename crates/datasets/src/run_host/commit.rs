@@ -1,11 +1,12 @@
 //! A commit: hidden files are synced, one transaction takes all else, and then the outbox is emptied.
 
 use std::fs::File;
+use std::time::{Duration, Instant};
 
 use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Result, bail};
 use flowloom_records::host::ShapeCounts;
-use flowloom_store::target::{Parcel, Progress, Receipt};
+use flowloom_store::target::{Parcel, Progress, Receipt, Target};
 
 use super::{Opened, RunHost, Saved};
 use crate::file_sinks::Publication;
@@ -13,6 +14,9 @@ use crate::journal::tag;
 use crate::outbox::sync_folder;
 use crate::table_io::OpenTable;
 use crate::{Clock, CommitStep, InputData, Journal};
+
+/// How many of its latest failed records a real-time run keeps, unless it allows more within an hour.
+const FAILURES_KEPT: u64 = 100_000;
 
 #[derive(Clone, Copy)]
 pub(super) enum Occasion<'a> {
@@ -54,14 +58,34 @@ impl RunHost<'_> {
 
     /// The engine doesn't know of the rows that a foreign table refused.
     pub(super) fn refuse_too_many_failures(&self) -> Result<()> {
-        let allowed = self.settings.max_failures;
+        let (allowed, run) = (self.settings.max_failures, self.run.id);
+        if !self.opened()?.tables.written.values().any(|open| open.table.is_foreign()) {
+            return Ok(());
+        }
         let target = &self.journal.lock().target;
-        if self.opened()?.tables.values().any(|open| open.table.is_foreign())
-            && let Some(failure) = target.failures(self.run.id, allowed.try_into().unwrap_or(usize::MAX), 1)?.pop()
+        let (counted, period) = match self.settings.real_time {
+            true => (self.refused_within_an_hour(target)?, " within an hour"),
+            false => (target.failure_count(run)?, ""),
+        };
+        if counted > allowed
+            && let Some(failure) = target.failures(run, target.failure_count(run)? as usize - 1, 1)?.pop()
         {
-            bail!("more than {allowed} records failed, the latest at {}: {}", failure.shape, failure.message);
+            bail!("more than {allowed} records failed{period}, the latest at {}: {}", failure.shape, failure.message);
         }
         Ok(())
+    }
+
+    fn refused_within_an_hour(&self, target: &Target) -> Result<u64> {
+        let tallies = target.tallies(self.run.id)?;
+        let refused = tallies.iter().filter(|(_, name, _)| name == "refused").map(|(.., count)| count).sum();
+        let mut refused_by = self.refused_by.lock();
+        if refused_by.back().is_none_or(|(_, latest)| *latest != refused) {
+            refused_by.push_back((Instant::now(), refused));
+        }
+        while refused_by.get(1).is_some_and(|(moment, _)| moment.elapsed() >= Duration::from_secs(3600)) {
+            refused_by.pop_front();
+        }
+        Ok(refused - refused_by[0].1)
     }
 
     pub(super) fn commit(&self, counts: &[ShapeCounts], occasion: Occasion) -> Result<()> {
@@ -74,23 +98,32 @@ impl RunHost<'_> {
         progress.sealed = matches!(occasion, Occasion::Completion);
         let failures = self.take_failures();
         let committed = journal.target.commit(|| {
-            for (identity, table) in &opened.tables {
-                self.save_rows(journal, table, opened.read_tables.contains(identity), &mut progress)?;
+            for (identity, table) in &opened.tables.written {
+                self.save_rows(journal, table, opened.tables.also_read.contains(identity), &mut progress)?;
             }
+            self.learning.teach(&journal.target, run, self.read.around.clock, &mut progress)?;
             if !publications.is_empty() {
                 journal.promise_files(run, &publications)?;
             }
             journal.step(CommitStep::SaveState)?;
             journal.target.keep_failures(run, &failures, true)?;
+            if self.settings.real_time && !failures.is_empty() {
+                journal.target.trim_failures(run, FAILURES_KEPT.max(self.settings.max_failures))?;
+            }
             journal.target.save_progress(run, &progress)?;
             if let Occasion::Checkpoint(engine) | Occasion::Stop(engine) = occasion {
                 journal.target.save_checkpoint(run, &postcard::to_stdvec(&saved).map_err(Error::new)?, engine)?;
             }
             journal.step(CommitStep::Commit)
         });
+        self.learning.settle(committed.is_ok());
         committed.map_err(|error| error.within("can't save the run's work"))?;
-        opened.tables.values().for_each(|table| table.state.lock().saved());
-        journal.deliver(run)
+        opened.tables.written.values().for_each(|table| table.state.lock().saved());
+        journal.deliver(run)?;
+        if self.settings.real_time {
+            opened.tables.turns.give_back();
+        }
+        Ok(())
     }
 
     /// Makes durable every file that the transaction will speak of, and gives those that it is to publish.
@@ -128,6 +161,7 @@ impl RunHost<'_> {
         }
         if !progress.committed && !matches!(occasion, Occasion::Completion) {
             self.sync_copies(opened)?;
+            self.learning.sync_copies()?;
             sync_folder(&journal.work_folder(self.run.id))?;
         }
         Ok((publications, saved))
@@ -149,9 +183,9 @@ impl RunHost<'_> {
             return Ok(());
         }
         // Saving by key again changes nothing, unless what is saved depends on what was there.
-        progress.appended |= !changes.is_empty() && (is_read || table.layout.keys.is_empty());
+        progress.appended |= !changes.is_empty() && (is_read || table.layout.keys.is_empty() || table.is_history());
         progress.written.insert(table.label.clone());
-        if writers.len() > 1 && !self.opened()?.reads_own_writes {
+        if writers.len() > 1 && !self.opened()?.tables.looked_up {
             changes.sort_by_position();
         }
         if table.is_foreign() {
@@ -160,9 +194,7 @@ impl RunHost<'_> {
             return journal.promise_rows(self.run.id, parcel, &Parcel::payload(changes));
         }
         journal.step(CommitStep::SaveRows)?;
-        let skipped = journal.target.save(table, writers, changes)?;
-        // A clock that is set ahead hides records, but must not destroy those that are still alive.
-        journal.target.purge(table, self.read.around.clock.now().min(Clock::System.now()))?;
+        let skipped = open.save(&journal.target, changes)?;
         journal.enter_receipt(self.run.id, writers, Receipt { skipped, refused: Vec::new() })
     }
 }

@@ -1,24 +1,29 @@
 //! The host of a run. It buffers writes, and makes them durable together with the engine's state.
 
 mod commit;
+mod learning;
 mod prepare;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use flowloom_model::data_set::Interval;
 use flowloom_model::{Error, Result, SchemaRef};
 use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
+use flowloom_records::models::{Lessons, ModelReader, StoredModel};
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_store::target::{Progress, RunRecord};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::learning::teach;
 use crate::cut::Cut;
 use crate::file_sinks::{Folder, WholeFile};
-use crate::table_io::{OpenTable, Snapshot};
-use crate::{Journal, ReadHost, RunLock, Surroundings};
+use crate::table_io::Snapshot;
+use crate::tables::Tables;
+use crate::{Journal, ReadHost, Surroundings};
 
 /// How much a run buffers at most before it asks for a checkpoint, when keys come in order and when they don't.
 const ORDERED_BUFFER_BYTES: u64 = 32 << 20;
@@ -27,6 +32,7 @@ const SHUFFLED_BUFFER_BYTES: u64 = 192 << 20;
 pub struct RunSettings<'a> {
     pub memory_limit: u64,
     pub max_failures: u64,
+    pub real_time: bool,
     pub checkpoint_every: Option<Interval>,
     /// Fills in how far the run is.
     pub measure: &'a (dyn Fn(&mut Progress) + Sync),
@@ -48,22 +54,17 @@ struct Saved {
 /// What `prepare` has opened.
 #[derive(Default)]
 struct Opened {
-    /// By identity.
-    tables: BTreeMap<String, Arc<OpenTable>>,
+    tables: Tables,
     /// By the place of the first destination that writes each.
     files: BTreeMap<String, Arc<WholeFile>>,
     folders: BTreeMap<String, Arc<Folder>>,
     /// By place.
     sinks: HashMap<String, Arc<dyn Sink>>,
     snapshots: HashMap<String, PathBuf>,
-    /// The identities of the tables that the run reads.
-    read_tables: BTreeSet<String>,
     /// The places of the files that the run also reads.
     read_files: BTreeSet<String>,
     fingerprints: BTreeMap<String, u64>,
     beside: BTreeMap<String, PathBuf>,
-    reads_own_writes: bool,
-    locks: Vec<RunLock>,
 }
 
 pub struct RunHost<'a> {
@@ -73,8 +74,11 @@ pub struct RunHost<'a> {
     settings: RunSettings<'a>,
     saved: Option<Saved>,
     opened: OnceLock<Opened>,
+    learning: learning::Learning,
     /// The engine's state at the latest checkpoint of this host, once there has been one.
     engine_state: Mutex<Option<Vec<u8>>>,
+    /// In a real-time run: how many rows foreign tables had refused by some moments, from an hour ago on.
+    refused_by: Mutex<VecDeque<(Instant, u64)>>,
 }
 
 impl<'a> RunHost<'a> {
@@ -90,7 +94,17 @@ impl<'a> RunHost<'a> {
         let saved =
             saved.map_err(|_| Error::new("the checkpoint is from another version of Flowloom; restart the run"))?;
         let (read, opened, engine_state) = (ReadHost::new(around), OnceLock::new(), Mutex::default());
-        Ok(Self { read, journal, run, settings, saved, opened, engine_state })
+        Ok(Self {
+            read,
+            journal,
+            run,
+            settings,
+            saved,
+            opened,
+            learning: learning::Learning::default(),
+            engine_state,
+            refused_by: Mutex::default(),
+        })
     }
 
     pub fn is_prepared(&self) -> bool {
@@ -102,9 +116,9 @@ impl<'a> RunHost<'a> {
         self.read.take_failures()
     }
 
-    fn paced(&self, source: Box<dyn Source>) -> Box<dyn Source> {
+    fn paced(&self, mut source: Box<dyn Source>) -> Box<dyn Source> {
         match self.settings.checkpoint_every {
-            Some(Interval::Records(every)) => Box::new(Cut::new(source, every)),
+            Some(Interval::Records(every)) if source.as_stream().is_none() => Box::new(Cut::new(source, every)),
             _ => source,
         }
     }
@@ -118,7 +132,7 @@ impl Host for RunHost<'_> {
     fn prepare(&self, accesses: &[Access]) -> Result<Prepared> {
         let opened = self.open_all(accesses)?;
         (self.settings.on_prepared)()?;
-        Ok(Prepared { reads_own_writes: self.opened.get_or_init(|| opened).reads_own_writes })
+        Ok(Prepared { reads_own_writes: self.opened.get_or_init(|| opened).tables.looked_up })
     }
 
     fn expand(&self, template: &str, parameters: &ParameterTexts) -> Result<String> {
@@ -133,10 +147,7 @@ impl Host for RunHost<'_> {
     }
 
     fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>> {
-        match self.opened()?.tables.get(&self.read.table(access)?.identity()) {
-            Some(written) => Ok(written.clone()),
-            None => self.read.open_lookup(access),
-        }
+        self.opened()?.tables.lookup(&self.read, access)
     }
 
     fn read_file(&self, access: &Access, most_bytes: u64) -> Result<Vec<u8>> {
@@ -144,8 +155,22 @@ impl Host for RunHost<'_> {
     }
 
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
-        let sink = self.opened()?.sinks.get(&access.place).cloned();
+        let opened = self.opened()?;
+        let sink = opened.sinks.get(&access.place).cloned().or_else(|| opened.tables.sink(&access.place));
         sink.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
+    }
+
+    fn open_models(&self) -> Result<Box<dyn ModelReader + Send>> {
+        self.read.open_models()
+    }
+
+    fn models_at_start(&self, rule: &str) -> Result<Vec<StoredModel>> {
+        self.learning.pinned(&self.work_folder()?, rule, || self.journal.lock().target.load(rule, None))
+    }
+
+    fn learn_at_commits(&self, place: &str, lessons: Arc<dyn Lessons>) -> Result<()> {
+        self.learning.add(place, lessons);
+        Ok(())
     }
 
     fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {
@@ -166,8 +191,8 @@ impl Host for RunHost<'_> {
 
     fn wants_checkpoint(&self) -> bool {
         self.opened.get().is_some_and(|opened| {
-            let (mut buffered, mut room) = (0, ORDERED_BUFFER_BYTES);
-            for table in opened.tables.values() {
+            let (mut buffered, mut room) = (self.learning.size() as u64, ORDERED_BUFFER_BYTES);
+            for table in opened.tables.written.values() {
                 let changes = &table.state.lock().changes;
                 buffered += changes.size() as u64;
                 room = if changes.is_shuffled() { SHUFFLED_BUFFER_BYTES } else { room };

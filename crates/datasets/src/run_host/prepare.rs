@@ -1,27 +1,24 @@
 //! All that a run checks and opens before its first record.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use flowloom_model::data_set::{FileSettings, SaveMode};
-use flowloom_model::{Error, Result, SchemaRef, bail};
+use flowloom_model::data_set::FileSettings;
+use flowloom_model::{Result, SchemaRef, bail};
 use flowloom_records::host::{Access, AccessMode, Host};
 use flowloom_records::stream::Sink;
-use flowloom_store::target::{Home, Table, Writer};
+use flowloom_store::target::{Home, Table};
 
 use super::{Opened, RunHost};
+use crate::InputData;
 use crate::file_sinks::{self, Folder, Publication, WholeFile};
 use crate::file_source::{fingerprint, hash_of};
 use crate::journal::{hidden_prefix, tag};
 use crate::locate::Located;
-use crate::table_io::{OpenTable, Snapshot, TableSink};
+use crate::table_io::Snapshot;
+use crate::tables::Tables;
 use crate::trust::is_same_file;
-use crate::{InputData, RunLock};
-
-/// How long a run waits for another that reads and saves the same table.
-const TABLE_PATIENCE: Duration = Duration::from_secs(30);
 
 type Uses<'a> = [(&'a Access, &'a Located)];
 
@@ -33,63 +30,16 @@ impl RunHost<'_> {
         })?;
         let uses: Vec<_> =
             accesses.iter().map(|access| Ok((access, self.read.located(access)?))).collect::<Result<_>>()?;
-        let mut opened = Opened::default();
-        self.open_tables(&uses, &mut opened)?;
+        let mut opened =
+            Opened { tables: Tables::open(&self.read, accesses, self.settings.real_time)?, ..Opened::default() };
+        // A run that never ends takes its turn from a read until the next checkpoint.
+        if !self.settings.real_time {
+            opened.tables.turns.take()?;
+        }
         self.pin_inputs(&uses, &mut opened)?;
         self.refuse_changes(&opened)?;
         self.open_files(&uses, &mut opened)?;
         Ok(opened)
-    }
-
-    fn open_tables(&self, uses: &Uses, opened: &mut Opened) -> Result<()> {
-        let mut by_identity: BTreeMap<String, Vec<(&Access, &Arc<Table>)>> = BTreeMap::new();
-        for (access, located) in uses {
-            if let Located::Table(table) = located {
-                by_identity.entry(table.identity()).or_default().push((access, table));
-            }
-        }
-        for (identity, uses) in by_identity {
-            let writer = |(access, table): &(&Access, &Arc<Table>)| match &access.mode {
-                AccessMode::Write { .. } if table.is_store() => {
-                    Some(Writer { place: access.place.clone(), save: SaveMode::Upsert })
-                }
-                AccessMode::Write { options, .. } => Some(Writer { place: access.place.clone(), save: options.save }),
-                _ => None,
-            };
-            let writers: Vec<Writer> = uses.iter().filter_map(writer).collect();
-            for (_, table) in &uses {
-                self.read.reader(table, !writers.is_empty())?;
-            }
-            let Some((_, table)) = uses.iter().find(|each| writer(each).is_some()) else { continue };
-            let mut sharing = uses.iter().filter(|(access, _)| !matches!(access.mode, AccessMode::Scan));
-            if let Some((other, _)) = sharing.find(|(_, other)| !other.has_rows_like(table)) {
-                bail!(
-                    "this run saves to {}, which {} uses with other properties or keys",
-                    table.label,
-                    other.data_set.name
-                );
-            }
-            if uses.len() > writers.len() {
-                opened.read_tables.insert(identity.clone());
-                opened.reads_own_writes |= uses.iter().any(|(access, _)| matches!(access.mode, AccessMode::Lookup));
-                opened.locks.push(self.lock_table(table)?);
-            }
-            let around = &self.read.around;
-            let open = Arc::new(OpenTable::new(Arc::clone(table), writers, &around.paths, around.clock));
-            for (index, writer) in open.writers.iter().enumerate() {
-                opened.sinks.insert(writer.place.clone(), Arc::new(TableSink { open: open.clone(), writer: index }));
-            }
-            opened.tables.insert(identity, open);
-        }
-        Ok(())
-    }
-
-    /// Runs that read, change and save the same table take turns, so that neither loses the other's updates.
-    fn lock_table(&self, table: &Table) -> Result<RunLock> {
-        let path = self.read.around.paths.work.join(format!("table-{:016x}.lock", hash_of(table.identity())));
-        let busy =
-            || Error::new(format!("another run is reading and saving {}; try again when it has ended", table.label));
-        RunLock::take(&path, TABLE_PATIENCE)?.ok_or_else(busy)
     }
 
     /// Fingerprints what is read and where it is written, and copies the tables that could change under a scan.
@@ -114,7 +64,9 @@ impl RunHost<'_> {
                         .fingerprints
                         .insert(format!("the path of {name} (at {})", access.place), hash_of(portable(real)));
                 }
-                (Located::Table(table), AccessMode::Scan) => self.pin_table(access, table, opened)?,
+                (Located::Table(table), AccessMode::Scan) if !table.is_stream() => {
+                    self.pin_table(access, table, opened)?
+                }
                 (Located::Table(table), _) => {
                     let database =
                         if let Home::Foreign { path, .. } = &table.home { Some(portable(path)) } else { None };
@@ -135,8 +87,8 @@ impl RunHost<'_> {
     }
 
     fn pin_table(&self, access: &Access, table: &Arc<Table>, opened: &mut Opened) -> Result<()> {
-        let is_written = opened.tables.contains_key(&table.identity());
-        if !(is_written || table.is_foreign() || table.is_store()) {
+        let is_written = opened.tables.written.contains_key(&table.identity());
+        if !(is_written || table.is_foreign() || table.is_store() || table.is_history()) {
             opened.fingerprints.insert(table.label.clone(), self.journal.lock().target.version(table)?);
             return Ok(());
         }
@@ -167,7 +119,7 @@ impl RunHost<'_> {
             match located {
                 Located::File { real, .. } => homes.extend(real.parent().map(PathBuf::from)),
                 Located::Folder(real, _) => _ = homes.insert(real.clone()),
-                Located::Table(table) if opened.tables.contains_key(&table.identity()) => {
+                Located::Table(table) if opened.tables.written.contains_key(&table.identity()) => {
                     if let Home::Foreign { path, .. } = &table.home {
                         homes.extend(path.parent().map(PathBuf::from));
                     }
@@ -179,6 +131,12 @@ impl RunHost<'_> {
         for (access, located) in uses {
             let AccessMode::Write { schema, options } = &access.mode else { continue };
             let sink: Arc<dyn Sink> = match located {
+                Located::File { settings, .. } if self.settings.real_time => {
+                    bail!(
+                        "a real-time run never completes a single file; make {} a folder, ending in a slash",
+                        settings.path.0
+                    )
+                }
                 Located::File { real, named, settings } => {
                     self.open_file(access, [real, named], settings, schema, opened)?
                 }

@@ -6,7 +6,7 @@ pub mod stored;
 
 use std::sync::Arc;
 
-use flowloom_model::data_set::{FileSettings, StoreSettings, TableSettings};
+use flowloom_model::data_set::{FileSettings, StoreSettings, StreamSettings, TableSettings};
 use flowloom_model::rule::RuleHeader;
 use flowloom_model::{Fault, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
 use schemars::JsonSchema;
@@ -53,6 +53,7 @@ pub static KINDS: &[DataSetKind] = &[
     },
     DataSetKind { kind: Kind::of::<TableSettings>("table", "Table", "database"), plan: stored::table },
     DataSetKind { kind: Kind::of::<StoreSettings>("store", "Store", "archive"), plan: stored::store },
+    DataSetKind { kind: Kind::of::<StreamSettings>("stream", "Stream", "radio"), plan: stored::stream },
     DataSetKind {
         kind: Kind::of::<monte_carlo::MonteCarlo>("monte_carlo", "Monte Carlo", "dices")
             .starting_as(r#"{"count": 1000}"#),

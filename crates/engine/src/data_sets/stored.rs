@@ -76,6 +76,12 @@ pub fn store(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     Some(made(site, declared, Storage::Store(store), Vec::new()))
 }
 
+pub fn stream(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
+    let stream = site.read(&site.rule.body, &shared_keys())?;
+    declared.require_class(site)?;
+    Some(made(site, declared, Storage::Stream(stream), Vec::new()))
+}
+
 fn check_columns(site: &mut Site<'_>, declared: &Declared, columns: Option<&IndexMap<String, String>>) {
     let Some((schema, columns)) = declared.schema.as_ref().zip(columns) else { return };
     for name in columns.keys() {
@@ -99,5 +105,6 @@ pub fn used(site: &Site<'_>, data_set: DataSet, placeholders: Vec<String>) -> Da
 /// There is none without a class.
 pub fn reading(used: &DataSetUse) -> Option<Task> {
     let task = Task::new(Work::Read(Arc::new(|setup| setup.open_source())), used.data_set.schema.clone()?);
-    Some(Task { data_set: Some(used.clone()), ..task }.taking(&used.parameters, &used.placeholders))
+    let endless = matches!(used.data_set.storage, Storage::Stream(_));
+    Some(Task { data_set: Some(used.clone()), endless, ..task }.taking(&used.parameters, &used.placeholders))
 }

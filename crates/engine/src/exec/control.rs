@@ -90,6 +90,8 @@ pub struct Progress {
     pub read: u64,
     /// For a stream: records that have arrived and are not read yet.
     pub lag: Option<u64>,
+    /// How many records were read in about the last second.
+    pub per_second: Option<f64>,
     pub counts: Vec<ShapeCounts>,
 }
 

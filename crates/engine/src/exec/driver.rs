@@ -257,7 +257,7 @@ fn decode(
 }
 
 /// A panic must not leave other threads waiting for a turn that never comes.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::new(format!("Flowloom has a fault of its own: {}", reason.unwrap_or("no reason is known"))))

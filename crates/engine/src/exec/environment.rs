@@ -294,7 +294,12 @@ impl<'a> Setup<'a> {
                 let roll_every = write.roll_every.as_ref().map(|every| self.host().expand(&every.0, &parameters));
                 let roll_every =
                     roll_every.transpose()?.map(|every| every.parse().map_err(Error::Message)).transpose()?;
-                let options = WriteOptions { save: write.save, files: write.files, roll_every };
+                let options = WriteOptions {
+                    save: write.save,
+                    files: write.files,
+                    roll_every,
+                    in_background: write.in_background,
+                };
                 AccessMode::Write { schema: write.schema.clone(), options }
             }
             None if by_key => AccessMode::Lookup,

@@ -28,6 +28,11 @@ pub struct Ledger {
     pub failures: Vec<FailedRecord>,
     #[serde(skip)]
     published: Option<Instant>,
+    /// The moment from which the next rate is measured, and what had been read by then.
+    #[serde(skip)]
+    measured: Option<(Instant, u64)>,
+    #[serde(skip)]
+    per_second: Option<f64>,
 }
 
 impl Ledger {
@@ -97,7 +102,13 @@ impl Ledger {
 
     pub fn publish(&mut self, control: &Control, fraction: Option<f64>) {
         self.published = Some(Instant::now());
-        control.publish(Progress { fraction, read: self.read, lag: self.lag, counts: self.counts() });
+        let (since, read) = *self.measured.get_or_insert((Instant::now(), self.read));
+        if since.elapsed() >= Duration::from_secs(1) {
+            self.per_second = Some((self.read - read) as f64 / since.elapsed().as_secs_f64());
+            self.measured = Some((Instant::now(), self.read));
+        }
+        let Self { read, lag, per_second, .. } = *self;
+        control.publish(Progress { fraction, read, lag, per_second, counts: self.counts() });
     }
 
     pub fn publish_now_and_then(&mut self, control: &Control, fraction: Option<f64>) {

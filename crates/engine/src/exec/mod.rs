@@ -1,6 +1,7 @@
 //! The executor. A source is cut into morsels, and each thread takes one morsel through the whole graph. Steps that
 //! depend on order wait for their turn, so no queue grows and results don't depend on the number of threads.
 
+mod call;
 mod control;
 mod driver;
 mod environment;
@@ -15,8 +16,9 @@ mod real_time;
 mod reprocess;
 mod run;
 
+pub use call::{Caller, Signature};
 pub use control::{Control, End, Outcome, Progress, RunOptions, Start, Windows};
 pub use environment::Setup;
 pub use job::Job;
 pub use operator::{Context, Operator};
-pub use pipeline::Callable;
+pub use pipeline::{Callable, Called};

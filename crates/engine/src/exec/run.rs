@@ -26,7 +26,7 @@ use crate::plan::Work;
 
 /// A real-time run that has caught up commits at once, so that its results show, but no more often than this.
 const CAUGHT_UP_CHECKPOINT: Duration = Duration::from_millis(50);
-/// With nothing new, files must still be published on time.
+/// With nothing new, the clocks of windows still move.
 const IDLE_CHECKPOINT: Duration = Duration::from_secs(5);
 
 /// Stored with each checkpoint. A change to it, or to an operator's state, needs a new number.
@@ -226,7 +226,7 @@ impl Run<'_> {
             unsaved |= lull.eventful;
             let rest = if unsaved && lull.caught_up { CAUGHT_UP_CHECKPOINT } else { IDLE_CHECKPOINT };
             let rested = lull.caught_up && since.lock().0.elapsed() >= rest;
-            if rested || pause(lull.position) {
+            if rested || pause(lull.position) || self.environment.host.wants_checkpoint() {
                 self.checkpoint(0, lull.position)?;
                 (*since.lock(), unsaved) = ((Instant::now(), lull.position), false);
             }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use flowloom_model::data_set::Storage;
 use flowloom_model::{Fault, Schema};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -88,7 +87,7 @@ fn stream_faults(plan: &Plan) -> Vec<(usize, Fault)> {
                 "This needs a whole batch, but a stream never ends. Use an event strategy with a window.".into(),
             );
         }
-        if let Some(name) = single_file_written(&node.task) {
+        if let Some(name) = node.task.single_file_written() {
             mark(
                 "needs_folder",
                 format!(
@@ -98,13 +97,4 @@ fn stream_faults(plan: &Plan) -> Vec<(usize, Fault)> {
         }
     }
     faults
-}
-
-/// The name of a data set that the task writes as one file. A path that ends in a parameter is judged by the run.
-fn single_file_written(task: &Task) -> Option<&str> {
-    let written = task.data_set.as_ref().filter(|used| used.write.is_some()).map(|used| &used.data_set);
-    let own =
-        written.filter(|data_set| matches!(&data_set.storage, Storage::File(file) if !file.path.ends_with(['/', '}'])));
-    let called = || task.calls.iter().flat_map(|callee| &callee.nodes).find_map(|node| single_file_written(&node.task));
-    own.map(|data_set| data_set.name.as_str()).or_else(called)
 }

@@ -36,6 +36,9 @@ struct Destination {
     /// For a folder: a duration such as 5m, or a number of records, after which a new file starts.
     #[schemars(extend("x-when" = {"data_set": [true]}, "x-advanced" = true, "x-widget" = "template"))]
     roll_every: Option<Count>,
+    /// For a stream: whether a call over HTTP may return before the record is durable. A crash can then lose it.
+    #[schemars(extend("x-when" = {"data_set": [true]}, "x-advanced" = true, "default" = false))]
+    in_background: Option<bool>,
 }
 
 impl Shape for Destination {
@@ -69,7 +72,12 @@ impl Destination {
         };
         let schema = used.data_set.schema.clone().unwrap_or_else(|| site.input.clone());
         let projection = Arc::new(fitted(site, &schema, name, "data_set"));
-        let keyed = !matches!(used.data_set.storage, Storage::File(_));
+        let keyed = !matches!(used.data_set.storage, Storage::File(_) | Storage::Stream(_));
+        let in_background = self.in_background == Some(true);
+        if in_background && !matches!(used.data_set.storage, Storage::Stream(_)) {
+            let message = format!("Only a stream is written in the background, so a call still waits for {name}.");
+            site.report(Fault::warning("no_effect", message).at("in_background"));
+        }
         let keys: Vec<_> = (used.data_set.keys.iter().filter(|_| keyed))
             .filter_map(|key| Some((schema.index_of(key)?, key.clone())))
             .collect();
@@ -80,7 +88,8 @@ impl Destination {
             site.report(Fault::warning("no_key", message).at("data_set"));
         }
         let (save, files) = (self.save.unwrap_or_default(), self.files.unwrap_or_default());
-        let write = WriteSettings { schema: schema.clone(), save, files, roll_every: self.roll_every.clone() };
+        let write =
+            WriteSettings { schema: schema.clone(), save, files, roll_every: self.roll_every.clone(), in_background };
         let start = move |setup: &Setup<'_>| {
             let writer = Writer { projection: projection.clone(), keys: keys.clone(), sink: setup.open_sink()? };
             Ok(Arc::new(writer) as Arc<dyn Operator>)

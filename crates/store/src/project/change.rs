@@ -29,6 +29,7 @@ pub(super) fn apply(connection: &Connection, before: &Snapshot, changes: &Change
             );
         }
     }
+    super::earlier::note_replaced(connection, changes.keys())?;
     // All go before any comes back, so that two rules can swap names.
     for id in changes.keys() {
         connection.execute("DELETE FROM rules WHERE id = ?", [id]).map_err(sql_error)?;

@@ -1,6 +1,7 @@
 //! `flowloom.db`: a project's rules with their revisions, the unsaved drafts and the designer's workspace.
 
 mod change;
+mod earlier;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,7 @@ pub use self::snapshot::{Entry, Snapshot};
 use crate::database::{self, sql_error};
 
 pub const FILE_NAME: &str = "flowloom.db";
-const MIGRATIONS: &[&str] = &[include_str!("001_rules.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("001_rules.sql"), include_str!("002_replaced.sql")];
 
 pub struct ProjectDatabase {
     connection: Connection,

@@ -39,7 +39,7 @@ impl Entry {
 
 /// A row that holds a rule's text, which never changes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Text {
+pub(super) enum Text {
     Revision(i64),
     Draft(i64),
 }
@@ -77,7 +77,7 @@ impl Snapshot {
 }
 
 impl Text {
-    fn parse(self, connection: &Connection, rule_id: &str) -> Result<Arc<Rule>> {
+    pub(super) fn parse(self, connection: &Connection, rule_id: &str) -> Result<Arc<Rule>> {
         let (query, row) = match self {
             Self::Revision(row) => ("SELECT body FROM revisions WHERE id = ?", row),
             Self::Draft(row) => ("SELECT body FROM drafts WHERE id = ?", row),
@@ -97,7 +97,7 @@ fn pairs(connection: &Connection, query: &str) -> Result<Vec<(String, i64)>> {
 }
 
 /// Ids are random, so the rules go in key order: messages then come in the same order in every copy of a project.
-fn catalog_of<'a>(rules: impl Iterator<Item = &'a Arc<Rule>>) -> Arc<Catalog> {
+pub(super) fn catalog_of<'a>(rules: impl Iterator<Item = &'a Arc<Rule>>) -> Arc<Catalog> {
     let mut rules: Vec<&Arc<Rule>> = rules.collect();
     rules.sort_by_cached_key(|rule| rule.key());
     Arc::new(Catalog::new(rules.into_iter().cloned().collect()))

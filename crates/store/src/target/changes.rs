@@ -73,7 +73,7 @@ impl Changes {
             prefix[..key_len.min(16)].copy_from_slice(&bytes[start..][..key_len.min(16)]);
             let prefix = u128::from_be_bytes(prefix);
             write_cells.iter().for_each(|write| write(&mut bytes, row));
-            if table.is_store() {
+            if table.is_stamped() {
                 cells::push(&mut bytes, ValueRef::Integer(now));
             }
             Change {
@@ -105,6 +105,22 @@ impl Changes {
     pub fn clear(&mut self) {
         self.list.clear();
         *self = Self { list: std::mem::take(&mut self.list), ..Self::default() };
+    }
+
+    /// Takes back the changes after the first `len`.
+    pub fn truncate(&mut self, len: usize) {
+        self.list.truncate(len);
+        if self.indexed > len {
+            self.by_key.clear();
+            self.indexed = 0;
+        }
+        if len == 0 {
+            self.clear();
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -139,9 +155,13 @@ impl Changes {
     }
 
     /// Brings the index by key up to date.
-    pub(super) fn index(&mut self, writers: &[Writer]) {
+    pub(super) fn index(&mut self, table: &Table, writers: &[Writer]) {
         for (number, change) in self.list.iter().enumerate().skip(self.indexed) {
-            let key = change.key(&self.parts).to_vec();
+            let mut key = change.key(&self.parts).to_vec();
+            if table.is_history() {
+                // Its records share their key, so their order tells them apart.
+                key.extend(number.to_be_bytes());
+            }
             match writers[change.writer as usize].save {
                 SaveMode::Upsert => _ = self.by_key.insert(key, (number, true)),
                 SaveMode::Insert => _ = self.by_key.entry(key).or_insert((number, false)),
@@ -160,7 +180,7 @@ impl Changes {
         let from = self.by_key.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));
         from.take_while(move |(key, _)| key.starts_with(prefix)).map(move |(key, (number, replaces))| {
             let all = self.cells(&self.list[*number]);
-            let (cells, saved) = all.split_at(all.len() - if table.is_store() { SAVED_CELL } else { 0 });
+            let (cells, saved) = all.split_at(all.len() - if table.is_stamped() { SAVED_CELL } else { 0 });
             let saved = cells::Cells(saved).next().and_then(|saved| saved.as_i64().ok());
             let is_gone = saved.zip(table.expired_until(now)).is_some_and(|(saved, until)| saved <= until);
             Unsaved { key, cells: (!is_gone).then_some(cells), replaces: *replaces }

@@ -16,7 +16,7 @@ const VALUES_PER_INSERT: usize = 1024;
 pub(super) struct Stored {
     pub id: i64,
     pub layout: Layout,
-    /// Rises with each change to the rows.
+    /// Rises with each change to the rows. For a stream it is the number of records that it has ever had.
     pub version: u64,
 }
 
@@ -80,16 +80,20 @@ impl Target {
     /// Applies changes to an embedded table within a commit, and gives how many each writer had skipped.
     pub fn save(&self, table: &Table, writers: &[Writer], changes: &mut Changes) -> Result<Vec<u64>> {
         let stored = self.make_room(table)?;
-        self.execute("UPDATE stored SET version = version + 1 WHERE id = ?", [stored.id])?;
+        let step = if table.is_stream() { changes.len() } else { 1 };
+        self.execute("UPDATE stored SET version = version + ? WHERE id = ?", (step, stored.id))?;
         self.insert(&stored, table, writers, changes)
     }
 
     /// Deletes what is gone from a store by `now`.
     pub fn purge(&self, table: &Table, now: i64) -> Result<()> {
         if let (Some(until), Some(stored)) = (table.expired_until(now), Stored::find(&self.connection, table)?) {
-            let name = stored.sql_name();
-            self.execute(&format!("CREATE INDEX IF NOT EXISTS {name}_by_age ON {name} (saved)"), [])?;
-            self.execute(&format!("DELETE FROM {name} WHERE saved <= ?"), [until])?;
+            if table.is_stream() {
+                return self.trim_stream(&stored, until);
+            }
+            let (name, age) = (stored.sql_name(), table.age_column());
+            self.execute(&format!("CREATE INDEX IF NOT EXISTS {name}_by_age ON {name} ({age})"), [])?;
+            self.execute(&format!("DELETE FROM {name} WHERE {age} <= ?"), [until])?;
         }
         Ok(())
     }
@@ -106,6 +110,9 @@ impl Target {
             return self.create(stored.id, table);
         }
         let layout = stored.layout.widened_to(&table.layout);
+        if layout.columns == stored.layout.columns && layout.schema.fields == stored.layout.schema.fields {
+            return Ok(stored);
+        }
         for index in stored.layout.width()..layout.width() {
             self.execute(&format!("ALTER TABLE {} ADD COLUMN c{index}", stored.sql_name()), [])?;
         }
@@ -120,16 +127,20 @@ impl Target {
         let column =
             |index| if is_rowid && layout.keys[0] == index { format!("c{index} INTEGER") } else { format!("c{index}") };
         let mut parts: Vec<String> = (0..layout.width()).map(column).collect();
-        if table.is_store() {
+        if table.is_stamped() {
             parts.push("saved".into());
         }
-        let keys: Vec<String> = layout.keys.iter().map(|key| format!("c{key}")).collect();
+        let keys: Vec<String> =
+            layout.keys.iter().filter(|_| !table.is_history()).map(|key| format!("c{key}")).collect();
         if !keys.is_empty() {
             parts.push(format!("PRIMARY KEY ({})", keys.join(", ")));
         }
         let options = if keys.is_empty() || is_rowid { "" } else { "WITHOUT ROWID" };
         self.execute(&format!("CREATE TABLE data_{id} ({}) {options}", parts.join(", ")), [])
             .map_err(|error| error.within(&table.label))?;
+        if table.is_history() {
+            self.index_history(&format!("data_{id}"))?;
+        }
         self.remember(id, layout.clone())
     }
 
@@ -140,11 +151,11 @@ impl Target {
     }
 
     fn insert(&self, stored: &Stored, table: &Table, writers: &[Writer], changes: &mut Changes) -> Result<Vec<u64>> {
-        if !table.layout.keys.is_empty() {
+        if !table.layout.keys.is_empty() && !table.is_history() {
             changes.sort_by_key();
         }
         let mut columns = stored.names(&table.layout).columns;
-        columns.extend(table.is_store().then(|| "saved".into()));
+        columns.extend(table.is_stamped().then(|| "saved".into()));
         let many = (VALUES_PER_INSERT / columns.len()).max(1);
         let is_whole = stored.layout.width() == table.layout.width();
         let statements = |writer: &Writer| {

@@ -37,7 +37,9 @@ impl Target {
         let new = self.create(old.id, table)?;
         let (losses, left_out) = self.copy(&Table { layout: old.layout.clone(), ..table.clone() }, table, &new)?;
         self.execute("DROP TABLE migrating", [])?;
-        self.execute("UPDATE stored SET version = version + 1 WHERE id = ?", [old.id])?;
+        if !table.is_stream() {
+            self.execute("UPDATE stored SET version = version + 1 WHERE id = ?", [old.id])?;
+        }
         for (column, Losses { dropped, rounded, cleared, example }) in old.layout.columns.iter().zip(losses) {
             let example = example.unwrap_or_default();
             let unfit = format!("cleared for not fitting the new type, such as {example}");
@@ -58,12 +60,15 @@ impl Target {
     /// Gives the losses of each old column, and how many records found no place.
     fn copy(&self, old: &Table, new: &Table, stored: &Stored) -> Result<(Vec<Losses>, u64)> {
         let mut columns = stored.names(&new.layout).columns;
-        columns.extend(new.is_store().then(|| "saved".into()));
+        columns.extend(new.is_stamped().then(|| "saved".into()));
         let sql = insert_sql(&stored.sql_name(), &columns, 1, SaveMode::Insert, true);
         let mut insert = self.connection.prepare(&sql).map_err(sql_error)?;
         let old_columns: Vec<String> = (0..old.layout.width()).map(|index| format!("c{index}")).collect();
-        let sql =
-            format!("SELECT {}, {} FROM migrating", old_columns.join(", "), if old.is_store() { "saved" } else { "0" });
+        let sql = format!(
+            "SELECT {}, {} FROM migrating",
+            old_columns.join(", "),
+            if old.is_stamped() { "saved" } else { "0" }
+        );
         let mut select = self.connection.prepare(&sql).map_err(sql_error)?;
         let mut found = select.query([]).map_err(sql_error)?;
         let (mut losses, mut left_out) = (vec![Losses::default(); old.layout.width()], 0);
@@ -81,7 +86,7 @@ impl Target {
             for (row, saved) in saved.into_iter().enumerate() {
                 let mut cells = Vec::new();
                 writers.iter().for_each(|write| write(&mut cells, row));
-                let values = rusqlite::params_from_iter(Cells(&cells).chain(new.is_store().then_some(saved)));
+                let values = rusqlite::params_from_iter(Cells(&cells).chain(new.is_stamped().then_some(saved)));
                 let has_key = new.layout.keys.iter().all(|key| arrays[*key].is_valid(row));
                 left_out += u64::from(!has_key || insert.execute(values).map_err(sql_error)? == 0);
             }

@@ -4,12 +4,15 @@ mod cells;
 mod changes;
 mod embedded;
 mod foreign;
+mod history;
 mod layout;
 mod migration;
+mod models;
 mod outbox;
 mod parcel;
 mod reader;
 mod runs;
+mod stream;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -21,15 +24,17 @@ pub use changes::{Changes, Writer};
 use flowloom_model::Result;
 pub use layout::Layout;
 pub use outbox::OutboxItem;
-pub use parcel::{Parcel, Receipt};
+pub use parcel::{ForeignCommit, Parcel, Receipt};
 pub use reader::Reader;
 pub use runs::{Checkpoint, NewRun, Progress, RunRecord, RunState};
 use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
+pub use stream::StreamReader;
 pub use table::{Embedded, Home, Table};
 
 use crate::database::{self, sql_error};
 
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE pinned_rules (id INTEGER PRIMARY KEY, flow TEXT NOT NULL, rules TEXT NOT NULL);
     CREATE TABLE runs (
         id INTEGER PRIMARY KEY,
@@ -81,7 +86,9 @@ const MIGRATIONS: &[&str] = &["
         version INTEGER NOT NULL DEFAULT 0,
         UNIQUE (kind, name)
     );
-"];
+",
+    models::MIGRATION,
+];
 
 /// The folder in a project that holds the working files of runs.
 pub const WORK_FOLDER: &str = ".flowloom";
@@ -111,6 +118,14 @@ impl Target {
     /// Gives nothing until the target's first run.
     pub fn open_existing(paths: &TargetPaths) -> Result<Option<Self>> {
         Ok(database::open_existing(&paths.database, MIGRATIONS)?.map(|connection| Self { connection }))
+    }
+
+    /// For a reader that may outlast the target's first run: opens it into `slot` as soon as it exists.
+    pub fn once_there<'a>(slot: &'a mut Option<Self>, paths: &TargetPaths) -> Result<Option<&'a Self>> {
+        if slot.is_none() {
+            *slot = Self::open_existing(paths)?;
+        }
+        Ok(slot.as_ref())
     }
 
     /// Makes all of `work` durable, or none of it.

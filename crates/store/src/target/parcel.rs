@@ -1,6 +1,8 @@
 //! Writes to a table of the user's own, exactly once.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
 
 use flowloom_model::data_set::SaveMode;
 use flowloom_model::{Result, bail};
@@ -68,12 +70,17 @@ impl Parcel {
         if let Some(receipt) = select(&transaction, &sql, [&self.token], |row| row.get::<_, String>(0))?.pop() {
             return Ok(serde_json::from_str(&receipt)?);
         }
-        create(&transaction, &self.table)?;
-        let receipt = self.write(&transaction, payload)?;
-        transaction.execute(&format!("DROP INDEX IF EXISTS {KEYED}"), []).map_err(sql_error)?;
+        let receipt = self.create_and_write(&transaction, payload)?;
         let sql = format!("INSERT INTO {RECEIPTS} VALUES (?, ?)");
         transaction.execute(&sql, (&self.token, serde_json::to_string(&receipt)?)).map_err(sql_error)?;
         transaction.commit().map_err(sql_error)?;
+        Ok(receipt)
+    }
+
+    fn create_and_write(&self, connection: &Connection, payload: &[u8]) -> Result<Receipt> {
+        create(connection, &self.table)?;
+        let receipt = self.write(connection, payload)?;
+        connection.execute(&format!("DROP INDEX IF EXISTS {KEYED}"), []).map_err(sql_error)?;
         Ok(receipt)
     }
 
@@ -129,6 +136,34 @@ impl Parcel {
         row.iter().for_each(|cell| cells::push(&mut rows.bytes, *cell));
         let batch = Batch::from_arrays(self.table.decode(&rows).columns, 0, 1);
         json_write::record_texts(&self.table.layout.schema, &batch).concat()
+    }
+}
+
+/// Rows for tables of the user's own that are saved all or none, without the outbox. Dropping it saves none.
+#[derive(Default)]
+pub struct ForeignCommit(BTreeMap<PathBuf, Connection>);
+
+impl ForeignCommit {
+    /// A row that the table refuses is an error.
+    pub fn add(&mut self, path: &Path, table: &Table, writers: &[Writer], changes: &Changes) -> Result<()> {
+        let about = |error: flowloom_model::Error| error.within(&table.label);
+        let connection = match self.0.entry(path.into()) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(slot) => {
+                let connection = connect(path, true).map_err(about)?;
+                connection.execute_batch("BEGIN IMMEDIATE").map_err(sql_error).map_err(about)?;
+                slot.insert(connection)
+            }
+        };
+        let parcel = Parcel { token: String::new(), table: table.clone(), writers: writers.into() };
+        match parcel.create_and_write(connection, &Parcel::payload(changes)).map_err(about)?.refused.first() {
+            Some(refused) => bail!("{}", refused.message),
+            None => Ok(()),
+        }
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.0.values().try_for_each(|connection| connection.execute_batch("COMMIT").map_err(sql_error))
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Reader {
     found: Option<(Connection, Names)>,
     /// The query for each number of keys.
     lookups: HashMap<usize, String>,
+    /// What [`Reader::is_current`] compares.
+    generation: Option<i64>,
 }
 
 impl Reader {
@@ -52,7 +54,20 @@ impl Reader {
                 .map_err(|error| error.within(&table.label))?,
             _ => None,
         };
-        Ok(Self { table, found, lookups: HashMap::new() })
+        let mut reader = Self { table, found, lookups: HashMap::new(), generation: None };
+        reader.generation = reader.generation();
+        Ok(reader)
+    }
+
+    /// Whether the table is still laid out as when this was opened. One that was not there may be by now.
+    pub fn is_current(&self) -> bool {
+        self.generation.is_some() && self.generation == self.generation()
+    }
+
+    /// A foreign table may be read from a copy, so any change to its database counts.
+    fn generation(&self) -> Option<i64> {
+        let sql = if self.table.is_foreign() { "PRAGMA data_version" } else { "PRAGMA schema_version" };
+        super::select(&self.found.as_ref()?.0, sql, [], |row| row.get(0)).ok()?.pop()
     }
 
     /// Makes the query for a number of keys when it is first needed.
@@ -106,7 +121,7 @@ impl Reader {
             bail!("{} can't be read by {} keys", table.label, keys.len());
         }
         self.prepare_lookup(keys.len()).map_err(|error| sql_error(error).within(&table.label))?;
-        changes.index(writers);
+        changes.index(table, writers);
         let write_key = key_writer(keys);
         let write_cells: Vec<_> = keys.iter().map(|key| cell_writer(key, !table.is_foreign())).collect();
         // Sorted keys visit the table's pages in order.
@@ -144,6 +159,9 @@ impl Reader {
             bail!("{}", failure.message);
         }
         let batch = Batch::from_arrays(decoded.columns, 0, rows.len);
+        if table.is_history() && !unsaved.is_empty() {
+            return Ok(super::history::without_repeats(&batch));
+        }
         if unsaved.is_empty() || stored == 0 {
             return Ok(batch);
         }
@@ -193,7 +211,7 @@ fn query(table: &Table, names: &Names, keys: usize) -> String {
             conditions.push(names.has_key(&table.layout, number, number + 1, "COLLATE BINARY"));
         }
     }
-    conditions.extend(table.ttl().map(|_| format!("+saved > ?{}", keys + 1)));
+    conditions.extend(table.ttl().map(|_| format!("+{} > ?{}", table.age_column(), keys + 1)));
     let mut sql = format!("SELECT {} FROM {}", names.columns.join(", "), names.table);
     if names.order.is_empty() && matches!(table.home, Home::Foreign { .. }) {
         sql += " NOT INDEXED";
@@ -201,7 +219,9 @@ fn query(table: &Table, names: &Names, keys: usize) -> String {
     if !conditions.is_empty() {
         sql = format!("{sql} WHERE {}", conditions.join(" AND "));
     }
-    if keys < names.order.len() {
+    if table.is_history() {
+        sql += " ORDER BY rowid";
+    } else if keys < names.order.len() {
         sql = format!("{sql} ORDER BY {}", names.order[keys..].join(", "));
     }
     sql

@@ -39,6 +39,8 @@ impl RunState {
 pub struct Progress {
     pub fraction: Option<f64>,
     pub read: u64,
+    pub lag: Option<u64>,
+    pub per_second: Option<f64>,
     pub micros: u64,
     pub counts: Vec<ShapeCounts>,
     /// The files that were published and the data sets that were saved to.
@@ -151,6 +153,13 @@ impl Target {
             self.execute(sql, (run, committed, shape, message, record, row, place))?;
         }
         Ok(())
+    }
+
+    /// Keeps only a run's `latest` failed records.
+    pub fn trim_failures(&self, run: u64, latest: u64) -> Result<()> {
+        let sql = "DELETE FROM failures WHERE run = ?1
+                   AND id <= (SELECT id FROM failures WHERE run = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)";
+        self.execute(sql, (run, i64::try_from(latest).unwrap_or(i64::MAX))).map(drop)
     }
 
     pub fn failures(&self, run: u64, offset: usize, limit: usize) -> Result<Vec<FailedRecord>> {

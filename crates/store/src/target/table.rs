@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use flowloom_model::data_set::{DataSet, StoreSettings, TableSettings};
+use flowloom_model::data_set::{DataSet, StoreSettings, StreamSettings, TableSettings};
 use flowloom_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,12 @@ pub enum Embedded {
     Table { shared: bool },
     /// Each row has one more cell: when it was saved. `ttl` is in microseconds.
     Store { ttl: Option<i64> },
+    /// Its rows have that cell too, and stay in the order that they came.
+    Stream { retention: Option<i64> },
+    /// Interaction History. The last column is the time from which `retention` counts.
+    History { retention: Option<i64> },
+    /// Stored decisions. The last column says when each expires.
+    Decisions,
 }
 
 impl Table {
@@ -68,16 +74,35 @@ impl Table {
     }
 
     pub fn of_store(data_set: &DataSet, settings: &StoreSettings) -> Result<Self> {
-        let micros = |ttl: &flowloom_model::fields::Duration| {
-            let micros = ttl.get().and_then(|ttl| i64::try_from(ttl.as_micros()).ok());
-            micros.ok_or_else(|| Error::new(format!("{} is not a duration, such as 5m", ttl.0)))
-        };
         Ok(Self {
             label: format!("the store {}", data_set.name),
             name: data_set.name.clone(),
             layout: Layout::of(data_set, |_| None)?,
             home: Home::Embedded(Embedded::Store { ttl: settings.ttl.as_ref().map(micros).transpose()? }),
         })
+    }
+
+    pub fn of_stream(data_set: &DataSet, settings: &StreamSettings) -> Result<Self> {
+        Ok(Self {
+            label: format!("the stream {}", data_set.name),
+            name: data_set.name.clone(),
+            layout: Layout { keys: Vec::new(), ..Layout::of(data_set, |_| None)? },
+            home: Home::Embedded(Embedded::Stream { retention: settings.retention.as_ref().map(micros).transpose()? }),
+        })
+    }
+
+    pub fn of_history(data_set: &DataSet, retention: Option<std::time::Duration>) -> Result<Self> {
+        let retention = retention.map(|retention| retention.as_micros().try_into().unwrap_or(i64::MAX));
+        Self::built_in(data_set, "Interaction History", Embedded::History { retention })
+    }
+
+    pub fn of_decisions(data_set: &DataSet) -> Result<Self> {
+        Self::built_in(data_set, "the stored decisions", Embedded::Decisions)
+    }
+
+    fn built_in(data_set: &DataSet, label: &str, kind: Embedded) -> Result<Self> {
+        let layout = Layout::of(data_set, |_| None)?;
+        Ok(Self { label: label.into(), name: data_set.name.clone(), layout, home: Home::Embedded(kind) })
     }
 
     pub fn of_query(report: &DataSet, path: PathBuf, sql: &str) -> Result<Self> {
@@ -106,19 +131,48 @@ impl Table {
         matches!(self.home, Home::Embedded(Embedded::Store { .. }))
     }
 
+    pub fn is_stream(&self) -> bool {
+        matches!(self.home, Home::Embedded(Embedded::Stream { .. }))
+    }
+
+    /// Whether each row says when it was saved.
+    pub(super) fn is_stamped(&self) -> bool {
+        self.is_store() || self.is_stream()
+    }
+
+    pub fn is_history(&self) -> bool {
+        matches!(self.home, Home::Embedded(Embedded::History { .. }))
+    }
+
+    fn is_built_in(&self) -> bool {
+        matches!(self.home, Home::Embedded(Embedded::History { .. } | Embedded::Decisions))
+    }
+
+    /// The column that a time to live counts from.
+    pub(super) fn age_column(&self) -> String {
+        if self.is_built_in() { format!("c{}", self.layout.width() - 1) } else { "saved".into() }
+    }
+
     pub fn is_foreign(&self) -> bool {
         !matches!(self.home, Home::Embedded(_))
     }
 
     pub fn ttl(&self) -> Option<i64> {
         match self.home {
-            Home::Embedded(Embedded::Store { ttl }) => ttl,
+            Home::Embedded(Embedded::Store { ttl } | Embedded::History { retention: ttl }) => ttl,
+            Home::Embedded(Embedded::Stream { retention }) => retention,
+            Home::Embedded(Embedded::Decisions) => Some(0),
             _ => None,
         }
     }
 
     pub(super) fn kind(&self) -> &'static str {
-        if self.is_store() { "store" } else { "table" }
+        match self.home {
+            _ if self.is_built_in() => "built-in",
+            Home::Embedded(Embedded::Store { .. }) => "store",
+            Home::Embedded(Embedded::Stream { .. }) => "stream",
+            _ => "table",
+        }
     }
 
     /// The last moment at which a record that is gone by `now` was saved.
@@ -127,8 +181,14 @@ impl Table {
     }
 
     pub(super) fn is_ordered(&self, index: usize) -> bool {
-        !self.is_foreign() && self.layout.keys.contains(&index)
+        (!self.is_foreign() && self.layout.keys.contains(&index))
+            || (self.is_built_in() && index + 1 == self.layout.width())
     }
+}
+
+fn micros(duration: &flowloom_model::fields::Duration) -> Result<i64> {
+    let micros = duration.get().and_then(|duration| i64::try_from(duration.as_micros()).ok());
+    micros.ok_or_else(|| Error::new(format!("{} is not a duration, such as 5m", duration.0)))
 }
 
 /// How SQL spells a table that exists.

@@ -1,0 +1,117 @@
+//! Makes what calls have written durable. All that can be refused is done before anything is committed.
+
+use std::fs;
+
+use flowloom_model::data_set::{FilesMode, WriteOptions};
+use flowloom_model::{Error, Result};
+use flowloom_records::Turn;
+use flowloom_records::stream::Sink;
+use flowloom_store::target::{ForeignCommit, Home, Target, TargetPaths};
+
+use super::{CallHost, FolderRecords, Mark};
+use crate::Clock;
+use crate::file_sinks::{Folder, Publication};
+use crate::outbox::sync_folder;
+use crate::run_host::teach;
+
+pub struct Committer {
+    paths: TargetPaths,
+    /// Opened, and so created, by the first commit.
+    target: Option<Target>,
+}
+
+pub struct CommitError {
+    pub reason: Error,
+    /// Whether it came after the project's own data sets were saved, so that trying again would repeat that.
+    pub saved_some: bool,
+}
+
+/// Hidden files, which are deleted unless they have been published.
+#[derive(Default)]
+struct Files(Vec<Publication>);
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|file| _ = fs::remove_file(&file.from));
+    }
+}
+
+impl Committer {
+    pub fn new(paths: &TargetPaths) -> Self {
+        Self { paths: paths.clone(), target: None }
+    }
+
+    /// The project's own data sets take one transaction. Either way the hosts hold nothing afterwards.
+    pub fn commit(&mut self, hosts: &[&CallHost]) -> Result<(), CommitError> {
+        let (mut foreign, mut files) = (ForeignCommit::default(), Files::default());
+        let outside = hosts.iter().try_for_each(|host| host.write_outside(&mut foreign, &mut files));
+        let committed = outside.and_then(|()| {
+            let target = match &mut self.target {
+                Some(target) => target,
+                closed => closed.insert(Target::open(&self.paths)?),
+            };
+            target.commit(|| hosts.iter().try_for_each(|host| host.write_inside(target)))
+        });
+        for host in hosts {
+            host.lessons.lock().iter().for_each(|lessons| lessons.settle(committed.is_ok()));
+            host.roll_back(&Mark::default());
+        }
+        committed.map_err(|reason| CommitError { reason, saved_some: false })?;
+        foreign.commit().and_then(|()| files.publish()).map_err(|reason| CommitError { reason, saved_some: true })
+    }
+}
+
+impl Files {
+    fn publish(&self) -> Result<()> {
+        for Publication { from, to } in &self.0 {
+            fs::rename(from, to).map_err(|error| Error::new(error).within("can't put a finished file in its place"))?;
+            to.parent().map_or(Ok(()), sync_folder)?;
+        }
+        Ok(())
+    }
+}
+
+impl CallHost {
+    fn write_outside(&self, foreign: &mut ForeignCommit, files: &mut Files) -> Result<()> {
+        let opened = self.opened();
+        for open in opened.tables.written.values() {
+            let changes = &open.state.lock().changes;
+            if let (Home::Foreign { path, .. }, false) = (&open.table.home, changes.is_empty()) {
+                let path = self.read.around.trust.file(path, None)?;
+                path.parent().map_or(Ok(()), fs::create_dir_all)?;
+                foreign.add(&path, &open.table, &open.writers, changes)?;
+            }
+        }
+        for folder in opened.folders.values().filter(|folder| !folder.batches.lock().is_empty()) {
+            self.read.around.trust.folder(&folder.path, "".as_ref(), None)?;
+            files.0.extend(folder.write_file().map_err(|error| error.within(&folder.settings.path.0))?);
+        }
+        Ok(())
+    }
+
+    fn write_inside(&self, target: &Target) -> Result<()> {
+        for open in self.opened().tables.written.values().filter(|open| !open.table.is_foreign()) {
+            let changes = &mut open.state.lock().changes;
+            if !changes.is_empty() {
+                open.save(target, changes)?;
+            }
+        }
+        for lessons in self.lessons.lock().iter().filter(|lessons| lessons.mark() > 0) {
+            teach(&**lessons, target, self.read.around.clock)?;
+        }
+        Ok(())
+    }
+}
+
+impl FolderRecords {
+    fn write_file(&self) -> Result<Vec<Publication>> {
+        fs::create_dir_all(&self.path)?;
+        let now = chrono::DateTime::from_timestamp_micros(Clock::System.now()).unwrap_or_default();
+        let tag = format!("{}-call{}", now.format("%Y%m%dT%H%M%S%6f"), std::process::id());
+        let options = WriteOptions { files: FilesMode::OnePerPartition, ..WriteOptions::default() };
+        let hidden = format!(".flowloom-{tag}");
+        let folder = Folder::new(&self.path, &self.name, hidden, &tag, &self.settings, &self.schema, &options);
+        self.batches.lock().iter().try_for_each(|batch| folder.write(batch, Turn::immediate()))?;
+        Ok(folder.checkpoint(true)?.0)
+    }
+}

@@ -1,0 +1,61 @@
+//! Notices a change to what a served flow has read as a whole, such as a file that it has indexed.
+
+use std::fs;
+use std::path::Path;
+
+use flowloom_model::Result;
+use flowloom_records::host::{Access, AccessMode};
+use flowloom_store::target::{Home, Target};
+use parking_lot::Mutex;
+
+use crate::file_source::hash_of;
+use crate::locate::{Located, locate};
+use crate::{Clock, ReadHost, Surroundings};
+
+#[derive(Default)]
+pub struct Inputs {
+    scans: Vec<Access>,
+    stamps: Vec<u64>,
+    target: Mutex<Option<Target>>,
+}
+
+impl Inputs {
+    /// Called before they are read, so that a change during the reading is noticed too.
+    pub fn note(read: &ReadHost, accesses: &[Access]) -> Result<Self> {
+        let scans = accesses.iter().filter(|access| matches!(access.mode, AccessMode::Scan)).cloned().collect();
+        let inputs = Self { scans, ..Self::default() };
+        let stamp = |access| inputs.stamp(&read.around, read.located(access)?);
+        Ok(Self { stamps: inputs.scans.iter().map(stamp).collect::<Result<_>>()?, ..inputs })
+    }
+
+    /// Paths are located anew, since a pattern may match other files by now, and a link lead elsewhere.
+    pub fn have_changed(&self, around: &Surroundings) -> bool {
+        let stamp = |access| self.stamp(around, &locate(&around.trust, access)?);
+        self.scans.iter().zip(&self.stamps).any(|(access, before)| stamp(access) != Ok(*before))
+    }
+
+    fn stamp(&self, around: &Surroundings, located: &Located) -> Result<u64> {
+        let table = match located {
+            Located::Files(files, _) => return Ok(hash_of(Vec::from_iter(files.iter().map(|file| file_stamp(file))))),
+            Located::File { .. } | Located::Folder(..) => return Ok(0),
+            Located::Table(table) => table,
+        };
+        Ok(match &table.home {
+            Home::Foreign { path, .. } | Home::Query { path, .. } => {
+                let mut log = path.clone().into_os_string();
+                log.push("-wal");
+                // A reader makes an empty log, which is no change.
+                let has_log = fs::metadata(&log).is_ok_and(|about| about.len() > 0);
+                hash_of((file_stamp(path), has_log.then(|| file_stamp(log.as_ref()))))
+            }
+            // Its records expire with no write at all.
+            Home::Embedded(_) if table.ttl().is_some() => Clock::System.now() as u64,
+            Home::Embedded(_) => Target::once_there(&mut self.target.lock(), &around.paths)?
+                .map_or(Ok(0), |target| target.version(table))?,
+        })
+    }
+}
+
+fn file_stamp(path: &Path) -> u64 {
+    hash_of((path, fs::metadata(path).ok().map(|about| (about.len(), about.modified().ok(), about.created().ok()))))
+}
