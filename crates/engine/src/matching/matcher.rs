@@ -27,7 +27,12 @@ enum Held {
 
 enum Secondary {
     Read(Arc<Held>),
-    ByKey { lookup: Arc<dyn Lookup>, between: Option<Callable>, pairs: Vec<usize>, reported: Mutex<HashSet<String>> },
+    ByKey {
+        lookup: Arc<dyn Lookup>,
+        between: Option<Box<Callable>>,
+        pairs: Vec<usize>,
+        reported: Mutex<HashSet<String>>,
+    },
 }
 
 pub struct Matcher {
@@ -40,7 +45,12 @@ impl Matching {
         let secondary = match &self.by_key {
             Some(by_key) => {
                 let (lookup, between) = setup.open_lookup(by_key.source, self.from)?;
-                Secondary::ByKey { lookup, between, pairs: by_key.pairs.clone(), reported: Mutex::default() }
+                Secondary::ByKey {
+                    lookup,
+                    between: between.map(Box::new),
+                    pairs: by_key.pairs.clone(),
+                    reported: Mutex::default(),
+                }
             }
             None => {
                 let keys: Vec<_> = self.pairs.iter().map(|pair| (pair.secondary.path(), &pair.ty)).collect();

@@ -1,5 +1,6 @@
 //! Records with their sort keys, and sorting them in memory.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -169,7 +170,7 @@ impl Picks {
     pub fn gather(&self, columns: Range<usize>) -> Result<Vec<ArrayRef>> {
         // The work for each column grows with the number of chunks, so a few records are taken from only theirs.
         let few = self.rows.len() < self.chunks.len() && !self.rows.is_empty();
-        let (chunks, rows): (Vec<&Chunk>, std::borrow::Cow<'_, [(usize, usize)]>) = match few {
+        let (chunks, rows): (Vec<&Chunk>, Cow<'_, [_]>) = match few {
             true => (
                 self.rows.iter().map(|(chunk, _)| &self.chunks[*chunk]).collect(),
                 self.rows.iter().enumerate().map(|(index, (_, row))| (index, *row)).collect(),

@@ -64,13 +64,14 @@ impl Eq for Cursor {}
 
 pub struct Merge {
     reader: Reader,
-    cursors: Vec<Box<Cursor>>,
+    /// Boxed, so that the heap moves only pointers.
+    cursors: BinaryHeap<Box<Cursor>>,
 }
 
 impl Merge {
     pub fn new(mut reader: Reader, runs: &[Vec<Extent>], in_memory: Option<Arc<InMemory>>) -> Result<Self> {
         let on_disk = runs.iter().map(|run| Blocks::OnDisk(run.clone().into_iter()));
-        let mut cursors = Vec::new();
+        let mut cursors = BinaryHeap::new();
         for (run, mut blocks) in
             on_disk.chain(in_memory.map(|sorted| Blocks::InMemory { sorted, given: 0 })).enumerate()
         {
@@ -89,10 +90,11 @@ impl Merge {
     }
 
     pub fn next(&mut self, wanted_rows: usize) -> Result<Picks> {
-        self.cursors.iter_mut().for_each(|cursor| cursor.picked_as = None);
-        let mut heap = BinaryHeap::from(std::mem::take(&mut self.cursors));
+        let mut cursors = std::mem::take(&mut self.cursors).into_vec();
+        cursors.iter_mut().for_each(|cursor| cursor.picked_as = None);
+        self.cursors = cursors.into();
         let (mut chunks, mut rows) = (Vec::new(), Vec::with_capacity(wanted_rows));
-        while let Some(mut first) = heap.peek_mut().filter(|_| rows.len() < wanted_rows) {
+        while let Some(mut first) = self.cursors.peek_mut().filter(|_| rows.len() < wanted_rows) {
             let cursor = &mut **first;
             let picked_as = *cursor.picked_as.get_or_insert_with(|| {
                 chunks.push(cursor.chunk.clone());
@@ -109,7 +111,6 @@ impl Merge {
             }
             cursor.prefix = prefix(cursor.chunk.key(cursor.row), 0);
         }
-        self.cursors = heap.into_vec();
         Ok(Picks { chunks: chunks.into(), rows })
     }
 }
