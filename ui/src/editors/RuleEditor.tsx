@@ -1,21 +1,28 @@
-import type { ComponentType, ReactNode } from "react";
+import { type ComponentType, type ReactNode, useState } from "react";
+import { DECISION_EDITORS } from "../decisions";
 import { useForm } from "../forms/context";
 import { Form } from "../forms/Form";
 import { Header, Identity } from "../forms/Header";
+import { useRule } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
 import { titleOf, typeOf } from "../store/rules";
 import { useSession } from "../store/session";
-import { Icon } from "../ui";
+import { classes, Icon, IconButton } from "../ui";
 import { ClassEditor } from "./ClassEditor";
 import { DataSetEditor } from "./DataSetEditor";
 import { ProjectEditor } from "./ProjectEditor";
 import { TypeSettings } from "./TypeSettings";
 import "./editors.css";
 
-interface Editor {
+export interface Editor {
   Body: ComponentType;
   /** The common settings that belong beside it. Others show there when they are set. */
   beside: string[];
+  /** It takes the whole width, and what is beside it shows on request. */
+  wide?: boolean;
+  /** Shown at the right of the title. */
+  Tools?: ComponentType;
+  family?: string;
 }
 
 /** Any other type of rule is edited through its schema, below the class that its formulas read. */
@@ -30,6 +37,7 @@ const USUAL: Editor = {
 };
 
 const EDITORS: Record<string, Editor> = {
+  ...DECISION_EDITORS,
   class: { Body: ClassEditor, beside: [] },
   data_set: { Body: DataSetEditor, beside: ["parameters"] },
   project: { Body: ProjectEditor, beside: [] },
@@ -40,35 +48,48 @@ function Page(): ReactNode {
   const { rule } = useForm();
   const width = useSession((state) => state.sizes.right);
   const kind = ruleKind(typeOf(rule));
-  const { Body, beside } = EDITORS[typeOf(rule)] ?? USUAL;
+  const { Body, beside, wide, Tools, family = "data" } = EDITORS[typeOf(rule)] ?? USUAL;
+  const [showsSide, setShowsSide] = useState(!wide);
   const strays = beside.length === 0 ? ["class", "parameters"].filter((key) => rule[key] != null) : [];
   return (
     <div className="editor-columns">
       <div className="editor-main">
-        <div className="editor-page">
+        <div className={classes("editor-page", wide && "wide")}>
           <div className="editor-title">
-            <span className="tile" data-family="data">
+            <span className="tile" data-family={family}>
               <Icon name={iconOf(rule)} size={18} />
             </span>
             <div>
               <h2 className="truncate">{titleOf(rule)}</h2>
               <p className="help">{kind?.description}</p>
             </div>
+            {Tools && <Tools />}
+            {wide && (
+              <IconButton
+                icon="panel-right"
+                label="About this rule"
+                aria-pressed={showsSide}
+                onClick={() => setShowsSide(!showsSide)}
+              />
+            )}
           </div>
           <Body />
         </div>
       </div>
-      <section className="editor-side" style={{ width }} aria-label="About this rule">
-        <Header keys={["label", "description", ...beside, ...strays]} />
-        <Identity />
-      </section>
+      {showsSide && (
+        <section className="editor-side" style={{ width }} aria-label="About this rule">
+          <Header keys={["label", "description", ...beside, ...strays]} />
+          <Identity />
+        </section>
+      )}
     </div>
   );
 }
 
 export function RuleEditor({ ruleId }: { ruleId: string }): ReactNode {
+  const wide = EDITORS[typeOf(useRule(ruleId))]?.wide;
   return (
-    <Form key={ruleId} ruleId={ruleId} shapeId={null} className="editor">
+    <Form key={ruleId} ruleId={ruleId} shapeId={null} className="editor" browsable={wide}>
       <Page />
     </Form>
   );

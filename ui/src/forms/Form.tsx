@@ -29,11 +29,13 @@ interface FormProps {
   ruleId: string;
   shapeId: string | null;
   className: string;
+  /** Keeps the controls of a locked rule working, to look around with. Its edits are still turned down. */
+  browsable?: boolean;
   children: ReactNode;
 }
 
 /** Gives the fields inside it their shape or rule, with what the backend knows about it. */
-export function Form({ ruleId, shapeId, className, children }: FormProps): ReactNode {
+export function Form({ ruleId, shapeId, className, browsable, children }: FormProps): ReactNode {
   const element = useRef<HTMLFieldSetElement>(null);
   const rule = useRule(ruleId);
   const settings = shapeId === null ? rule : shapeOf(rule, shapeId);
@@ -63,7 +65,7 @@ export function Form({ ruleId, shapeId, className, children }: FormProps): React
   if (!rule || !settings) return null;
   return (
     <FormContext value={{ ruleId, shapeId, rule, settings, inspection, diagnostics, locked, outlets, addOutlet }}>
-      <fieldset ref={element} className={`form ${className}`} disabled={locked}>
+      <fieldset ref={element} className={`form ${className}`} disabled={locked && !browsable}>
         <Messages field="" />
         {children}
       </fieldset>

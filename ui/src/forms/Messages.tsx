@@ -1,19 +1,26 @@
 import type { ReactNode } from "react";
+import type { Diagnostic } from "../api/generated";
 import { applyFix } from "../project";
 import { Button, Icon } from "../ui";
 import { useMessages } from "./context";
 
 const MOST_SHOWN = 5;
 
+export const severityIcon = ({ severity }: Diagnostic): string =>
+  severity === "error" ? "circle-x" : "triangle-alert";
+
 /** The errors and warnings of a field, each with its fix. */
 export function Messages({ field }: { field: string }): ReactNode {
-  const faults = useMessages(field);
+  return <MessageList faults={useMessages(field)} />;
+}
+
+export function MessageList({ faults }: { faults: Diagnostic[] }): ReactNode {
   if (faults.length === 0) return null;
   return (
     <ul className="messages">
       {faults.slice(0, MOST_SHOWN).map((fault) => (
         <li key={`${fault.field} ${fault.span} ${fault.message}`} className={`message ${fault.severity}`}>
-          <Icon name={fault.severity === "error" ? "circle-x" : "triangle-alert"} size={14} />
+          <Icon name={severityIcon(fault)} size={14} />
           <p>{fault.message}</p>
           {fault.fix && (
             <Button small icon="wrench" onClick={() => applyFix(fault)}>

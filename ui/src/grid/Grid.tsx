@@ -3,10 +3,10 @@ import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useMemo
 import { getKey, type Json } from "../api/json";
 import { classes } from "../ui";
 import { type Column, formatCount, isNumeric, widthOf } from "./columns";
+import { useRowsInSight } from "./rows";
 import { Value } from "./Value";
 import "./grid.css";
 
-const ROW_HEIGHT = 27;
 const NUMBER_WIDTH = 48;
 const ROWS_MEASURED = 2000;
 const KEY_STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
@@ -34,16 +34,10 @@ export function Grid(props: GridProps): ReactNode {
     return columns.map((column) => widthOf(column, measured));
   }, [columns, records]);
   const numberWidth = Math.max(NUMBER_WIDTH, formatCount(offset + records.length).length * 8 + 16);
-  const shared = { getScrollElement: () => scroller.current, useFlushSync: false };
-  const rows = useVirtualizer({
-    ...shared,
-    count: records.length,
-    estimateSize: () => ROW_HEIGHT,
-    overscan: 12,
-    scrollPaddingEnd: ROW_HEIGHT,
-  });
+  const { rows, items, above, below } = useRowsInSight(scroller, records.length);
   const across = useVirtualizer({
-    ...shared,
+    getScrollElement: () => scroller.current,
+    useFlushSync: false,
     horizontal: true,
     count: columns.length,
     estimateSize: (index) => widths[index] ?? 0,
@@ -70,8 +64,6 @@ export function Grid(props: GridProps): ReactNode {
     return [{ column, className, width: widths[index] }];
   });
   const skipped = (across.getVirtualItems()[0]?.start ?? 0) - numberWidth;
-  const above = rows.getVirtualItems()[0]?.start ?? 0;
-  const below = rows.getTotalSize() - (rows.getVirtualItems().at(-1)?.end ?? 0);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const step = KEY_STEPS[event.key];
@@ -101,7 +93,7 @@ export function Grid(props: GridProps): ReactNode {
         </thead>
         <tbody>
           {above > 0 && <tr aria-hidden style={{ height: above }} />}
-          {rows.getVirtualItems().map(({ index }) => (
+          {items.map(({ index }) => (
             <tr
               key={index}
               aria-rowindex={index + 2}

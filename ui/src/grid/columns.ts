@@ -47,6 +47,9 @@ export function columnsOf(records: Json[], known: Column[] = []): Column[] {
 
 const CHARACTER_WIDTH = 7.8;
 
+/** The width of a cell that holds this many characters. */
+export const textWidth = (characters: number): number => Math.ceil(characters * CHARACTER_WIDTH) + 26;
+
 /** Wide enough for the heading and for every digit. Only text is ever cut short. */
 export function widthOf(column: Column, records: Json[]): number {
   let characters = Math.max(6, Math.min(36, column.name.length * 0.92 + column.type.length * 0.72 + 3));
@@ -55,5 +58,5 @@ export function widthOf(column: Column, records: Json[]): number {
     const length = isObject(value) || Array.isArray(value) ? 12 : cellText(value).length;
     characters = Math.max(characters, isNumber(value) ? length : Math.min(length, column.widest ?? 48));
   }
-  return Math.ceil(characters * CHARACTER_WIDTH) + 22;
+  return textWidth(characters);
 }

@@ -6,8 +6,12 @@ import { isNumeric } from "./columns";
 export function valueFrom(text: string, type: string): Json | undefined {
   if (text === "") return undefined;
   if (isNumeric(type)) return numberFrom(text.trim()) ?? text;
+  return type === "boolean" ? (truthOf(text) ?? text) : text;
+}
+
+export function truthOf(text: string): boolean | undefined {
   const word = text.trim().toLowerCase();
-  return type === "boolean" && (word === "true" || word === "false") ? word === "true" : text;
+  return ["true", "yes"].includes(word) ? true : ["false", "no"].includes(word) ? false : undefined;
 }
 
 interface TypingProps {

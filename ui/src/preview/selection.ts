@@ -9,6 +9,8 @@ export interface SelectedRecord {
   number: number;
   /** JSON text. */
   record: string;
+  /** What it became, for the main output. */
+  output?: string;
 }
 
 export const useSelectedRecord = create<SelectedRecord | null>(() => null);

@@ -68,6 +68,12 @@ function Questions({ name, questions, outside, close }: QuestionsProps): ReactNo
   );
 }
 
+/** Whether a file outside the project should be copied in. Null for a cancel. */
+export async function askToCopy(name: string): Promise<boolean | null> {
+  const answers = await showDialog<Answers>((close) => <Questions name={name} questions={[]} outside close={close} />);
+  return answers?.copyIn ?? null;
+}
+
 function addDescribed({ rules: described, notes }: Description, use?: UseData): AddedData | null {
   const ruleset = openRuleset();
   const made = described.map((rule) => [newId(), withRuleset(ruleset, rule)] as const);

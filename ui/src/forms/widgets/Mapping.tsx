@@ -34,7 +34,7 @@ interface MappingProps extends Pick<WidgetProps, "field" | "value" | "onChange">
 }
 
 /** Stores each name that is typed, unless it is empty or another row has it. */
-function KeyInput({
+export function KeyInput({
   label,
   name,
   taken,

@@ -111,7 +111,11 @@ function useScalarOptions(field: string): Option[] {
   return propertyOptions(paths(useScope(field).record.properties).filter(({ type }) => !isNested(type)));
 }
 
-const asFormula = (typed: string): Option => ({ value: typed, label: `Formula ${typed}`, icon: "square-function" });
+export const asFormula = (typed: string): Option => ({
+  value: typed,
+  label: `Formula ${typed}`,
+  icon: "square-function",
+});
 
 export function PropertyListWidget(props: WidgetProps): ReactNode {
   const takesFormulas = props.schema.items?.["x-widget"] === "expression";

@@ -1,0 +1,24 @@
+/** A business rule that was opened from a shape is previewed at that shape, on the record that was selected there. */
+
+import { useSelectedRecord } from "../preview/selection";
+import { useSession } from "../store/session";
+
+interface Origin {
+  /** `RULE_ID/SHAPE` */
+  place: string;
+  row: number;
+}
+
+const origins = new Map<string, Origin>();
+
+export const originOf = (ruleId: string): Origin | undefined => origins.get(ruleId);
+
+useSession.subscribe(({ activeId }, { activeId: leftId, analyses, selection }) => {
+  if (activeId === null || leftId === null || activeId === leftId) return;
+  const callers = analyses[leftId]?.shapes.filter(({ opens }) => opens === activeId) ?? [];
+  const shape = callers.find(({ id }) => selection.includes(id)) ?? callers[0];
+  if (!shape) return;
+  const selected = useSelectedRecord.getState();
+  const row = selected?.ruleId === leftId && selected.shapeId === shape.id ? selected.number - 1 : 0;
+  origins.set(activeId, { place: `${leftId}/${shape.id}`, row });
+});
