@@ -9,9 +9,10 @@ import { createRule, saveAll } from "../project";
 import { chooseProject, newProject, showWelcome } from "../project/open";
 import { openProjectSettings } from "../project/ruleCommands";
 import { exportRules, importFile, importFolder } from "../project/transfer";
+import { trialOf } from "../shell/trial";
 import { changedIds, redo, undo, unsavedIds, useDocument } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
-import { titleOf, typeOf } from "../store/rules";
+import { shapesOf, titleOf, typeOf } from "../store/rules";
 import { type BottomTab, closeTab, isBrowsable, openRule, showBottom, showPreview, useSession } from "../store/session";
 import { showPicker, toast } from "../ui";
 import { type Action, isEnabled, itemOf } from "./action";
@@ -34,6 +35,7 @@ function cycleTabs(by: number): void {
   if (next !== undefined) openRule(next);
 }
 
+const resultsId = (): string | undefined => shapesOf(activeRule()).find(({ kind }) => kind === "results")?.id;
 const hasRule = (): boolean => activeRule() !== undefined;
 const bottom = (label: string, icon: string, tab: BottomTab, key: string): Action =>
   inProject({ label, icon, keys: [key], run: () => showBottom(tab) });
@@ -91,6 +93,19 @@ export const ACTIONS = {
   showPreview: bottom("Show Preview", "eye", "preview", "Mod+1"),
   showProblems: bottom("Show Problems", "circle-alert", "problems", "Mod+2"),
   showRuns: bottom("Show Runs", "history", "runs", "Mod+3"),
+  tryOut: inProject({
+    label: "Try it out",
+    icon: "flask-conical",
+    keys: ["Mod+4"],
+    enabled: () => trialOf(useSession.getState(), activeRule()) !== undefined,
+    run: () => showBottom("try"),
+  }),
+  showResults: inProject({
+    label: "Preview the results",
+    icon: "eye",
+    enabled: () => resultsId() !== undefined,
+    run: () => showPreview(activeId(), resultsId() ?? null),
+  }),
   bottomPane: inProject({
     label: "Bottom pane",
     icon: "panel-bottom",
@@ -141,7 +156,7 @@ export const MENUS: Record<string, Action[][]> = {
     [app.nextTab, app.previousTab, app.closeTab],
   ],
   Flow: [
-    [app.run, canvas.preview, app.browse],
+    [app.run, app.tryOut, canvas.preview, app.showResults, app.browse],
     [canvas.addShape, canvas.addBranch, canvas.addPath, canvas.addNote, canvas.connect, canvas.disconnect],
     [canvas.properties, canvas.openRule, canvas.fix, canvas.tidy],
   ],

@@ -38,6 +38,8 @@ import {
   usualInput,
 } from "../graph/graph";
 import { readGraph } from "../graph/layout";
+import { Live } from "../runs/Live";
+import { useBottomSize } from "../shell/trial";
 import { useRule } from "../store/document";
 import { classOf, typeOf } from "../store/rules";
 import { select, useAnalysis, useLocked, useSession, type Viewport } from "../store/session";
@@ -47,7 +49,7 @@ import { activeGraph, enter, link, moveTo, offerShapes } from "./commands";
 import { type CanvasNode, edgesOf, keepUnchanged, type LinkEdge, nodesOf } from "./elements";
 import { EDGE_TYPES, NODE_TYPES } from "./nodes";
 import { addFileSource } from "./sources";
-import { cornerAt, firstViewport, idAt, MIN_ZOOM, reveal, useCanvas } from "./view";
+import { cornerAt, firstViewport, idAt, MIN_ZOOM, reveal, useCanvas, zoomToFit } from "./view";
 
 const SNAP: [number, number] = [4, 4];
 const MULTI_SELECT = ["Control", "Meta", "Shift"];
@@ -157,6 +159,13 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
   const focused = useSession((state) => state.focusedField?.shapeId);
   useEffect(() => reveal(activeGraph(), focused ? [focused] : []), [focused]);
 
+  const bottomSize = useBottomSize();
+  const lastSize = useRef(bottomSize);
+  useEffect(() => {
+    if (lastSize.current !== bottomSize) zoomToFit(activeGraph());
+    lastSize.current = bottomSize;
+  }, [bottomSize]);
+
   const onNodesChange: OnNodesChange<CanvasNode> = (changes) => {
     const selects = changes.getByType("select");
     const kept = useSession.getState().selection.filter((id) => !selects.some((change) => change.id === id));
@@ -192,6 +201,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
       zoomOnDoubleClick={false}
       connectOnClick={false}
       edgesFocusable={false}
+      elevateEdgesOnSelect={false}
       disableKeyboardA11y
       nodesDraggable={!locked}
       nodesConnectable={!locked}
@@ -251,6 +261,7 @@ export function Canvas({ ruleId }: { ruleId: string }): ReactNode {
     <div ref={element} className="canvas" tabIndex={-1} data-testid="canvas">
       <ReactFlowProvider>{start && <Graph ruleId={ruleId} start={start} />}</ReactFlowProvider>
       <FirstStep ruleId={ruleId} />
+      <Live ruleId={ruleId} />
       <div className="canvas-tools">
         <ActionButton action={CANVAS_ACTIONS.zoomOut} />
         <ActionButton action={CANVAS_ACTIONS.zoomIn} />

@@ -24,7 +24,7 @@ import {
 import { freeSpot, minus, positionOf, readGraph, tidy, withGraph } from "../graph/layout";
 import { edit, getRule } from "../store/document";
 import { shapeTitle } from "../store/kinds";
-import { type Rule, type Rules, type Shape, shapeOf, typeOf } from "../store/rules";
+import { isBuiltIn, type Rule, type Rules, type Shape, shapeOf, typeOf } from "../store/rules";
 import { goToField, openRule, select, useSession } from "../store/session";
 import { type PickItem, showPicker, toast } from "../ui";
 import { cornerAt, focusCanvas, menuPoint, reveal, useCanvas, zoomToFit } from "./view";
@@ -166,7 +166,8 @@ export const usedRule = (id: string | undefined): string | null => viewOf(id)?.o
 /** Goes into the logic that a shape calls, or else to its properties. */
 export function enter(id: string): void {
   const called = usedRule(id);
-  if (called !== null && !["data_set", "class", "when"].includes(typeOf(getRule(called)))) openRule(called);
+  if (called !== null && !isBuiltIn(called) && !["data_set", "class", "when"].includes(typeOf(getRule(called))))
+    openRule(called);
   else goToField(activeId(), id, null);
 }
 

@@ -2,7 +2,7 @@
 
 import { type Edge, type Node, Position } from "@xyflow/react";
 import type { Analysis, CountsView, Diagnostic } from "../api/generated";
-import { textOf } from "../api/json";
+import { entries, getKey, textOf } from "../api/json";
 import { SPLIT } from "../graph/adding";
 import {
   carries,
@@ -120,7 +120,8 @@ export function nodesOf(
     const ports = portsOf(graph, id, view?.other_outputs ?? [], links);
     const data: ShapeData = {
       title: shapeTitle(shape, graph),
-      summary: view?.summary || (view && kind ? "Nothing set yet" : ""),
+      summary:
+        view?.summary || (view && entries(getKey(kind?.schema, "properties")).length > 0 ? "Nothing set yet" : ""),
       icon: kind?.icon ?? "circle-question-mark",
       family: kind?.family ?? "unknown",
       ports,

@@ -91,7 +91,7 @@ function PortHandle({ port, shape, title, row }: PortProps): ReactNode {
 }
 
 const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: ShapeData }): ReactNode {
-  const targeted = useCanvas((state) => state.dropTarget === id);
+  const targeted = useCanvas((state) => state.dropTarget === id || state.spotlit === id);
   const faulty = data.diagnostics.some(({ severity }) => severity === "error");
   const inputsBelow = data.ports.filter(({ type, position }) => type === "target" && position === Position.Bottom);
   return (

@@ -18,6 +18,8 @@ interface CanvasState {
   /** The link or shape that a dragged palette entry would go into or after. */
   dropTarget: string | null;
   /** Whether a plain drag selects, in place of panning. */
+  /** The shape at which the test bench's chosen event stopped. */
+  spotlit: string | null;
   boxSelect: boolean;
 }
 
@@ -26,6 +28,7 @@ export const useCanvas = create<CanvasState>(() => ({
   element: null,
   selectedLink: null,
   dropTarget: null,
+  spotlit: null,
   boxSelect: false,
 }));
 

@@ -9,8 +9,8 @@ import { OwnSettings } from "../forms/Settings";
 import { listOf, only, type Schema, schemaFrom } from "../forms/schema";
 import { plural } from "../grid/columns";
 import { ruleKind, starterOf } from "../store/kinds";
-import { usePalette } from "../store/session";
-import { confirm, Icon } from "../ui";
+import { showBottom, usePalette } from "../store/session";
+import { Button, confirm, Icon } from "../ui";
 
 /** Kinds whose keys are rarely needed. */
 const UNKEYED = ["inline", "file", "monte_carlo"];
@@ -57,6 +57,14 @@ export function DataSetEditor(): ReactNode {
       </Field>
       <Header keys={["class"]} />
       <OwnSettings key={kind?.kind} schema={schemaOf(kind)} elsewhere={isElsewhere} />
+      {rule.kind === "stream" && (
+        <div className="control-line">
+          <Button icon="send" onClick={() => showBottom("try")}>
+            Send a record
+          </Button>
+          <p className="help">Try it also has the curl line that other programs send records with.</p>
+        </div>
+      )}
     </>
   );
 }

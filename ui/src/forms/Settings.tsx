@@ -111,7 +111,13 @@ export function Settings({ field, schema, root, value, onChange, elsewhere, chil
   };
   const settingOrGroup = (entry: [string, Schema]): ReactNode[] => {
     const group = entry[1]["x-one-of"];
-    if (group === undefined) return [setting(entry)];
+    const section = entry[1]["x-section"];
+    const heading = section && (
+      <h3 key={`section ${section}`} className="section-title">
+        {section}
+      </h3>
+    );
+    if (group === undefined) return [heading, setting(entry)];
     const members = shown.filter(([, own]) => own["x-one-of"] === group);
     if (members[0] !== entry) return [];
     const given = members.filter(([key]) => isSet(key));

@@ -14,6 +14,13 @@ import {
   TextWidget,
 } from "./widgets/basic";
 import { ConditionWidget } from "./widgets/condition";
+import {
+  FilterStackWidget,
+  PropertiesWidget,
+  StaticDataWidget,
+  WindowSizeWidget,
+  WindowWidget,
+} from "./widgets/events";
 import { ExpressionWidget } from "./widgets/formula";
 import { AddItem, KeysWidget, List, PropertyListWidget, SortKeysWidget } from "./widgets/lists";
 import { Mapping } from "./widgets/Mapping";
@@ -31,6 +38,13 @@ import { PathWidget } from "./widgets/path";
 import { RecordsWidget } from "./widgets/records";
 import { RuleWidget } from "./widgets/rule";
 import { StepsWidget } from "./widgets/steps";
+import {
+  CasesWidget,
+  CriteriaWidget,
+  DecisionSetWidget,
+  PropositionNamesWidget,
+  SharesWidget,
+} from "./widgets/strategies";
 
 function ListWidget(props: WidgetProps): ReactNode {
   const schema = resolve(props.schema.items ?? {}, props.root);
@@ -71,24 +85,34 @@ function MapWidget(props: WidgetProps): ReactNode {
 const WIDGETS: Record<string, ComponentType<WidgetProps>> = {
   arguments: ArgumentsWidget,
   assignments: AssignmentsWidget,
+  cases: CasesWidget,
   columns: ColumnsWidget,
   condition: ConditionWidget,
   count: NumberWidget,
+  criteria: CriteriaWidget,
+  decision_set: DecisionSetWidget,
   duration: DurationWidget,
   expression: ExpressionWidget,
+  filter_stack: FilterStackWidget,
   generators: MapWidget,
   key_pairs: KeyPairsWidget,
   keys: KeysWidget,
   long_text: LongTextWidget,
   parameters: ParametersWidget,
   path: PathWidget,
+  properties: PropertiesWidget,
   property: PropertyWidget,
+  proposition_names: PropositionNamesWidget,
   records: RecordsWidget,
   rule: RuleWidget,
   shape: ShapeWidget,
+  shares: SharesWidget,
+  static_data: StaticDataWidget,
   steps: StepsWidget,
   template: TextWidget,
   type: TypeWidget,
+  window: WindowWidget,
+  window_size: WindowSizeWidget,
 };
 
 function widgetFor(schema: Schema, root: Schema): ComponentType<WidgetProps> {

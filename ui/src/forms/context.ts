@@ -67,7 +67,7 @@ export function useScope(field: string): ScopeView {
     .map((place) => inspection?.scopes[place])
     .find(Boolean);
   const record = inspection?.input ?? inspection?.output ?? { class: null, properties: [] };
-  return scope ?? { record, primary: null, secondary: null, parameters: [], target: null };
+  return scope ?? { record, primary: null, secondary: null, decision: null, parameters: [], target: null };
 }
 
 /** Each property, and those inside it, with its whole path as the reference. */
@@ -79,11 +79,15 @@ export function paths(properties: PropertyView[] = [], prefix = "", intoLists = 
   });
 }
 
-export function readable({ record, primary, secondary, parameters }: ScopeView, intoLists = false): PropertyView[] {
+export function readable(
+  { record, primary, secondary, decision, parameters }: ScopeView,
+  intoLists = false,
+): PropertyView[] {
   return [
     ...paths(record.properties, "", intoLists),
     ...paths(secondary?.properties, "Secondary", intoLists),
     ...paths(primary?.properties, "Primary", intoLists),
+    ...paths(decision?.properties, "Decision", intoLists),
     ...paths(parameters, "Param"),
   ];
 }

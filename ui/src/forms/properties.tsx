@@ -8,7 +8,7 @@ import { useForm } from "./context";
 import { Field } from "./Field";
 import { Form } from "./Form";
 import { HEADER_KEYS, Header, Identity } from "./Header";
-import { SamplesButton } from "./Samples";
+import { SamplesButton, samplesTitle } from "./Samples";
 import { OwnSettings } from "./Settings";
 import { only, schemaFrom } from "./schema";
 import { endOf, useMayBeAbstract } from "./widgets/rule";
@@ -16,9 +16,9 @@ import { endOf, useMayBeAbstract } from "./widgets/rule";
 const SHAPE_KEYS = ["id", "kind", "from", "label"];
 
 function Samples(): ReactNode {
-  const { ruleId } = useForm();
+  const { rule, ruleId } = useForm();
   return (
-    <Field field="samples" label="Sample records">
+    <Field field="samples" label={samplesTitle(rule)}>
       <SamplesButton ruleId={ruleId} />
     </Field>
   );
@@ -59,7 +59,8 @@ function FlowSettings(): ReactNode {
   const { rule, ruleId } = useForm();
   const drawn = ["shapes", "samples"];
   const schema = only(schemaFrom(ruleKind(typeOf(rule))?.schema), (key) => !drawn.includes(key));
-  const hasSamples = useAnalysis(ruleId)?.run_kind === "single_case" || rule.samples != null;
+  const hasSamples =
+    useAnalysis(ruleId)?.run_kind === "single_case" || rule.samples != null || typeOf(rule) !== "data_flow";
   return (
     <>
       <Header keys={["label", "description", "class", "parameters"]} />

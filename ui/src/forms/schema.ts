@@ -24,6 +24,7 @@ export interface Schema {
   "x-one-of"?: string;
   "x-when"?: Record<string, Json[] | true>;
   "x-advanced"?: boolean;
+  "x-section"?: string;
   "x-new"?: boolean;
 }
 

@@ -73,7 +73,12 @@ function layered(graph: Shapes, ids: string[], links: Link[]): Positions {
   for (const link of links.toSorted((a, b) => lateness(a) - lateness(b))) {
     const [start, end] = [keys.get(link.from.shape), keys.get(link.to.shape)];
     const labelled = carries(graph, link) && !isMain(link);
-    if (start && end) dagre.setEdge(start, end, labelled ? { width: LABEL_ROOM, height: 1, labelpos: "c" } : {});
+    if (start && end)
+      dagre.setEdge(
+        start,
+        end,
+        labelled ? { width: LABEL_ROOM, height: 1, labelpos: "c" } : { weight: isMain(link) ? 2 : 1 },
+      );
   }
   layout(dagre, { disableOptimalOrderHeuristic: true });
   const corner = ({ x, y }: Point): Point => ({ x: x - SHAPE.width / 2, y: y - SHAPE.height / 2 });

@@ -8,13 +8,16 @@ import { change, connect, putShape, removeShapes } from "./edits";
 import { EVENTS, FLOW, type Graph, linksOf, mainPort, sideLines, upstream } from "./graph";
 import { COLUMN, freeOffset, plus, positionOf, readGraph, SECONDARY_OFFSET, withGraph } from "./layout";
 
-/** The id of the event strategy that a flow's shape runs. */
-export function strategyOf(rules: Rules, flow: Rule | undefined, shape: Shape | undefined): string | undefined {
-  const { overview } = useSession.getState();
+/** The id of the event strategy that a flow's shape runs. An edit can't wait for a check, so the last one is only a hint. */
+export function strategyOf(rules: Rules, flowId: string, shapeId: string | null | undefined): string | undefined {
+  const shape = shapeOf(rules[flowId], shapeId);
+  const { overview, analyses } = useSession.getState();
   const named = Object.keys(shape?.kind === EVENTS ? rules : {}).filter(
     (id) => typeOf(rules[id]) === EVENTS && nameOf(rules[id]) === shape?.rule && !overview[id]?.overridden_by,
   );
-  return named.find((id) => classOf(rules[id]) === classOf(flow)) ?? named[0];
+  const resolved = analyses[flowId]?.shapes.find((view) => view.id === shapeId)?.opens;
+  const sameClass = named.find((id) => classOf(rules[id]) === classOf(rules[flowId]));
+  return named.find((id) => id === resolved) ?? sameClass ?? named[0];
 }
 
 export const lookupsOf = (strategy: Rule | undefined): Shape[] =>
@@ -63,9 +66,9 @@ export function withStaticData(before: Rules, after: Rules): Rules {
     if (typeOf(flow) !== FLOW || overview[id]?.locked) continue;
     let graph: Graph | undefined;
     for (const shape of shapesOf(flow)) {
-      const strategy = strategyOf(after, flow, shape);
+      const strategy = shape.kind === EVENTS ? strategyOf(after, id, shape.id) : undefined;
       if (strategy === undefined) continue;
-      const was = lookupsOf(before[strategyOf(before, before[id], shapeOf(before[id], shape.id)) ?? ""]);
+      const was = lookupsOf(before[strategyOf(before, id, shape.id) ?? ""]);
       const lookups = lookupsOf(after[strategy]);
       if (sameJson(outline(was), outline(lookups))) continue;
       graph ??= readGraph(flow);

@@ -57,7 +57,7 @@ function NestedEditor({ column, value, onChange }: CellProps): ReactNode {
   );
 }
 
-function Cell(props: CellProps): ReactNode {
+export function Cell(props: CellProps): ReactNode {
   const { column, value } = props;
   if (isNested(column.type)) {
     return (

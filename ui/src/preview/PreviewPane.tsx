@@ -2,14 +2,18 @@ import { type ReactNode, useState } from "react";
 import { create } from "zustand";
 import type { Preview } from "../api/generated";
 import { entries } from "../api/json";
+import { isBusinessRule, isUnused } from "../decisions/match";
+import { originOf } from "../decisions/origin";
 import { Counted, Segments } from "../forms/Segments";
 import { formatCount, plural } from "../grid/columns";
 import { PAGE_SIZE, Pager } from "../grid/Pager";
-import { useRule } from "../store/document";
+import { useDocument, useRule } from "../store/document";
 import { iconOf, isGraph, shapeKind, shapeTitle } from "../store/kinds";
-import { humanise, shapeOf, titleOf, typeOf } from "../store/rules";
-import { showPreview, useSession } from "../store/session";
+import { BUILT_IN, humanise, isBuiltIn, shapeOf, titleOf, typeOf } from "../store/rules";
+import { isBrowsable, showPreview, useAnalysis, useSession } from "../store/session";
 import { Button, classes, EmptyState, Icon, IconButton, Popover } from "../ui";
+import { Cures } from "./Cures";
+import { CustomerPicker, useChosenCustomer } from "./Customer";
 import { ParameterValues, useParameterValues } from "./ParameterValues";
 import { ProgressBar } from "./ProgressBar";
 import { FAILED, OUTPUT, Records } from "./Records";
@@ -17,7 +21,6 @@ import { Refusal } from "./Refusal";
 import { usePreview } from "./usePreview";
 import "./preview.css";
 
-const BROWSED = ["data_set", "report"];
 /** Past this, a run or a browse is the way to see records. */
 const MOST_RECORDS = 10_000;
 const TALLIES: Record<string, string> = {
@@ -65,36 +68,58 @@ function Tallies({ preview, shapeId }: { preview: Preview; shapeId: string | nul
 }
 
 function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null }): ReactNode {
-  const rule = useRule(ruleId);
+  const rule = useRule(ruleId) ?? BUILT_IN[ruleId];
   const shape = shapeOf(rule, shapeId);
   const [range, setRange] = useState({ offset: 0, limit: PAGE_SIZE });
   const parameters = useParameterValues(ruleId);
-  const { preview, offset, refusal, progress, cancel, reload } = usePreview({
+  const origin = isBusinessRule(rule) ? originOf(ruleId) : undefined;
+  const runKind = useAnalysis(ruleId)?.run_kind;
+  const isStream = runKind === "real_time" || rule?.kind === "stream" || (rule?.kind === "monte_carlo" && !!rule.rate);
+  const [wantsToFollow, setFollow] = useState(true);
+  const subject = useChosenCustomer(ruleId);
+  const follow = isStream && wantsToFollow;
+  const {
+    preview,
+    offset,
+    refusal,
+    progress: reading,
+    cancel,
+    reload,
+  } = usePreview("preview", {
     id: ruleId,
-    shape: shapeId,
+    shape: shapeId ?? origin?.place,
     ...range,
     parameters,
+    ...(subject && { subject }),
+    ...(follow && { follow, offset: 0 }),
   });
+  // A shape of a real-time flow that only a secondary source feeds has nothing to follow.
+  const following = follow && reading !== undefined;
+  const progress = following ? undefined : reading;
   const comparable = shapeId !== null && preview?.input != null;
   const withInput = useWithInput() && comparable;
   const [wantedView, setView] = useState(OUTPUT);
   const views = preview ? viewsOf(preview, range.limit) : [];
   const view = views.some(({ value }) => value === wantedView) ? wantedView : OUTPUT;
   const shown = preview?.output.records.length ?? 0;
-  const hasMore = preview !== undefined && !preview.complete && !preview.cancelled;
+  const hasMore = !following && preview !== undefined && !preview.complete && !preview.cancelled;
   const otherIsFull = preview?.other_outputs[view]?.records.length === range.limit;
 
   return (
     <div className="pane" data-testid="preview">
       <div className="pane-bar">
-        <span className="tile" data-family={shape ? shapeKind(shape, rule)?.family : "data"}>
+        <span
+          className="tile"
+          data-family={shape ? shapeKind(shape, rule)?.family : isBusinessRule(rule) ? "decide" : "data"}
+        >
           <Icon name={shapeKind(shape, rule)?.icon ?? iconOf(rule)} size={13} />
         </span>
         <strong className="truncate preview-title">{shape ? shapeTitle(shape, rule) : titleOf(rule)}</strong>
         {views.length > 1 && <Segments label="Records shown" value={view} options={views} onChange={setView} />}
         {views.length === 1 && offset === 0 && (
           <span className="muted pane-note">
-            {hasMore ? `First ${plural(shown, "record")}` : plural(shown, "record")}
+            {following ? "Latest " : hasMore && "First "}
+            {plural(shown, "record")}
           </span>
         )}
         {preview?.cancelled && !progress && <span className="badge">Cancelled</span>}
@@ -109,7 +134,14 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
             </Button>
           </>
         )}
-        {shapeId === null && (
+        {typeOf(rule) === "strategy" && <CustomerPicker ruleId={ruleId} shown={preview?.output} />}
+        {isStream && (
+          <Button small variant="ghost" aria-pressed={follow} onClick={() => setFollow(!follow)}>
+            <span className={classes("lamp", following && "on")} />
+            Follow
+          </Button>
+        )}
+        {shapeId === null && !follow && (
           <Pager
             offset={offset}
             shown={shown}
@@ -149,8 +181,13 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
       </div>
       <div className={classes("pane-body", refusal && "stale")}>
         {preview && (!refusal || shown > 0) && (
-          <Records key={view} {...{ ruleId, shapeId, preview, offset, view, withInput }} />
+          <Records
+            key={view}
+            startRow={origin?.row}
+            {...{ ruleId, shapeId, preview, offset, view, withInput, following }}
+          />
         )}
+        {preview && !refusal && <Cures ruleId={ruleId} failures={preview.failed} />}
         {refusal && <Refusal {...{ ruleId, shapeId, refusal, reload }} brief={shown > 0} />}
         {!preview && !refusal && progress && (
           <EmptyState title="Looking for records">Reading goes on until there are enough to show.</EmptyState>
@@ -167,14 +204,22 @@ export function PreviewPane(): ReactNode {
   const visible = useSession((state) => state.bottomOpen && state.bottomTab === "preview");
   const active = useRule(activeId);
   const askedRule = useRule(asked?.ruleId ?? null);
+  if (useDocument(({ rules }) => isUnused(active, rules))) {
+    return (
+      <EmptyState icon="eye" title="Nothing uses this rule yet">
+        Choose it in a shape of a flow or a strategy, and that shape's records show here.
+      </EmptyState>
+    );
+  }
 
   // A flow's preview stays while a rule that it calls is edited.
   const stays =
     asked &&
     (asked.shapeId === null ? askedRule : shapeOf(askedRule, asked.shapeId)) &&
     (asked.ruleId === activeId || !isGraph(active));
-  const target =
-    activeId !== null && BROWSED.includes(typeOf(active)) ? { ruleId: activeId, shapeId: null } : stays && asked;
+  const browsed = activeId !== null &&
+    (isBrowsable(active) || isBusinessRule(active)) && { ruleId: activeId, shapeId: null };
+  const target = isBuiltIn(asked?.ruleId) ? asked : browsed || (stays && asked);
   if (target) return visible && <Previewer key={`${target.ruleId} ${target.shapeId}`} {...target} />;
 
   const selected = shapeOf(active, selectedId);

@@ -1,14 +1,16 @@
-import { type ReactNode, useEffect, useState } from "react";
+import { type ReactNode, useEffect, useMemo, useState } from "react";
 import type { Preview, Table } from "../api/generated";
-import { SamplesButton } from "../forms/Samples";
+import { isBusinessRule, withNamedMatches } from "../decisions/match";
+import { SamplesButton, sampleNoun, TakeSamples } from "../forms/Samples";
 import { listOf } from "../forms/schema";
 import { plural } from "../grid/columns";
 import { FailureGrid, TableGrid } from "../grid/TableGrid";
 import { useRule } from "../store/document";
 import { shapeTitle } from "../store/kinds";
-import { shapeOf, titleOf } from "../store/rules";
+import { shapeOf, titleOf, typeOf } from "../store/rules";
 import { useAnalysis } from "../store/session";
 import { EmptyState } from "../ui";
+import { withTellingFirst } from "./Customer";
 import { useSelectedRecord } from "./selection";
 
 export const OUTPUT = "(output)";
@@ -22,6 +24,9 @@ interface RecordsProps {
   /** `OUTPUT`, `FAILED` or the name of another output. */
   view: string;
   withInput: boolean;
+  following: boolean;
+  /** The row that is selected at first. */
+  startRow?: number;
 }
 
 /** The row of `to` that came from the same source row as this one of `from`, or -1. */
@@ -30,20 +35,30 @@ function paired(from: Table, row: number, to: Table): number {
   return inStep ? row : to.rows.indexOf(from.rows[row] ?? -1);
 }
 
-function NoRecords({ ruleId, shapeId, preview }: RecordsProps): ReactNode {
+function NoRecords({ ruleId, shapeId, preview, following }: RecordsProps): ReactNode {
   const rule = useRule(ruleId);
   const abstract = useAnalysis(ruleId)?.run_kind === "single_case";
-  if (abstract && listOf(rule?.samples).length === 0) {
+  const isStrategy = shapeId !== null && typeOf(rule) !== "data_flow";
+  if ((abstract || isStrategy) && listOf(rule?.samples).length === 0) {
+    const actions = (
+      <>
+        <SamplesButton ruleId={ruleId} />
+        <TakeSamples ruleId={ruleId} />
+      </>
+    );
     return (
-      <EmptyState title="This flow has no sample records yet" actions={<SamplesButton ruleId={ruleId} />}>
-        Its source is abstract, so type or paste a few records to try it with.
+      <EmptyState title={`This ${isStrategy ? "strategy" : "flow"} has no ${sampleNoun(rule)}s yet`} actions={actions}>
+        {isStrategy ? "Type" : "Its source is abstract, so type"} or paste a few to try it with.
       </EmptyState>
     );
   }
+  if (following) return <EmptyState title="Waiting for records">They show here as they arrive.</EmptyState>;
   if (preview.cancelled)
     return <EmptyState title="Cancelled">No record had come this far. Refresh to try again.</EmptyState>;
   if (preview.failed.length > 0)
     return <EmptyState title="No records">Some failed on the way. Choose Failed to see why.</EmptyState>;
+  if (isBusinessRule(rule))
+    return <EmptyState title="No records">None reach the shape that uses this rule.</EmptyState>;
   if (shapeId === null)
     return <EmptyState title="No records">Records show here once they are added, or saved by a flow.</EmptyState>;
   const entered = preview.counts.find(({ shape }) => shape === shapeId)?.input ?? 0;
@@ -59,7 +74,7 @@ function NoRecords({ ruleId, shapeId, preview }: RecordsProps): ReactNode {
 export function Records(props: RecordsProps): ReactNode {
   const { ruleId, shapeId, preview, offset, view, withInput } = props;
   const rule = useRule(ruleId);
-  const [chosen, setChosen] = useState(0);
+  const [chosen, setChosen] = useState(props.startRow ?? 0);
   const table = preview.other_outputs[view] ?? preview.output;
   const row = Math.min(chosen, (view === FAILED ? preview.failed : table.records).length - 1);
   const { input } = preview;
@@ -69,14 +84,20 @@ export function Records(props: RecordsProps): ReactNode {
   // Other outputs hold records as they came in.
   const entered = view === OUTPUT && input ? input.records[inputRow] : table.records[row];
   const record = view === FAILED ? (failure?.shape === shapeId ? failure.record : undefined) : entered;
+  const became = view === OUTPUT ? table.records[row] : undefined;
+  const isTrial = isBusinessRule(rule);
+  const arrange = isTrial ? withNamedMatches : typeOf(rule) === "strategy" ? withTellingFirst : undefined;
+  const shownTable = useMemo(() => arrange?.(table) ?? table, [arrange, table]);
   const className = (input ?? table).schema.class;
   useEffect(() => {
     useSelectedRecord.setState(
-      record === undefined ? null : { ruleId, shapeId, class: className, number: offset + row + 1, record },
+      record === undefined
+        ? null
+        : { ruleId, shapeId, class: className, number: offset + row + 1, record, output: became },
       true,
     );
     return () => useSelectedRecord.setState(null, true);
-  }, [ruleId, shapeId, className, offset, row, record]);
+  }, [ruleId, shapeId, className, offset, row, record, became]);
 
   if (view === FAILED) {
     const titleOfShape = (id: string): string =>
@@ -87,7 +108,7 @@ export function Records(props: RecordsProps): ReactNode {
   const output = (
     <TableGrid
       label="Output"
-      table={table}
+      table={shownTable}
       offset={offset}
       changed={view === OUTPUT ? preview.changed : []}
       selected={row}

@@ -1,6 +1,5 @@
 import { useEffect, useRef, useState } from "react";
 import { BackendError, call, messageOf, type Params, type Result } from "../api";
-import type { Preview } from "../api/generated";
 import { useRevision } from "../store/document";
 import { newId } from "../store/rules";
 import { synced } from "../store/sync";
@@ -9,9 +8,11 @@ const DEBOUNCE_MS = 120;
 /** A preview that is quicker than this shows no progress. */
 const PROGRESS_MS = 250;
 
-export interface Previewing {
+type Reading = "preview" | "bench";
+
+export interface Previewing<C extends Reading = "preview"> {
   /** The last records that came. After a refusal they are out of date. */
-  preview?: Preview;
+  preview?: Result<C>;
   /** The offset that `preview` was asked for with. */
   offset: number;
   refusal?: { message: string; untrusted: string[] | null };
@@ -22,18 +23,18 @@ export interface Previewing {
   reload(ask?: boolean): void;
 }
 
-/** The records at a shape or in a data set. It asks at once, and again after each pause in editing. */
-export function usePreview(request: Omit<Params<"preview">, "ticket">): Previewing {
+/** The records at a shape, in a data set or on the test bench. It asks at once, and again after each pause in editing. */
+export function usePreview<C extends Reading>(command: C, request: Omit<Params<C>, "ticket">): Previewing<C> {
   const revision = useRevision();
   const wanted = JSON.stringify(request);
-  const [state, setState] = useState<Pick<Previewing, "preview" | "offset" | "refusal" | "progress">>({ offset: 0 });
+  const [state, setState] = useState<Pick<Previewing<C>, "preview" | "offset" | "refusal" | "progress">>({ offset: 0 });
   const [attempt, setAttempt] = useState({ ask: false });
   const last = useRef({ revision, attempt, cancel: (): void => {} });
 
   useEffect(() => {
     const edited = last.current.revision !== revision;
     const ask = last.current.attempt !== attempt && attempt.ask;
-    const params: Params<"preview"> = { ...JSON.parse(wanted), ticket: newId() };
+    const params: Params<C> & { offset?: number } = { ...JSON.parse(wanted), ticket: newId() };
     const { ticket } = params;
     let [current, running, cancelled] = [true, false, false];
     const cancel = (): void => {
@@ -47,7 +48,9 @@ export function usePreview(request: Omit<Params<"preview">, "ticket">): Previewi
       // A cancel can overtake the request that it is for, so it is repeated until that has ended.
       if (cancelled) cancel();
       const progress = await call("preview_progress", { ticket }).catch(() => null);
-      if (current && running && progress) setState((shown) => ({ ...shown, progress }));
+      if (!current || !running || !progress) return;
+      const { latest } = progress;
+      setState((shown) => (latest ? { preview: latest as Result<C>, offset: 0, progress } : { ...shown, progress }));
     };
     const load = async (): Promise<void> => {
       const polling = setInterval(poll, PROGRESS_MS);
@@ -55,8 +58,8 @@ export function usePreview(request: Omit<Params<"preview">, "ticket">): Previewi
         await synced();
         if (!current) return;
         running = true;
-        const preview = await call("preview", params, { ask });
-        if (current) setState({ preview, offset: params.offset });
+        const preview = await call(command, params, { ask });
+        if (current) setState({ preview, offset: params.offset ?? 0 });
       } catch (error) {
         const refusal = {
           message: messageOf(error),
@@ -75,7 +78,7 @@ export function usePreview(request: Omit<Params<"preview">, "ticket">): Previewi
       clearTimeout(timer);
       cancel();
     };
-  }, [wanted, revision, attempt]);
+  }, [command, wanted, revision, attempt]);
 
   return { ...state, cancel: () => last.current.cancel(), reload: (ask = false) => setAttempt({ ask }) };
 }

@@ -4,7 +4,7 @@ import { sameJson } from "../api/json";
 import { isNote } from "../graph/graph";
 import { withStaticData } from "../graph/staticData";
 import { completeEdits, getRule, guardEdits, touchedIds, useDocument } from "../store/document";
-import { type Rules, rulesetOf, shapeOf, titleOf } from "../store/rules";
+import { isBuiltIn, type Rules, rulesetOf, shapeOf, titleOf } from "../store/rules";
 import { closeTab, type Session, showCounts, useSession } from "../store/session";
 import { query, synced } from "../store/sync";
 import { showError, toast } from "../ui";
@@ -93,7 +93,10 @@ export function followChanges(): void {
     checkProject();
   });
   useSession.subscribe((now, before) => {
-    if (now.activeId !== before.activeId) checkActive();
+    if (now.activeId !== before.activeId) {
+      checkActive();
+      if (isBuiltIn(now.previewTarget?.ruleId)) useSession.setState({ previewTarget: null });
+    }
     if (workspaceChanged(now, before)) keepWorkspace();
     followSelection(now, before);
   });

@@ -13,7 +13,8 @@ export function readWorkspace(stored: Json): Partial<Workspace> {
   const plain: Record<string, unknown> = isObject(stored) ? JSON.parse(stringify(stored)) : {};
   const sortOf = (value: unknown): string => Object.prototype.toString.call(value ?? "");
   const fitting = KEYS.filter((key) => key in plain && sortOf(plain[key]) === sortOf(NEW_WORKSPACE[key]));
-  return Object.fromEntries(fitting.map((key) => [key, plain[key]]));
+  const read: Partial<Workspace> = Object.fromEntries(fitting.map((key) => [key, plain[key]]));
+  return { ...read, sizes: { ...NEW_WORKSPACE.sizes, ...read.sizes } };
 }
 
 export async function storeWorkspace(): Promise<void> {

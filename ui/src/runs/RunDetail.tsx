@@ -11,7 +11,9 @@ import { useRule } from "../store/document";
 import { shapeOf } from "../store/rules";
 import { useAnalysis } from "../store/session";
 import { Button, confirm, Icon, showError } from "../ui";
-import { RunFailures, RunOutput } from "./RunRecords";
+import { Chart, trendOf } from "./Chart";
+import { paceOf } from "./Live";
+import { RunFailures, RunOutput, useRunOutput } from "./RunRecords";
 import { formatSeconds, STATUSES } from "./status";
 import { followRun } from "./store";
 
@@ -105,7 +107,11 @@ function Actions({ run }: { run: Run }): ReactNode {
 
 export function RunDetail({ run }: { run: Run }): ReactNode {
   const rule = useRule(run.rule_id);
-  const [view, setView] = useState("shapes");
+  const output = useRunOutput(run);
+  const trend = trendOf(output.data);
+  const [chosen, setView] = useState<string>();
+  const usual = run.kind !== "real_time" ? "shapes" : trend ? "chart" : "output";
+  const view = chosen === undefined || (chosen === "chart" && !trend) ? usual : chosen;
   const [offset, setOffset] = useState(0);
   const shapes = useAnalysis(run.rule_id)?.shapes;
   const title = (id: string): string => {
@@ -116,6 +122,7 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
   const views = [
     { value: "shapes", label: "Shapes" },
     { value: "output", label: "Output" },
+    ...(trend ? [{ value: "chart", label: "Chart" }] : []),
     ...(run.failed > 0 ? [{ value: "failed", label: <Counted label="Failed" count={formatCount(run.failed)} /> }] : []),
   ];
   const facts = [
@@ -131,16 +138,20 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
         <span className={`badge ${status.tone}`} role="status">
           {status.label}
         </span>
-        {(run.status === "running" || run.can_continue) && <ProgressBar label="Run" fraction={run.fraction} />}
+        {run.kind !== "real_time" && (run.status === "running" || run.can_continue) && (
+          <ProgressBar label="Run" fraction={run.fraction} />
+        )}
         <span className="muted truncate run-totals">
           {plural(run.read, "record")} in {formatSeconds(run.seconds)}
+          {run.kind === "real_time" && run.status === "running" && ` · ${paceOf(run)}`}
         </span>
         <span className="spacer" />
         <Actions run={run} />
       </div>
       <div className="pane-body">
         {view === "shapes" && <ShapeCounts run={run} title={title} />}
-        {view === "output" && <RunOutput run={run} />}
+        {view === "output" && <RunOutput run={run} {...output} />}
+        {view === "chart" && trend && <Chart trend={trend} />}
         {view === "failed" && <RunFailures run={run} offset={offset} shapeTitle={title} />}
         {run.error && (
           <div className="pane-notice danger" role="alert">

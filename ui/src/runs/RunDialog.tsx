@@ -1,15 +1,40 @@
 import { type ReactNode, useState } from "react";
-import { call, messageOf } from "../api";
+import { call, messageOf, type Params } from "../api";
+import { Segments } from "../forms/Segments";
 import { listOf } from "../forms/schema";
 import { DurationInput } from "../forms/widgets/basic";
 import { plural } from "../grid/columns";
 import { ParameterValues, useParameterValues } from "../preview/ParameterValues";
 import { saveAll } from "../project";
-import { useRule } from "../store/document";
-import { titleOf } from "../store/rules";
+import { useDocument, useRule } from "../store/document";
+import { nameOf, type Rule, type Rules, type Shape, shapesOf, titleOf, typeOf } from "../store/rules";
 import { goToField, useAnalysis, useSession } from "../store/session";
 import { Button, Dialog, DialogButtons, Icon, Input, Labelled } from "../ui";
 import { followRun } from "./store";
+
+type Windows = NonNullable<Params<"start_run">["windows"]>;
+
+const WINDOWS: { value: Windows; label: string; help: string }[] = [
+  { value: "keep", label: "Keep them", help: "Continuing loses nothing. The end of a batch emits them." },
+  { value: "flush", label: "Emit them", help: "Part-filled windows give their results, and start empty again." },
+  { value: "discard", label: "Discard them", help: "Their events give no result, also at the end of a batch." },
+];
+
+/** Whether the flow, or one that it calls or is fed by, runs an event strategy. */
+function hasWindows(flow: Rule | undefined, rules: Rules): boolean {
+  const flows = new Set([flow]);
+  for (const shape of shapesIn(flows)) {
+    if (shape.kind === "event_strategy") return true;
+    for (const other of Object.values(rules)) {
+      if (typeOf(other) === "data_flow" && [shape.rule, shape.data_flow].includes(nameOf(other))) flows.add(other);
+    }
+  }
+  return false;
+}
+
+function* shapesIn(flows: Set<Rule | undefined>): Generator<Shape> {
+  for (const flow of flows) yield* shapesOf(flow);
+}
 
 const close = (): void => useSession.setState({ runDialog: null });
 
@@ -19,6 +44,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
   const parameters = useParameterValues(ruleId);
   const [every, setEvery] = useState("5s");
   const [limit, setLimit] = useState("1000");
+  const [windows, setWindows] = useState<Windows>("keep");
   const [starting, setStarting] = useState(false);
   const [refusal, setRefusal] = useState<string>();
   const fault = analysis?.diagnostics.find(({ severity }) => severity === "error");
@@ -29,7 +55,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
     try {
       if (!(await saveAll())) return;
       const options = { checkpoint_every: every || null, max_failures: limit === "" ? null : Number(limit) };
-      followRun(await call("start_run", { id: ruleId, parameters, ...options }));
+      followRun(await call("start_run", { id: ruleId, parameters, windows, ...options }));
       close();
     } catch (error) {
       setRefusal(messageOf(error));
@@ -58,12 +84,24 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
       <ParameterValues ruleId={ruleId} />
       <div className="labelled">
         <span className="field-label">Checkpoint every</span>
-        <DurationInput label="Checkpoint every" text={every} orRecords onChange={setEvery} />
+        <DurationInput label="Checkpoint every" text={every} orCountOf="records" onChange={setEvery} />
         <p className="muted">After a crash, the run continues from its last checkpoint.</p>
       </div>
+      {hasWindows(rule, useDocument.getState().rules) && (
+        <div className="labelled">
+          <span className="field-label">Open windows on a stop</span>
+          <Segments
+            label="Open windows on a stop"
+            value={windows}
+            options={WINDOWS}
+            onChange={(next) => setWindows(next as Windows)}
+          />
+          <p className="muted">{WINDOWS.find(({ value }) => value === windows)?.help}</p>
+        </div>
+      )}
       <Labelled
         label="Failure limit"
-        help="The run fails when more records than this have failed."
+        help={`The run fails when more records than this have failed${analysis?.run_kind === "real_time" ? " within an hour" : ""}.`}
         error={limitFits ? undefined : "Write a whole number."}
       >
         {(id) => (

@@ -1,11 +1,12 @@
 import { type ReactNode, useEffect } from "react";
+import { Calls, useCalls } from "../serving/Calls";
 import { useDocument, useRule } from "../store/document";
 import { titleOf, typeOf } from "../store/rules";
 import { useSession } from "../store/session";
 import { Button, EmptyState, Icon, showError } from "../ui";
 import { RunDetail } from "./RunDetail";
 import { formatStart, STATUSES } from "./status";
-import { refreshRuns, selectRun, useRuns } from "./store";
+import { CALLS, refreshRuns, selectRun, useRuns } from "./store";
 import "./runs.css";
 
 export function RunsPane(): ReactNode {
@@ -19,8 +20,10 @@ export function RunsPane(): ReactNode {
     if (occasion) refreshRuns().catch(showError);
   }, [occasion]);
 
-  const selected = runs.find(({ id }) => id === selectedId) ?? runs[0];
-  if (!selected) {
+  const calls = useCalls(useSession(({ bottomOpen, bottomTab }) => bottomOpen && bottomTab === "runs"));
+
+  const selected = selectedId === CALLS ? undefined : (runs.find(({ id }) => id === selectedId) ?? runs[0]);
+  if (!selected && calls.length === 0) {
     const start = typeOf(active) === "data_flow" && (
       <Button small icon="play" onClick={() => useSession.setState({ runDialog: activeId })}>
         Run {titleOf(active)}…
@@ -35,6 +38,15 @@ export function RunsPane(): ReactNode {
   return (
     <div className="runs">
       <ul className="run-list" aria-label="Run history">
+        {calls.length > 0 && (
+          <li>
+            <button type="button" aria-current={!selected} onClick={() => useRuns.setState({ selectedId: CALLS })}>
+              <Icon name="arrow-left-right" size={14} />
+              <span className="spacer">Calls</span>
+              <span className="muted">{calls.length}</span>
+            </button>
+          </li>
+        )}
         {runs.map((run) => (
           <li key={run.id}>
             <button
@@ -54,7 +66,7 @@ export function RunsPane(): ReactNode {
           </li>
         ))}
       </ul>
-      <RunDetail key={selected.id} run={selected} />
+      {selected ? <RunDetail key={selected.id} run={selected} /> : <Calls calls={calls} />}
     </div>
   );
 }

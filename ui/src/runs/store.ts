@@ -9,6 +9,9 @@ import { showError } from "../ui";
 
 const POLL_MS = 300;
 
+/** Selected in place of a run, it stands for the log of calls. */
+export const CALLS = -1;
+
 /** The newest run is first. */
 export const useRuns = create<{ runs: Run[]; selectedId: number | null }>(() => ({ runs: [], selectedId: null }));
 

@@ -24,6 +24,7 @@ import { PropertiesPane } from "./PropertiesPane";
 import { RuleTabs } from "./RuleTabs";
 import { Splitter } from "./Splitter";
 import { TopBar } from "./TopBar";
+import { useBottomSize } from "./trial";
 import { Welcome } from "./Welcome";
 
 function LockBanner({ id }: { id: string }): ReactNode {
@@ -68,6 +69,7 @@ function Sidebar({ graphId }: { graphId: string | null }): ReactNode {
 function Workbench(): ReactNode {
   const id = useSession((state) => state.activeId);
   const bottomOpen = useSession((state) => state.bottomOpen);
+  const bottomSize = useBottomSize();
   const graphType = useDocument(({ rules }) => (id !== null && isGraph(rules[id]) ? typeOf(rules[id]) : null));
   return (
     <div className="workbench">
@@ -88,7 +90,7 @@ function Workbench(): ReactNode {
               </div>
             )}
           </Guarded>
-          {bottomOpen && <Splitter pane="bottom" />}
+          {bottomOpen && <Splitter pane={bottomSize} />}
           <BottomPane />
         </main>
         {id !== null && graphType !== null && (

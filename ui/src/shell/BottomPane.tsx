@@ -1,16 +1,19 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import { ActionButton } from "../actions/ActionButton";
 import { ACTIONS } from "../actions/list";
 import type { Diagnostic } from "../api/generated";
+import { Bench } from "../bench/Bench";
 import { diagnosticKey, ProblemRow } from "../canvas/Marker";
 import { PreviewPane } from "../preview";
 import { RunsPane } from "../runs";
+import { TryIt } from "../serving/TryIt";
 import { getRule } from "../store/document";
 import { shapeTitle } from "../store/kinds";
 import { shapeOf, titleOf } from "../store/rules";
 import { type BottomTab, showBottom, useSession } from "../store/session";
 import { classes, EmptyState, Tabs } from "../ui";
 import { Guarded } from "./Guarded";
+import { useBottomSize, useTrial } from "./trial";
 
 const MAX_PROBLEMS = 500;
 
@@ -77,7 +80,20 @@ const TABS: { value: BottomTab; label: ReactNode; content: ReactNode; keepMounte
 export function BottomPane(): ReactNode {
   const tab = useSession((state) => state.bottomTab);
   const open = useSession((state) => state.bottomOpen);
-  const height = useSession((state) => state.sizes.bottom);
+  const size = useBottomSize();
+  const height = useSession((state) => state.sizes[size]);
+  const id = useSession((state) => state.activeId) ?? "";
+  const trial = useTrial();
+  const trialTab = trial && {
+    value: "try" as const,
+    label: trial === "bench" ? "Test bench" : "Try it",
+    content: <Guarded key={id}>{trial === "bench" ? <Bench ruleId={id} /> : <TryIt ruleId={id} />}</Guarded>,
+  };
+  // The tab goes with its rule, and until the rule is checked it is not known whether it has one.
+  const settled = useSession((state) => state.activeId === null || id in state.analyses);
+  useEffect(() => {
+    if (tab === "try" && settled && !trial) useSession.setState({ bottomTab: "preview" });
+  }, [tab, settled, trial]);
   return (
     <section
       className={classes("bottom-pane", !open && "closed")}
@@ -88,7 +104,7 @@ export function BottomPane(): ReactNode {
         label="Results"
         value={tab}
         onChange={showBottom}
-        tabs={TABS}
+        tabs={trialTab ? [...TABS, trialTab] : TABS}
         tools={<ActionButton action={ACTIONS.bottomPane} />}
       />
     </section>

@@ -4,7 +4,7 @@ import type { NewRule } from "../project/CreateDialog";
 import { revertRule } from "../project/ruleCommands";
 import { getRule, useDocument, useRule, useUnsaved } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
-import { classOf, humanise, nameOf, type Rule, type Rules, rulesetOf, titleOf, typeOf } from "../store/rules";
+import { BUILT_IN, classOf, humanise, nameOf, type Rule, type Rules, rulesetOf, titleOf, typeOf } from "../store/rules";
 import { openRule, useSession, type Workspace } from "../store/session";
 import { classes, EmptyState, Icon, IconButton } from "../ui";
 import { groupMenu, ruleMenu, withMenu } from "./ruleMenu";
@@ -120,6 +120,9 @@ export function Explorer(): ReactNode {
   const nameKey = (rule: Rule | undefined): string => `${typeOf(rule)} ${nameOf(rule)}`;
   const namesakes = new Map<string, number>();
   for (const key of Object.values(rules).map(nameKey)) namesakes.set(key, (namesakes.get(key) ?? 0) + 1);
+  // They only hold something in a project that makes decisions.
+  const listsBuiltIn = search !== "" || Object.values(rules).some((rule) => typeOf(rule) === "strategy");
+  const builtIn = listsBuiltIn ? groupsOf(BUILT_IN, groupBy, search).flatMap(({ ids }) => ids) : [];
   const other = groupBy === "type" ? "class" : "type";
 
   return (
@@ -169,7 +172,22 @@ export function Explorer(): ReactNode {
             </div>
           );
         })}
-        {groups.length === 0 && (
+        {builtIn.length > 0 && (
+          <div>
+            <h3 className="rule-group">Built in</h3>
+            <ul aria-label="Built in">
+              {builtIn.map((id) => (
+                <li key={id}>
+                  <button type="button" className="rule-row" onClick={() => openRule(id)}>
+                    <Icon name={iconOf(BUILT_IN[id])} size={15} className="muted" />
+                    <span className="truncate">{nameOf(BUILT_IN[id])}</span>
+                  </button>
+                </li>
+              ))}
+            </ul>
+          </div>
+        )}
+        {groups.length + builtIn.length === 0 && (
           <EmptyState title={search ? "Nothing matches" : "No rules yet"}>
             {search ? "Try fewer letters." : "Drop a data file, or press +."}
           </EmptyState>

@@ -1,15 +1,18 @@
 import type { KeyboardEvent, PointerEvent, ReactNode } from "react";
 import { useSession, type Workspace } from "../store/session";
 
+const BELOW = { min: 120, max: 900, grow: "ArrowUp", shrink: "ArrowDown" };
 const PANES = {
   left: { label: "Explorer width", min: 160, max: 420, grow: "ArrowRight", shrink: "ArrowLeft" },
   right: { label: "Properties width", min: 280, max: 720, grow: "ArrowLeft", shrink: "ArrowRight" },
-  bottom: { label: "Bottom pane height", min: 120, max: 900, grow: "ArrowUp", shrink: "ArrowDown" },
+  bottom: { label: "Bottom pane height", ...BELOW },
+  bench: { label: "Test bench height", ...BELOW },
 };
 const KEY_STEP = 24;
 
 export function Splitter({ pane }: { pane: keyof Workspace["sizes"] }): ReactNode {
   const { label, min, max, grow, shrink } = PANES[pane];
+  const side = pane === "bench" ? "bottom" : pane;
   const size = useSession((state) => state.sizes[pane]);
   const resize = (wanted: number): void =>
     useSession.setState(({ sizes }) => ({
@@ -17,17 +20,17 @@ export function Splitter({ pane }: { pane: keyof Workspace["sizes"] }): ReactNod
     }));
   const drag = ({ currentTarget, pointerId, clientX, clientY }: PointerEvent): void => {
     if (currentTarget.hasPointerCapture(pointerId))
-      resize({ left: clientX, right: innerWidth - clientX, bottom: innerHeight - clientY }[pane]);
+      resize({ left: clientX, right: innerWidth - clientX, bottom: innerHeight - clientY }[side]);
   };
   const press = ({ key }: KeyboardEvent): void => {
     if (key === grow || key === shrink) resize(size + (key === grow ? KEY_STEP : -KEY_STEP));
   };
   return (
     <hr
-      className={`splitter ${pane}`}
+      className={`splitter ${side}`}
       tabIndex={0}
       aria-label={label}
-      aria-orientation={pane === "bottom" ? "horizontal" : "vertical"}
+      aria-orientation={side === "bottom" ? "horizontal" : "vertical"}
       aria-valuenow={size}
       aria-valuemin={min}
       aria-valuemax={max}

@@ -5,7 +5,10 @@ import { ActionButton } from "../actions/ActionButton";
 import { type Action, keysOf, menuOf, perform } from "../actions/action";
 import { ACTIONS, MENUS } from "../actions/list";
 import { focusCanvas } from "../canvas/view";
+import { EVENTS, STRATEGY } from "../graph/graph";
+import { Serve } from "../serving/Serve";
 import { unsavedIds, useDocument, useRule } from "../store/document";
+import { type Rule, typeOf } from "../store/rules";
 import { isBrowsable, useSession } from "../store/session";
 import { Icon } from "../ui";
 import { MenuItems } from "../ui/Menu";
@@ -18,6 +21,13 @@ function Items({ groups }: { groups: Action[][] }): ReactNode {
 function backToCanvas(event: Event): void {
   event.preventDefault();
   if (document.activeElement === document.body) focusCanvas();
+}
+
+function MainButton({ rule }: { rule: Rule | undefined }): ReactNode {
+  if (isBrowsable(rule)) return <ActionButton action={ACTIONS.browse} text="Browse" variant="primary" />;
+  if (typeOf(rule) === EVENTS) return <ActionButton action={ACTIONS.tryOut} text="Test" variant="primary" />;
+  if (typeOf(rule) === STRATEGY) return <ActionButton action={ACTIONS.showResults} text="Decide" variant="primary" />;
+  return <ActionButton action={ACTIONS.run} text="Run" variant="primary" />;
 }
 
 export function TopBar(): ReactNode {
@@ -52,12 +62,9 @@ export function TopBar(): ReactNode {
         </span>
         <ActionButton action={ACTIONS.undo} />
         <ActionButton action={ACTIONS.redo} />
+        <Serve />
         <ActionButton action={ACTIONS.save} text="Save" variant="default" />
-        {isBrowsable(rule) ? (
-          <ActionButton action={ACTIONS.browse} text="Browse" variant="primary" />
-        ) : (
-          <ActionButton action={ACTIONS.run} text="Run" variant="primary" />
-        )}
+        <MainButton rule={rule} />
       </div>
     </header>
   );

@@ -8,6 +8,12 @@ export type Shape = JsonObject & { id: string };
 
 export const DEFAULT_RULESET = "Main:01-01-01";
 
+/** The data sets that every project has, by id. They can be used and browsed, but have nothing to edit. */
+export const BUILT_IN: Rules = Object.fromEntries(
+  ["InteractionHistory", "AdaptiveAnalytics"].map((name) => [`built-in:${name}`, { type: "data_set", name }]),
+);
+export const isBuiltIn = (id: string | undefined): boolean => Object.hasOwn(BUILT_IN, id ?? "");
+
 export const typeOf = (rule: Rule | undefined): string => textOf(rule?.type);
 export const nameOf = (rule: Rule | undefined): string => textOf(rule?.name);
 export const classOf = (rule: Rule | undefined): string => textOf(rule?.class);

@@ -3,9 +3,9 @@
 import { create } from "zustand";
 import type { Result } from "../api";
 import type { Analysis, CountsView, Diagnostic, Palette } from "../api/generated";
-import { type Rule, typeOf } from "./rules";
+import { isBuiltIn, type Rule, typeOf } from "./rules";
 
-export type BottomTab = "preview" | "problems" | "runs";
+export type BottomTab = "preview" | "problems" | "runs" | "try";
 
 export interface Viewport {
   x: number;
@@ -19,7 +19,7 @@ export interface Workspace {
   activeId: string | null;
   bottomTab: BottomTab;
   bottomOpen: boolean;
-  sizes: { left: number; right: number; bottom: number };
+  sizes: { left: number; right: number; bottom: number; bench: number };
   viewports: Record<string, Viewport>;
   groupBy: "type" | "class";
   minimap: boolean;
@@ -49,7 +49,7 @@ export const NEW_WORKSPACE: Workspace = {
   activeId: null,
   bottomTab: "preview",
   bottomOpen: true,
-  sizes: { left: 204, right: 320, bottom: 248 },
+  sizes: { left: 204, right: 320, bottom: 248, bench: 400 },
   viewports: {},
   groupBy: "type",
   minimap: true,
@@ -81,6 +81,10 @@ export const useDiagnostics = (id: string): Diagnostic[] => useAnalysis(id)?.dia
 export const useLocked = (id: string): boolean => useSession((state) => state.overview[id]?.locked ?? false);
 
 export function openRule(id: string): void {
+  if (isBuiltIn(id)) {
+    showPreview(id, null);
+    return;
+  }
   useSession.setState(({ tabs, activeId, selection }) => ({
     tabs: tabs.includes(id) ? tabs : [...tabs, id],
     activeId: id,

@@ -117,8 +117,8 @@ interface DurationInputProps {
   text: string;
   invalid?: boolean;
   placeholder?: string;
-  /** Whether a bare number is allowed, as a count of records. */
-  orRecords?: boolean;
+  /** What a bare number counts, where one is allowed. */
+  orCountOf?: string;
   onChange(text: string): void;
 }
 
@@ -127,7 +127,7 @@ export function DurationInput({
   text,
   invalid,
   placeholder,
-  orRecords,
+  orCountOf,
   onChange,
 }: DurationInputProps): ReactNode {
   const [, amount = "", given = ""] = /^(.*?)(ms|s|m|h|d)?$/s.exec(text) ?? [];
@@ -146,7 +146,7 @@ export function DurationInput({
         aria-label={`Unit of ${label}`}
         value={unit}
         placeholder="Unit"
-        options={orRecords ? [...UNITS, { value: "", label: "records" }] : UNITS}
+        options={orCountOf ? [...UNITS, { value: "", label: orCountOf }] : UNITS}
         onChange={(next) => onChange((amount || "1") + next)}
       />
     </div>

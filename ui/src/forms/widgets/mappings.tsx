@@ -16,7 +16,7 @@ import { newProperty, propertyOptions, TypeWidget } from "./names";
 const loosely = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
 
 /** The reference of the property that has this name, whatever its case and spacing. */
-function namesake(name: string, among: PropertyView[]): string | undefined {
+export function namesake(name: string, among: PropertyView[]): string | undefined {
   return (among.find((other) => other.name === name) ?? among.find((other) => loosely(other.name) === loosely(name)))
     ?.reference;
 }
@@ -58,7 +58,7 @@ function formulaCell({ name, field, value, onChange }: Entry): ReactNode {
   );
 }
 
-export function AssignmentsWidget(props: WidgetProps): ReactNode {
+export function AssignmentsWidget(props: WidgetProps & { matches?: Pair[] }): ReactNode {
   const { record, secondary, target } = useScope(props.field);
   const targets = (target ?? record).properties;
   const reference = ({ reference }: PropertyView): string => reference;
@@ -66,6 +66,7 @@ export function AssignmentsWidget(props: WidgetProps): ReactNode {
   if (secondary) matches = byName(secondary.properties, secondary.properties, reference, "Secondary");
   else if (target && target.class !== record.class && targets.length > 0)
     matches = byName(targets, record.properties, reference);
+  if (props.matches) matches = props.matches;
   const offered = paths([
     ...targets,
     ...(secondary?.properties ?? []).filter(({ name }) => !targets.some((own) => own.name === name)),

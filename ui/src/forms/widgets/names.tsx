@@ -3,6 +3,8 @@
 import type { ReactNode } from "react";
 import type { PropertyView, ShapeView } from "../../api/generated";
 import { textOf } from "../../api/json";
+import { downstream, linksOf } from "../../graph/graph";
+import { readGraph } from "../../graph/layout";
 import { baseType, typeArgument, typeIcon } from "../../grid/columns";
 import { useDocument } from "../../store/document";
 import { shapeKind, shapeTitle } from "../../store/kinds";
@@ -62,12 +64,14 @@ export function shapeName(shape: Shape, owner: Rule | undefined, views: ShapeVie
   return shape.label || !summary ? shapeTitle(shape, owner) : `${shapeTitle(shape, owner)}: ${summary}`;
 }
 
-export function ShapeWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
+/** The outputs that the form's shape can read without making a circle. */
+export function useShapeOptions(): Option[] {
   const { rule, ruleId, shapeId } = useForm();
   const views = useAnalysis(ruleId)?.shapes;
-  const options = shapesOf(rule).flatMap((shape): Option[] => {
+  const after = downstream(linksOf(readGraph(rule)), [shapeId ?? ""]);
+  return shapesOf(rule).flatMap((shape): Option[] => {
     const kind = shapeKind(shape, rule);
-    if (shape.id === shapeId || !kind?.gives_output) return [];
+    if (after.has(shape.id) || !kind?.gives_output) return [];
     const view = views?.find(({ id }) => id === shape.id);
     const main = { value: shape.id, label: shapeName(shape, rule, views), icon: kind.icon };
     const others = (view?.other_outputs ?? []).map((port) => ({
@@ -77,18 +81,23 @@ export function ShapeWidget({ field, label, value, onChange }: WidgetProps): Rea
     }));
     return [main, ...others];
   });
+}
+
+export function ShapeWidget({ field, label, value, optional, onChange }: WidgetProps): ReactNode {
+  const options = useShapeOptions();
   return (
     <Picker
       label={label}
       value={textOf(value)}
       options={options}
+      none={optional ? "None" : undefined}
       invalid={useInvalid(field)}
       onPick={(picked) => onChange(picked)}
     />
   );
 }
 
-const SCALARS: Record<string, string> = {
+export const SCALARS: Record<string, string> = {
   text: "any text",
   integer: "a whole number",
   "decimal(2)": "exact, such as money",

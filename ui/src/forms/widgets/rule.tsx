@@ -5,7 +5,19 @@ import { addFile, createRule } from "../../project";
 import { openRuleset, withRuleset } from "../../project/rulesets";
 import { edit, useDocument } from "../../store/document";
 import { iconOf, shapeKind } from "../../store/kinds";
-import { classOf, humanise, nameOf, namesOf, newId, type Rules, shapeOf, typeOf, unusedName } from "../../store/rules";
+import {
+  BUILT_IN,
+  classOf,
+  humanise,
+  isBuiltIn,
+  nameOf,
+  namesOf,
+  newId,
+  type Rules,
+  shapeOf,
+  typeOf,
+  unusedName,
+} from "../../store/rules";
 import { openRule, useAnalysis } from "../../store/session";
 import { useQuery } from "../../store/sync";
 import { Button, IconButton } from "../../ui";
@@ -72,12 +84,12 @@ export function RuleWidget({ field, label, schema, value, optional, onChange }: 
   const name = textOf(value);
   const from = form.inspection?.input?.class ?? (classOf(form.rule) || null);
   const resolved = useQuery("resolve", name === "" ? null : { rule_type: type, name, class: from }).data;
-  const candidates = Object.entries(rules).flatMap(([id, rule]) =>
+  const candidates = Object.entries({ ...BUILT_IN, ...rules }).flatMap(([id, rule]) =>
     typeOf(rule) === type && id !== form.ruleId ? [[id, rule] as const] : [],
   );
   const options = namesOf(Object.fromEntries(candidates), type).map((option) => {
-    const rule = candidates.find(([, candidate]) => nameOf(candidate) === option)?.[1];
-    return { value: option, icon: iconOf(rule), detail: classOf(rule) };
+    const [id, rule] = candidates.find(([, candidate]) => nameOf(candidate) === option) ?? [];
+    return { value: option, icon: iconOf(rule), detail: isBuiltIn(id) ? "built in" : classOf(rule) };
   });
   const end = type === "data_set" ? endOf(form) : undefined;
   const create = async (): Promise<void> => {

@@ -1,0 +1,77 @@
+import type { ReactNode } from "react";
+import { Button, classes, IconButton, Popover, Switch } from "../ui";
+import { curlLine, type Route, urlOf } from "./curl";
+import { copyText, switchServing, useServing } from "./store";
+import "./serving.css";
+
+function Copyable({ what, text, shown = text }: { what: string; text: string; shown?: string }): ReactNode {
+  return (
+    <div className="copyable">
+      <code className="truncate" title={shown}>
+        {shown}
+      </code>
+      <IconButton small icon="copy" label={`Copy the ${what}`} onClick={() => copyText(what, text)} />
+    </div>
+  );
+}
+
+/** The command that sends this body. Its token is copied, but not shown. */
+export function CurlLine({ route, name, body }: { route: Route; name: string; body: string }): ReactNode {
+  const serving = useServing();
+  if (!serving) return null;
+  if (!serving.on) {
+    return (
+      <div className="control-line">
+        <span className="muted truncate spacer">To call it from another program, switch Serve on.</span>
+        <Button small icon="radio" onClick={() => switchServing(true)}>
+          Serve
+        </Button>
+      </div>
+    );
+  }
+  const line = (token: string | null): string => curlLine(urlOf(serving, route, name), token, body);
+  return <Copyable what="curl line" text={line(serving.token)} shown={line(serving.token && "…")} />;
+}
+
+export function Serve(): ReactNode {
+  const serving = useServing();
+  const trigger = (
+    <Button variant="ghost" aria-label={`Serve: ${serving?.on ? "on" : "off"}`}>
+      <span className={classes("lamp", serving?.on && "on")} />
+      Serve
+    </Button>
+  );
+  return (
+    <Popover align="end" className="serve-popup" aria-label="Serve" trigger={trigger}>
+      <div className="field inline">
+        <strong>Serve this project</strong>
+        <Switch
+          aria-label="Serve this project"
+          checked={serving?.on ?? false}
+          disabled={serving?.fixed ?? true}
+          onChange={switchServing}
+        />
+        <p className="help">
+          Other programs can call its saved flows and add records to its streams, with the token.
+          {serving?.fixed && " It stays on while flowloom serve runs."}
+        </p>
+      </div>
+      {serving?.address && (
+        <>
+          <div className="field">
+            <span className="field-label">Address</span>
+            <Copyable what="address" text={serving.address} />
+          </div>
+          <div className="field">
+            <span className="field-label">Token</span>
+            {serving.token === null ? (
+              <p className="muted">The value of FLOWLOOM_TOKEN.</p>
+            ) : (
+              <Copyable what="token" text={serving.token} />
+            )}
+          </div>
+        </>
+      )}
+    </Popover>
+  );
+}
