@@ -1,6 +1,9 @@
 //! Aggregates over the groups of a shape, and over the items of a list.
 
+mod ranked;
+mod running;
 mod state;
+mod window;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -20,6 +23,7 @@ use crate::problems::Problems;
 use crate::slip::{Checked, Slip};
 use crate::{Compiler, Expr, Failures, Frame, Scope};
 use state::State;
+pub use window::{Move, WindowAggregates, WindowStates, WindowTotals};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Aggregate {
@@ -192,7 +196,7 @@ impl Aggregates {
 impl Compiler<'_> {
     /// Inside an aggregate call the record is the scope's. Outside, it is `group` and the earlier columns.
     pub fn aggregates(&mut self, field: &str, columns: &Assignments, scope: &Scope, group: &SchemaRef) -> Aggregates {
-        let mut outside = Scope::new(group.clone(), scope.parameters.clone());
+        let mut outside = scope.with_record(group);
         let (mut fields, mut values) = (Vec::new(), Vec::new());
         self.probe(field, scope, |probe| probe.aggregates = true);
         for (key, text) in &columns.0 {

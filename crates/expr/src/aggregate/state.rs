@@ -56,13 +56,20 @@ pub struct ExactSum {
 
 impl ExactSum {
     #[inline]
-    fn add(&mut self, value: i128) {
+    pub fn add(&mut self, value: i128) {
         let (sum, wrapped) = self.wrapped.overflowing_add(value);
         if wrapped {
             self.wraps += value.signum() as i64;
         }
         self.wrapped = sum;
         self.count += 1;
+    }
+
+    /// Takes out a value that was added.
+    #[inline]
+    pub fn remove(&mut self, value: i128) {
+        self.add(-value);
+        self.count -= 2;
     }
 
     fn total(self) -> Option<i128> {
@@ -84,7 +91,18 @@ pub struct Spread {
 }
 
 impl Spread {
-    fn add(&mut self, value: f64) {
+    /// Chan's formula for the values of both.
+    pub fn united(self, other: Self) -> Self {
+        if self.count == 0.0 || other.count == 0.0 {
+            return if self.count == 0.0 { other } else { self };
+        }
+        let (count, distance) = (self.count + other.count, other.mean - self.mean);
+        let share = other.count / count;
+        let squares = self.squares + other.squares + distance * distance * self.count * share;
+        Self { count, mean: self.mean + distance * share, squares }
+    }
+
+    pub fn add(&mut self, value: f64) {
         let distance = value - self.mean;
         self.count += 1.0;
         self.mean += distance / self.count;
@@ -161,8 +179,7 @@ impl State {
                 });
             }
             State::Kept { keep, rows: kept } => {
-                let encoded = converter(column.data_type()).convert_columns(std::slice::from_ref(column));
-                let encoded = encoded.expect("the converter is made for this column");
+                let encoded = encode(column);
                 each(kept, rows, |kept, row| {
                     let value = encoded.row(row).data();
                     let wins = match keep {
@@ -219,23 +236,38 @@ impl State {
                 of_groups(all, groups, |seen| percentile(seen.clone(), fraction))
             }
         };
-        problems.add(Some(doubles.iter().map(|value| value.is_some_and(|x| !x.is_finite())).collect()), OVERFLOW);
-        Arc::new(doubles.into_iter().map(|value| finite(value?)).collect::<PrimitiveArray<Float64Type>>())
+        doubles_of(doubles, problems)
     }
+}
+
+/// A result that is not finite has overflowed.
+pub fn doubles_of(doubles: Vec<Option<f64>>, problems: &mut Problems) -> ArrayRef {
+    problems.add(Some(doubles.iter().map(|value| value.is_some_and(|x| !x.is_finite())).collect()), OVERFLOW);
+    Arc::new(doubles.into_iter().map(|value| finite(value?)).collect::<PrimitiveArray<Float64Type>>())
+}
+
+/// The value at a place between two neighbours' ranks.
+pub fn interpolated(below: f64, above: f64, place: f64) -> f64 {
+    below + (above - below) * place.fract()
 }
 
 fn percentile(mut values: Vec<f64>, fraction: f64) -> Option<f64> {
     let place = values.len().checked_sub(1)? as f64 * fraction;
     let (_, below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
     let above = rest.iter().copied().reduce(f64::min).filter(|_| place.fract() > 0.0).unwrap_or(*below);
-    Some(*below + (above - *below) * place.fract())
+    Some(interpolated(*below, above, place))
 }
 
 fn converter(data_type: &DataType) -> RowConverter {
     RowConverter::new(vec![SortField::new(data_type.clone())]).expect("every type has a row format")
 }
 
-fn decode(rows: &[Vec<u8>], groups: Range<usize>, ty: &Type) -> ArrayRef {
+pub fn encode(column: &ArrayRef) -> arrow::row::Rows {
+    let encoded = converter(column.data_type()).convert_columns(std::slice::from_ref(column));
+    encoded.expect("the converter is made for this column")
+}
+
+pub fn decode(rows: &[Vec<u8>], groups: Range<usize>, ty: &Type) -> ArrayRef {
     let converter = converter(&data_type(ty));
     let (parser, unset) = (converter.parser(), converter.convert_columns(&[arrays::unset(ty, 1)]));
     let decoded = unset.and_then(|unset| {
@@ -246,11 +278,11 @@ fn decode(rows: &[Vec<u8>], groups: Range<usize>, ty: &Type) -> ArrayRef {
 }
 
 /// Makes the bits of doubles sort as the doubles do. It is its own inverse.
-fn ordered_bits(bits: i64) -> i64 {
+pub fn ordered_bits(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
-fn to_keys(column: &ArrayRef) -> Vec<i128> {
+pub fn to_keys(column: &ArrayRef) -> Vec<i128> {
     fn widened<T: ArrowPrimitiveType<Native: Into<i128>>>(column: &ArrayRef) -> Vec<i128> {
         values::<T>(column).iter().map(|value| (*value).into()).collect()
     }
@@ -267,7 +299,7 @@ fn to_keys(column: &ArrayRef) -> Vec<i128> {
     }
 }
 
-fn from_keys(keys: Vec<Option<i128>>, ty: &Type) -> ArrayRef {
+pub fn from_keys(keys: Vec<Option<i128>>, ty: &Type) -> ArrayRef {
     fn narrowed<T: ArrowPrimitiveType>(keys: &[Option<i128>], ty: &Type, narrow: fn(i128) -> T::Native) -> ArrayRef {
         let column: PrimitiveArray<T> = keys.iter().map(|key| key.map(narrow)).collect();
         Arc::new(column.with_data_type(data_type(ty)))

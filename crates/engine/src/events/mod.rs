@@ -1,0 +1,62 @@
+//! Event strategies: graphs whose shapes keep state for each key, in the order of the events' own time.
+//!
+//! A batch of events becomes a [`round::Round`]: each event is put on a step of its key, and the batch then goes through
+//! one shape at a time, so that expressions run on whole columns. Only a shape's own bookkeeping goes event by event.
+
+mod bag;
+mod bench;
+mod call;
+mod packing;
+mod round;
+mod running;
+mod shapes;
+mod strategy;
+mod trace;
+mod trial;
+mod windows;
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::bench::*;
+pub use self::call::KIND;
+pub use self::strategy::Part;
+pub use self::trial::{Observer, preview_job};
+use crate::checker::{Checked, Focus};
+use crate::graph::{self, Given, GraphKind, Sources};
+use crate::site::Site;
+
+pub const RULE_TYPE: &str = "event_strategy";
+
+pub static GRAPH: GraphKind = GraphKind {
+    rule_type: RULE_TYPE,
+    shapes: shapes::KINDS,
+    sources: Sources::One,
+    one_destination: true,
+    nouns: ["Real-time data shape", "Emit shape"],
+    reads_primary: false,
+};
+
+pub const STARTER: &str =
+    r#"{"shapes": [{"id": "events", "kind": "events", "key": []}, {"id": "emit", "kind": "emit", "from": "events"}]}"#;
+
+/// Finds patterns in events over time, for each key by itself.
+#[derive(Deserialize, JsonSchema)]
+pub struct EventStrategy {
+    #[serde(default, rename = "shapes")]
+    _shapes: Vec<Value>,
+    /// Events to preview and to test with.
+    #[serde(default, rename = "samples")]
+    #[schemars(extend("x-widget" = "records"))]
+    _samples: Vec<Value>,
+}
+
+/// Without a class, its properties can only be checked where it is used.
+pub fn check(site: &mut Site<'_>, focus: Focus<'_>, checked: &mut Checked) {
+    let _: Option<EventStrategy> = graph::read_settings(site);
+    let given = Given { record: site.own_class(), ..Given::default() };
+    checked.plan = Some(Arc::new(graph::plan(site, &GRAPH, &given, focus, checked)));
+}

@@ -1,0 +1,145 @@
+//! A strategy as one flow uses it: its shapes planned for that flow's records, and its lookups bound to static data.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use flowloom_expr::{Failures, Parameters};
+use flowloom_model::Result;
+
+use super::bench::StopReason;
+use super::round::{Events, Round, Stage};
+use super::running::Detector;
+use super::shapes::entry::Entry;
+use super::trial::Observer;
+use crate::exec::{Operator, Setup};
+use crate::mapping::{Mapped, Mapping};
+use crate::matching::Matching;
+use crate::plan::{Node, Plan, Task, Work};
+
+/// Makes a shape's running form, with no state yet.
+pub type Maker = Box<dyn Fn() -> Box<dyn Stage> + Send + Sync>;
+
+/// A planned shape of an event strategy.
+pub trait Part: Any + Send + Sync {
+    /// There is nothing to make for a shape whose output comes from elsewhere.
+    fn start(self: Arc<Self>, _strategy: &Strategy, _node: usize, _setup: &Setup<'_>) -> Result<Option<Maker>> {
+        Ok(None)
+    }
+
+    /// Why an event that went in has not come out, unless the running shape says more.
+    fn holds_back(&self) -> Option<(StopReason, String)> {
+        None
+    }
+
+    /// Whether it can pass an event on in a later step than the event's own.
+    fn delays(&self) -> bool {
+        false
+    }
+}
+
+pub fn maker<S: Stage + 'static>(make: impl Fn() -> S + Send + Sync + 'static) -> Result<Option<Maker>> {
+    Ok(Some(Box::new(move || Box::new(make()))))
+}
+
+pub fn any_part(node: &Node) -> Option<&Arc<dyn Part>> {
+    if let Work::Event(part) = &node.task.work { Some(part) } else { None }
+}
+
+pub fn part_of<T: Part>(node: &Node) -> Option<Arc<T>> {
+    (any_part(node)?.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+}
+
+/// The nodes whose events reach these, by any input, in order.
+pub fn leading_to(plan: &Plan, ends: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let mut marked = vec![false; plan.nodes.len()];
+    ends.into_iter().for_each(|end| marked[end] = true);
+    for (index, node) in plan.nodes.iter().enumerate().rev() {
+        if marked[index] {
+            let sides = node.task.sides.iter().map(|side| side.from);
+            node.inputs.iter().map(|input| input.from).chain(sides).for_each(|from| marked[from.node] = true);
+        }
+    }
+    (0..marked.len()).filter(|index| marked[*index]).collect()
+}
+
+pub struct Strategy {
+    pub name: String,
+    pub plan: Plan,
+    pub entry: Arc<Entry>,
+    /// The nodes that run, in order. The first is the entry, and the last gives the output.
+    pub members: Vec<usize>,
+    /// By the lookup's node.
+    pub static_data: HashMap<usize, Matching>,
+    pub observer: Option<Arc<Observer>>,
+}
+
+impl Strategy {
+    /// The strategy as far as the node `end`.
+    pub fn new(name: &str, plan: Plan, end: usize) -> Option<Self> {
+        let members = leading_to(&plan, [end]);
+        let entry = part_of(&plan.nodes[members[0]])?;
+        Some(Self { name: name.into(), plan, entry, members, static_data: HashMap::new(), observer: None })
+    }
+
+    pub fn end(&self) -> usize {
+        self.members[self.members.len() - 1]
+    }
+
+    pub fn parameters(&self) -> &Parameters {
+        &self.plan.nodes[self.end()].parameters
+    }
+
+    pub fn parts<T: Part>(&self) -> impl Iterator<Item = (usize, Arc<T>)> {
+        self.members.iter().filter_map(|node| Some((*node, part_of(&self.plan.nodes[*node])?)))
+    }
+
+    /// Whether each event reaches the node in its own step. Only then does the clock say what it no longer needs.
+    pub fn is_punctual_at(&self, node: usize) -> bool {
+        let above = leading_to(&self.plan, self.plan.nodes[node].inputs.iter().map(|input| input.from.node));
+        !above.iter().filter_map(|index| any_part(&self.plan.nodes[*index])).any(|part| part.delays())
+    }
+
+    /// What runs it in a flow.
+    pub fn into_task(self) -> Task {
+        let output = self.plan.nodes[self.end()].task.output().clone();
+        let nodes = || self.members.iter().map(|node| &self.plan.nodes[*node]);
+        let is_changed = |name: &&str| nodes().any(|node| node.task.changed.iter().any(|changed| changed == name));
+        let changed = output.names().filter(is_changed).map(Into::into).collect();
+        let sides = self.members.iter().filter_map(|node| self.static_data.get(node)).map(Matching::side).collect();
+        let (parameters, strategy) = (self.parameters().clone(), Arc::new(self));
+        let start =
+            move |setup: &Setup<'_>| Ok(Arc::new(Detector::start(strategy.clone(), setup)?) as Arc<dyn Operator>);
+        Task { sides, ..Task::new(Work::Windowed(Arc::new(start)), output).changing(changed).taking(&parameters, &[]) }
+    }
+
+    pub fn makers(&self, setup: &Setup<'_>) -> Result<Vec<(usize, Maker)>> {
+        let mut makers = Vec::new();
+        for &node in &self.members {
+            let make = match &self.plan.nodes[node].task.work {
+                Work::Event(part) => part.clone().start(self, node, setup)?,
+                Work::Map(start) => {
+                    let mapping = start(setup)?;
+                    maker(move || Change(Some(mapping.clone())))?
+                }
+                _ => maker(|| Change(None))?,
+            };
+            makers.extend(make.map(|make| (node, make)));
+        }
+        Ok(makers)
+    }
+}
+
+/// Runs a mapping of a data flow, or hands events on as they are.
+pub struct Change(pub Option<Arc<dyn Mapping>>);
+
+impl Stage for Change {
+    fn run(&mut self, input: Events, round: &mut Round<'_, '_, '_>) -> Result<Events> {
+        let Some(mapping) = self.0.as_ref().filter(|_| !input.is_empty()) else { return Ok(input) };
+        let mut failures = Failures::new(input.len());
+        let Mapped::Changed(changed) = mapping.apply(&round.frame(&input.batch), &mut failures) else {
+            flowloom_model::bail!("only shapes that keep each event can be shared with an event strategy")
+        };
+        Ok(round.survivors(&input, &failures, input.with_batch(changed)))
+    }
+}
