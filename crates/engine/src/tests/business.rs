@@ -90,10 +90,35 @@ fn points_add_up_as_the_decimals_that_they_are() {
 fn a_trial_says_which_row_each_record_took() {
     let catalog =
         catalog(&using("Customers", table(json!([".Age"]), &[(json!(["> 40"]), "1"), (json!([">= 0"]), "2")]), &[]));
-    let trial = Checker::new(&catalog).trial(&named(&catalog, "R")).unwrap().unwrap();
+    let trial = Checker::new(&catalog).trial(&named(&catalog, "R"), None).unwrap().unwrap();
     let job = Checker::new(&trial.catalog).preview_job(&trial.user, &trial.shape).unwrap();
     let preview = job.preview(&MemoryHost::default(), &RunOptions::default(), &Control::default(), 0, 9).unwrap();
     assert_eq!(picked(&preview.output.records, &["Matched at"]), json!([["rows/1"], ["rows/1"], [null], ["rows/0"]]));
+}
+
+#[test]
+fn a_trial_prefers_the_use_that_it_is_asked_for() {
+    let mut rules = using("Customers", table(json!([".Age"]), &[(json!([""]), "1")]), &[]);
+    let shapes = json!([{"id": "in", "kind": "source", "data_set": "Customers"},
+        {"id": "again", "kind": "decision_table", "rule": "R", "from": "in"}]);
+    rules.as_array_mut().unwrap().push(json!({"type": "data_flow", "name": "Other", "shapes": shapes}));
+    let catalog = catalog(&rules);
+    let shape_for = |shape: &str| {
+        let place = format!("{}/{shape}", named(&catalog, "Other").id);
+        Checker::new(&catalog).trial(&named(&catalog, "R"), Some(&place)).unwrap().unwrap().shape
+    };
+    assert_eq!([shape_for("again"), shape_for("gone")], ["again", "r"]);
+}
+
+#[test]
+fn a_scorecard_tells_its_editor_its_types_and_its_range() {
+    let age = json!({"value": ".Age + 1", "weight": -2, "bins": [{"when": "< 25", "score": 10}], "otherwise": 1});
+    let bins = json!([{"when": "> 1", "score": 7}, {"when": "", "score": 3}, {"when": "0", "score": 99}]);
+    let card = json!({"type": "scorecard", "predictors": [age, {"value": ".Nothing", "bins": bins}]});
+    let catalog = catalog(&using("Customers", card, &[]));
+    let inspection = Checker::new(&catalog).inspect(&named(&catalog, "R"), None);
+    assert_eq!(json!(inspection.tested), json!({"predictors/0/value": "integer"}));
+    assert_eq!(inspection.score_range, Some([-17.0, 5.0]));
 }
 
 proptest! {

@@ -12,6 +12,8 @@ import { showMenu } from "../../ui";
 import { fromClipboard, toClipboard } from "./clipboard";
 import { at, type Commands, type Spot } from "./commands";
 
+/** The window saves, runs or leaves the rule on these, so what is being typed must be stored first. */
+const WINDOW_KEYS = ["Mod+S", "Mod+Enter", "Mod+W", "Mod+PageUp", "Mod+PageDown"];
 const PAGE = 10;
 const STEPS: Record<string, [down: number, across: number]> = {
   ArrowUp: [-1, 0],
@@ -144,8 +146,7 @@ export function Cursor({ sheet, editing, input, cellId, invalid, style, onLeave 
     command?.();
     if (command) return true;
     if (chord === "Tab" || chord === "Shift+Tab") return tab(event.shiftKey ? -1 : 1);
-    // The window saves or runs next, and must see this cell.
-    if (chord === "Mod+S" || chord === "Mod+Enter") editing.commit();
+    if (WINDOW_KEYS.includes(chord)) editing.commit();
     const to = stepFrom(sheet, event.shiftKey ? corner : cursor, event);
     if (!to || (draft && (inside || !chord.startsWith("Arrow")))) return false;
     if (event.shiftKey) sheet.select({ cursor, corner: to });

@@ -45,7 +45,7 @@ interface SheetProps {
 /** A list of a rule, edited as in a spreadsheet. */
 export function Sheet({ model, match, tools, narrow }: SheetProps): ReactNode {
   const { ruleId, rule } = useForm();
-  const [scroller, { width: room }] = useSize<HTMLDivElement>();
+  const [scroller, { width: room, height }] = useSize<HTMLDivElement>();
   const input = useRef<HTMLTextAreaElement>(null);
   const foot = useRef<HTMLDivElement>(null);
   const cursorId = useId();
@@ -83,6 +83,10 @@ export function Sheet({ model, match, tools, narrow }: SheetProps): ReactNode {
     const wholeRows = wanted.corner.column === Infinity;
     reveal(selection.corner.line, wholeRows ? undefined : selection.corner.column);
   }, [wanted]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a message below takes room, and must not hide the cursor
+  useLayoutEffect(() => {
+    if (document.activeElement === input.current) reveal(selection.corner.line);
+  }, [height]);
   const litLine = match && spotOf(sheet, match.field)?.line;
   // biome-ignore lint/correctness/useExhaustiveDependencies: only another record scrolls, and not while typing here
   useEffect(() => {
