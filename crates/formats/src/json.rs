@@ -1,5 +1,6 @@
 //! JSON arrays and JSON Lines.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flowloom_model::data_set::{FileFormat, FileSettings};
@@ -9,6 +10,7 @@ use flowloom_records::spelling::Spelling;
 use flowloom_records::stream::{Decoded, Morsel, ReadFailure, Source};
 use flowloom_records::{Batch, arrays, json_write};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::chunks::{Chunk, Chunker, Cut, Record, Window, count_line_ends};
 use crate::columns::column_name;
@@ -178,6 +180,9 @@ impl Source for JsonSource {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
         let Some(chunk) = self.chunks.next(wanted_rows)? else { return Ok(None) };
         let (decoder, first_row, rows) = (self.decoder.clone(), self.rows_given, chunk.cut.rows());
+        if self.rows_given == 0 && self.chunks.place == Place::Objects {
+            decoder.refuse_wrapper(&chunk)?;
+        }
         self.rows_given += rows as u64;
         Ok(Some(Morsel { rows, partition: 0, decode: Box::new(move || Ok(decoder.decode(&chunk, first_row))) }))
     }
@@ -195,6 +200,21 @@ struct Decoder {
 }
 
 impl Decoder {
+    /// An object around the array of records would otherwise be read as one record of nulls.
+    fn refuse_wrapper(&self, chunk: &Chunk) -> Result<()> {
+        let first = chunk.cut.records.first().map(|record| &chunk.bytes[record.range.clone()]);
+        let Some(Ok(object)) = first.map(serde_json::from_slice::<BTreeMap<String, &RawValue>>) else { return Ok(()) };
+        let folded = |name: &str| name.trim().to_lowercase();
+        let is_read = |key: &String| self.keys.schema.names().any(|name| folded(name) == folded(key));
+        match object.iter().find(|(_, value)| value.get().starts_with('[')) {
+            Some((key, _)) if !object.keys().any(is_read) => bail!(
+                "this is an object without any of the class's properties, and not an array of records; \
+                 to read the records in {key}, give the class a list called {key} and Convert its items"
+            ),
+            _ => Ok(()),
+        }
+    }
+
     fn decode(&self, chunk: &Chunk, first_row: u64) -> Decoded {
         let rows = chunk.cut.rows();
         let (mut reader, mut failures) = (RecordReader::new(&self.keys.schema, rows), Vec::new());

@@ -103,6 +103,14 @@ fn a_compressed_file_that_is_cut_short_is_refused() {
 }
 
 #[test]
+fn an_object_around_the_records_is_not_read_as_a_record_of_nulls() {
+    let wrapped = read("in.json", r#"{"total": 1, "rows": [{"Code": "a"}]}"#, json!({}), ITEM);
+    assert_mentions(wrapped.unwrap_err(), &["not an array", "rows"]);
+    let single = read("in.json", r#"{"code": "a", "rows": []}"#, json!({}), ITEM);
+    assert_eq!(single.unwrap(), [r#"{"Code":"a","Qty":null}"#]);
+}
+
+#[test]
 fn json_is_an_array_or_lines() {
     let given = || json!({"columns": {"Code": "a]b", "Qty": "n"}});
     let items = [r#"{"a]b": "é", "n": 1, "x": ["\"}\\", {}]}"#, r#"{"a]b": "b"}"#];
