@@ -148,7 +148,10 @@ step("a first start offers New, Open and the examples", async () => {
     "New project",
     "Open project",
     "Order desk",
+    "Card fraud",
     "Customer 360",
+    "Dropped calls",
+    "Headless decisioning",
     "Sales report",
   ]);
 });

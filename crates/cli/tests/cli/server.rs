@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::Project;
-use crate::served::Server;
+use crate::served::{Server, eventually};
 
 #[test]
 fn only_the_page_with_the_token_reaches_the_api() {
@@ -79,7 +79,14 @@ fn every_example_opens_as_a_fresh_copy_with_no_marker_and_runs() {
     let project = Project::new();
     let server = Server::start(&project, &[]);
     let examples = server.call("startup", json!({}))["examples"].take();
-    let results = [("order-desk", "Invoices"), ("customer-360", "Profiles"), ("sales-report", "BestSellers")];
+    let results = [
+        ("order-desk", "Invoices"),
+        ("card-fraud", "Suspicions"),
+        ("customer-360", "Profiles"),
+        ("dropped-calls", "Alerts"),
+        ("headless-decisioning", "InteractionHistory"),
+        ("sales-report", "BestSellers"),
+    ];
     assert_eq!(examples.as_array().unwrap().len(), results.len());
     for (name, result) in results {
         let first = server.call("open_example", json!({"name": name}));
@@ -87,9 +94,15 @@ fn every_example_opens_as_a_fresh_copy_with_no_marker_and_runs() {
         assert_ne!(first["path"], opened["path"]);
         assert_eq!(server.call("problems", json!({})), json!([]), "{name}");
         let rules = opened["rules"].as_array().unwrap();
-        let flow = rules.iter().map(|entry| &entry["saved"]).find(|rule| rule["type"] == "data_flow").unwrap();
+        let flow = rules.iter().find(|entry| entry["saved"]["type"] == "data_flow").unwrap();
         let folder = opened["path"].as_str().unwrap();
-        project.ok(&["-p", folder, "run", flow["name"].as_str().unwrap()]);
-        assert!(project.records(&["-p", folder, "browse", result]).len() >= 12, "{name}");
+        let run = server.call("start_run", json!({"id": flow["id"], "parameters": {}, "checkpoint_every": "100ms"}));
+        eventually(|| !project.records(&["-p", folder, "browse", result]).is_empty());
+        if run["kind"] == "real_time" {
+            server.call("stop_run", json!({"run": run["id"]}));
+        }
+        eventually(|| server.call("get_run", json!({"run": run["id"]}))["status"] != "running");
+        assert_eq!(server.call("get_run", json!({"run": run["id"]}))["error"], Value::Null, "{name}");
+        assert!(run["kind"] == "real_time" || project.records(&["-p", folder, "browse", result]).len() >= 12, "{name}");
     }
 }
