@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::Project;
-use crate::runs_support::{file, items, rules, save, with};
+use crate::runs_support::{check, file, items, rules, save, with};
 use crate::served::{Running, Server, eventually};
 
 /// `In` is a stream, and the flow `Send` appends to it.
@@ -40,6 +40,7 @@ fn a_post_appends_all_its_records_or_none() {
     server.refuses("streams", "In", "{\"ID\":6}\n{\"ID\":", 400, "line 2");
     server.refuses("streams", "In", "[".repeat(100_000), 400, "not JSON");
     server.refuses("streams", "In", "", 400, "empty");
+    server.refuses("streams", "In", "{}\n".repeat(6 << 20), 413, "16 MB at most");
     server.refuses("streams", "Im", "{}", 404, "no stream called Im");
     assert_eq!(items(&project, "In"), [(1, 1), (1, 2), (3, 3), (4, 4), (5, 5)]);
 }
@@ -60,6 +61,20 @@ fn retention_drops_old_records_and_a_run_that_has_not_read_them_refuses_to_go_on
     assert!(project.records(&["browse", "In", &at("06:00")]).is_empty());
     follow("05:01", &["--resume"]).exits(1, "retention of the stream In has dropped records");
     assert_eq!(ids(&follow("05:01", &["--restart"]).records()), [4]);
+}
+
+#[test]
+fn failed_records_of_a_real_time_run_are_reprocessed_once_each() {
+    let shapes = |check: Value| json!([check, {"id": "out", "kind": "destination", "from": "check"}]);
+    let project = project(json!({}), json!({}), shapes(with(check(), json!({"condition": "1 / (.N - 1) != 0"}))));
+    project.ok(&["run", "F", "--until-idle"]);
+    project.import(rules(json!({"In": {"kind": "stream"}}), shapes(check()))).succeeds();
+    for id in [1, 2] {
+        send(&project, id, &[]);
+        project.call(&["run", "F", "--until-idle", "--resume"]).exits(0, "division by zero");
+        assert_eq!(ids(&project.records(&["reprocess", "F"])), [id]);
+        project.call(&["reprocess", "F", "--run", "1"]).exits(1, "sent only once");
+    }
 }
 
 #[test]
