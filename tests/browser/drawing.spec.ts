@@ -1,14 +1,9 @@
-import type { Locator } from "@playwright/test";
+import { connector, entry, port } from "./canvas";
 import { centreOf, type Designer, expect, test } from "./harness";
 import { ADULTS, endAfter, expectLinks, expectShape, FILES, onCanvas, SOURCE, shop } from "./shop";
 
 const LINE = ["in>adults", "adults>out"];
 
-const entry = ({ page }: Designer, name: string): Locator =>
-  page.getByRole("region", { name: "Palette" }).getByRole("button", { name, exact: true });
-const connector = ({ page }: Designer, name: string): Locator => page.getByLabel(name, { exact: true });
-const port = (designer: Designer, shape: string, type: "source" | "target", name = "from"): Locator =>
-  designer.shape(shape).locator(`.port.${type}[data-handleid=${name}]`);
 const layoutOf = async (designer: Designer): Promise<Record<string, number[]>> =>
   (await designer.rule("Adults"))?.layout ?? {};
 

@@ -106,6 +106,18 @@ export class Designer {
     return ok;
   }
 
+  /** Calls a flow, or appends to a stream, as another program would. */
+  async post<T>(route: "rules" | "streams", name: string, body: object): Promise<T> {
+    const { token, client, target } = await this.call<Record<string, string>>("serve_status");
+    const response = await fetch(new URL(`/${route}/${client}/${target}/${name}`, this.address), {
+      method: "POST",
+      headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
+      body: JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(await response.text());
+    return response.json();
+  }
+
   /** The rules as the backend has them, unsaved edits included. Use them with `expect.poll`. */
   async rules(): Promise<RuleJson[]> {
     return JSON.parse(await this.call("export", { folder: false, samples: true })).rules;

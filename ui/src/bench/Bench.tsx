@@ -11,8 +11,10 @@ import { Cures } from "../preview/Cures";
 import { useParameterValues } from "../preview/ParameterValues";
 import { Refusal } from "../preview/Refusal";
 import { usePreview } from "../preview/usePreview";
+import { useRule } from "../store/document";
+import { shapesOf } from "../store/rules";
 import { showCounts } from "../store/session";
-import { Button, classes, EmptyState, IconButton } from "../ui";
+import { Button, classes, EmptyState, Icon, IconButton } from "../ui";
 import { fateOf, stopsOf, TONES } from "./fates";
 import { Story, windowsOf } from "./Story";
 import { type Choice, Timeline } from "./Timeline";
@@ -113,6 +115,7 @@ export function Bench({ ruleId }: { ruleId: string }): ReactNode {
     return () => showCounts(ruleId, undefined);
   }, [ruleId, bench, refusal]);
 
+  const isTimed = shapesOf(useRule(ruleId)).some(({ kind, time }) => kind === "events" && time);
   const hasEvents = bench !== undefined && bench.events.length > 0;
   const emitted = bench?.keys.reduce((sum, line) => sum + line.emitted.length, 0) ?? 0;
   const views = [
@@ -156,6 +159,14 @@ export function Bench({ ruleId }: { ruleId: string }): ReactNode {
             Type or paste a few events, or take some from a data set. Each key gets a timeline that shows what was
             emitted, and why the rest was not.
           </EmptyState>
+        )}
+        {hasEvents && !refusal && !isTimed && (
+          <div className="pane-notice">
+            <Icon name="clock" size={14} />
+            <p className="truncate">
+              On the system clock, a test's events all arrive at once. Choose a Time to spread them.
+            </p>
+          </div>
         )}
         {!refusal && <Cures ruleId={ruleId} failures={failures} />}
       </div>

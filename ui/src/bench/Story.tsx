@@ -12,7 +12,7 @@ import { select } from "../store/session";
 import { Icon, IconButton } from "../ui";
 import { clockText, dayText } from "../ui/time";
 import { fateOf, stopsOf } from "./fates";
-import { resultsOf, shortValue } from "./lanes";
+import { isWindowEdge, resultsOf, shortValue } from "./lanes";
 import type { Choice } from "./Timeline";
 
 const MOST_MEMBERS = 6;
@@ -90,7 +90,8 @@ export function Story({ ruleId, bench, chosen, onChoose }: StoryProps): ReactNod
   const record = parse(event.record);
   const emitted = bench.keys.flatMap((line) => line.emitted).filter((one) => one.event === number);
   const known = new Map([...entries(record), ...windows.flatMap(resultsOf)]);
-  const isNews = ([name, value]: [string, Json]): boolean => shortValue(value) !== shortValue(known.get(name) ?? null);
+  const isNews = ([name, value]: [string, Json]): boolean =>
+    !isWindowEdge(name) && shortValue(value) !== shortValue(known.get(name) ?? null);
   const move = (by: number, label: string, icon: string): ReactNode => (
     <IconButton
       small

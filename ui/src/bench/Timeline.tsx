@@ -147,6 +147,7 @@ export function Timeline({ zoom, ...props }: Omit<LaneProps, "line" | "x"> & { z
   const scale = scaleUtc(extentOf(bench), [MARGIN, width - MARGIN]);
   const x = (time: number): number => Math.min(Math.max(scale(time), 0), width);
   const ticks = scale.ticks(width / 90);
+  const fits = (tick: Date): boolean => Math.min(scale(tick), width - scale(tick)) > tickText(tick, ticks).length * 3.2;
   // biome-ignore lint/correctness/useExhaustiveDependencies: these are the reasons to scroll
   useEffect(() => {
     const dot = element.current?.querySelector<HTMLElement>(".event-dot[aria-pressed=true]");
@@ -164,7 +165,7 @@ export function Timeline({ zoom, ...props }: Omit<LaneProps, "line" | "x"> & { z
       <div style={{ width: KEY_WIDTH + width, "--key-width": `${KEY_WIDTH}px` } as object}>
         <div className="timeline-axis">
           <span className="lane-key">UTC</span>
-          {ticks.map((tick) => (
+          {ticks.filter(fits).map((tick) => (
             <span key={+tick} className="timeline-tick" style={{ left: KEY_WIDTH + scale(tick) }}>
               {tickText(tick, ticks)}
             </span>

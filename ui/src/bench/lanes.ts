@@ -28,7 +28,7 @@ export function spanOf({ start, end, members }: BenchWindow, { events }: Bench):
 /** The time that is drawn: that of the events, and of their windows unless those would crowd the events together. */
 export function extentOf(bench: Bench): Span {
   const times = bench.events.flatMap(({ key, time }) => (key === null || time === null ? [] : time));
-  const [first, last] = [Math.min(...times), Math.max(...times)];
+  const [first, last] = times.length > 0 ? [Math.min(...times), Math.max(...times)] : [0, 0];
   const reach = last > first ? (last - first) / 6 : Number.POSITIVE_INFINITY;
   const edges = bench.keys.flatMap(({ windows }) => windows.flatMap((window) => spanOf(window, bench)));
   const start = Math.max(Math.min(first, ...edges), first - reach);
@@ -36,8 +36,10 @@ export function extentOf(bench: Bench): Span {
   return end > start ? [start, end] : [start - 60_000, end + 60_000];
 }
 
+export const isWindowEdge = (name: string): boolean => name === "WindowStart" || name === "WindowEnd";
+
 export const resultsOf = ({ results }: BenchWindow): [string, Json][] =>
-  results.flatMap(({ values }) => entries(parse(values))).filter(([name]) => !/^Window(Start|End)$/.test(name));
+  results.flatMap(({ values }) => entries(parse(values))).filter(([name]) => !isWindowEdge(name));
 
 export const shortValue = (value: Json): string =>
   isNumber(value) ? Number(value).toLocaleString("en", { maximumFractionDigits: 2 }) : cellText(value) || "null";

@@ -12,6 +12,7 @@ import { Grid } from "../grid/Grid";
 import { saveAll } from "../project";
 import { useDocument, useRule } from "../store/document";
 import { nameOf, typeOf } from "../store/rules";
+import { useSession } from "../store/session";
 import { useQuery } from "../store/sync";
 import { Button, EmptyState, showError } from "../ui";
 import { Body, formatMillis, jsonIn, Status, succeeded } from "./Reply";
@@ -21,6 +22,8 @@ import { CurlLine } from "./Serve";
 const useTried = create<Record<string, { request?: JsonObject; answer?: CallView }>>(() => ({}));
 const remember = (id: string, part: { request?: JsonObject; answer?: CallView }): void =>
   useTried.setState((tried) => ({ [id]: { ...tried[id], ...part } }));
+
+useSession.subscribe((now, before) => now.project?.path === before.project?.path || useTried.setState({}, true));
 
 const VIEWS = [
   { value: "records", label: "Records" },
@@ -78,7 +81,7 @@ function Answer({ answer, asJson }: { answer: CallView; asJson: boolean }): Reac
 /** Calls a flow with an abstract source, or adds a record to a stream, as another program would. */
 export function TryIt({ ruleId }: { ruleId: string }): ReactNode {
   const rule = useRule(ruleId);
-  const isFlow = typeOf(rule) === "data_flow";
+  const isFlow = typeOf(rule) !== "data_set";
   const inspection = useQuery("inspect", { id: ruleId }).data;
   const properties = (inspection?.input ?? inspection?.output)?.properties ?? [];
   const tried = useTried((all) => all[ruleId]);

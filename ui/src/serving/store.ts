@@ -5,7 +5,7 @@ import { create } from "zustand";
 import { call } from "../api";
 import type { Serving } from "../api/generated";
 import { useDocument } from "../store/document";
-import { useSession } from "../store/session";
+import { placeOf, useSession } from "../store/session";
 import { showError, toast } from "../ui";
 
 const useStatus = create<Serving | null>(() => null);
@@ -18,7 +18,7 @@ export const switchServing = (on: boolean): Promise<void> =>
 
 /** It is read again after a save, which can rename the client. */
 export function useServing(): Serving | null {
-  const path = useSession((state) => state.project?.path);
+  const path = useSession(placeOf);
   const saved = useDocument((state) => state.saved);
   useEffect(() => {
     if (path && saved) void show(call("serve_status", {}));
