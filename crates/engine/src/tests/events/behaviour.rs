@@ -188,3 +188,17 @@ fn quiet_keys_windows_close_once_in_a_real_time_run_also_from_the_store() {
         assert_eq!((keys.len(), keys.range(..=150).count()), (closed().len(), 150), "{entry} in {memory_limit} bytes");
     }
 }
+
+#[test]
+fn a_strategy_is_looked_up_from_the_class_of_the_records_that_it_gets() {
+    let mut rules = strategy(json!({}), json!([emit()]), timed(&[(1, 1)]));
+    let mut namesake = strategy(json!({}), json!([{"id": "s", "kind": "set", "set": {".V": "2"}}, emit()]), json!([]));
+    namesake[0]["class"] = json!("Special");
+    rules[1]["class"] = json!("E");
+    rules[1]["shapes"][1]["from"] = json!("to");
+    let convert = json!({"id": "to", "kind": "convert", "from": "in", "to": "Special"});
+    rules[1]["shapes"].as_array_mut().unwrap().push(convert);
+    let special = json!({"type": "class", "name": "Special", "extends": "E"});
+    rules.as_array_mut().unwrap().extend([special, namesake[0].take()]);
+    assert_eq!(run(&rules, &["V"]).0, json!([[2]]));
+}
