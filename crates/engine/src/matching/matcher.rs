@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
-use flowloom_expr::{Clock, Failures, Frame};
+use flowloom_expr::{Failures, Frame};
 use flowloom_model::Result;
 use flowloom_records::stream::Lookup;
 use flowloom_records::{Batch, arrow_error};
 use parking_lot::Mutex;
 
+use super::Matching;
 use super::index::{Index, IndexBuilder, Matches, complete_keys};
 use super::keys::Keys;
 use super::on_disk::OnDisk;
-use super::{Matching, by_value};
 use crate::exec::{Callable, Context, Setup};
 
 /// How many records move to disk at a time.
@@ -65,15 +65,15 @@ impl Matching {
         let (mut index, mut on_disk) = (IndexBuilder::default(), None::<OnDisk>);
         setup.read_side(self.from, |batch| {
             if let Some(on_disk) = &mut on_disk {
-                return on_disk.push(&self.secondary_keys(&batch), &batch.arrays());
+                return on_disk.push(&self.pairs.secondary_keys(&batch), &batch.arrays());
             }
-            index.push(&Keys::new(&self.secondary_keys(&batch), batch.len()), &batch.arrays());
+            index.push(&Keys::new(&self.pairs.secondary_keys(&batch), batch.len()), &batch.arrays());
             if index.bytes > budget {
                 let on_disk = on_disk.insert(OnDisk::create(&batch.arrays(), budget, host)?);
                 let held = std::mem::take(&mut index).into_records(&self.schema);
                 for first in (0..held.len()).step_by(SPILL_ROWS) {
                     let part = held.slice(first, SPILL_ROWS.min(held.len() - first));
-                    on_disk.push(&self.secondary_keys(&part), &part.arrays())?;
+                    on_disk.push(&self.pairs.secondary_keys(&part), &part.arrays())?;
                 }
             }
             Ok(())
@@ -84,24 +84,30 @@ impl Matching {
         }
     }
 
-    /// They are plain properties, so they need no parameters and can't fail.
-    fn secondary_keys(&self, record: &Batch) -> Vec<ArrayRef> {
-        let frame =
-            Frame { record, primary: None, secondary: None, parameters: record, clock: Clock { now: 0, seed: 0 } };
-        let key = |pair: &super::Pair| {
-            by_value::cast(
-                pair.secondary.evaluate(&frame, &mut Failures::new(record.len())),
-                pair.secondary.ty(),
-                &pair.ty,
-            )
-        };
-        self.pairs.iter().map(key).collect()
+    /// An index of which each record matches only within its `group`, such as its customer.
+    pub fn index_within(&self, secondary: &Batch, groups: ArrayRef) -> Arc<Index> {
+        let (mut index, mut keys) = (IndexBuilder::default(), self.pairs.secondary_keys(secondary));
+        keys.push(groups);
+        index.push(&Keys::new(&keys, secondary.len()), &[]);
+        Arc::new(index.finish(&flowloom_model::Schema::empty(), &[]))
+    }
+
+    pub fn find_within(
+        &self,
+        index: &Arc<Index>,
+        frame: &Frame<'_>,
+        groups: ArrayRef,
+        failures: &mut Failures,
+    ) -> Matches {
+        let (len, mut keys) = (groups.len(), self.pairs.own_keys(frame, failures));
+        keys.push(groups);
+        Matches::find(index.clone(), &Keys::new(&keys, len), &complete_keys(&keys, len))
     }
 
     fn index_of(&self, candidates: Option<Batch>) -> Arc<Index> {
         let mut index = IndexBuilder::default();
         if let Some(candidates) = candidates.filter(|candidates| !candidates.is_empty()) {
-            index.push(&Keys::new(&self.secondary_keys(&candidates), candidates.len()), &candidates.arrays());
+            index.push(&Keys::new(&self.pairs.secondary_keys(&candidates), candidates.len()), &candidates.arrays());
         }
         Arc::new(index.finish(&self.schema, &self.unread))
     }
@@ -122,10 +128,19 @@ impl Matcher {
         context: &mut Context<'_, '_>,
         failures: &mut Failures,
     ) -> Result<Matches> {
-        let (frame, mut anywhere) = (context.frame(batch), Failures::new(batch.len()));
-        let key =
-            |pair: &super::Pair| by_value::cast(pair.own.evaluate(&frame, &mut anywhere), pair.own.ty(), &pair.ty);
-        let keys: Vec<ArrayRef> = self.matching.pairs.iter().map(key).collect();
+        self.find_in(&context.frame(batch), wanted, context, failures)
+    }
+
+    /// As [`Matcher::find`], for a shape of a rule that has parameters of its own.
+    pub fn find_in(
+        &self,
+        frame: &Frame<'_>,
+        wanted: &BooleanBuffer,
+        context: &mut Context<'_, '_>,
+        failures: &mut Failures,
+    ) -> Result<Matches> {
+        let (batch, mut anywhere) = (frame.record, Failures::new(frame.record.len()));
+        let keys = self.matching.pairs.own_keys(frame, &mut anywhere);
         anywhere.iter().filter(|(row, _)| wanted.value(*row)).for_each(|(row, message)| failures.fail(row, message));
         let wanted = &(wanted & &failures.survivors()) & &complete_keys(&keys, batch.len());
         let index = match &self.secondary {

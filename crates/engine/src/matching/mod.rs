@@ -6,31 +6,26 @@ mod index;
 mod keys;
 mod matcher;
 mod on_disk;
+mod pairs;
 
 use std::sync::Arc;
 
-use flowloom_expr::{Expr, Scope};
 use flowloom_model::data_set::Storage;
 use flowloom_model::fields::KeyPairs;
 use flowloom_model::{Edit, Fault, Schema, SchemaRef, Type, pointer};
 
-pub use self::index::Matches;
+pub use self::index::{Matches, complete_keys};
 pub use self::keys::{KeySet, Keys};
 pub use self::matcher::Matcher;
+use self::pairs::Pair;
+pub use self::pairs::Pairs;
 use crate::plan::{Plan, Port, Side, Work};
 use crate::shapes::ShapeSite;
-
-struct Pair {
-    own: Expr,
-    secondary: Expr,
-    /// The type in which they are compared.
-    ty: Type,
-}
 
 /// The planned `on` and `secondary` of a shape.
 #[derive(Clone)]
 pub struct Matching {
-    pairs: Arc<[Pair]>,
+    pairs: Pairs,
     from: Port,
     schema: SchemaRef,
     by_key: Option<ByKey>,
@@ -57,39 +52,30 @@ impl Matching {
 
     /// Also gives the secondary's schema, which is unknown where there is no sound secondary.
     pub fn plan(site: &mut ShapeSite<'_, '_>, on: &KeyPairs) -> (Option<Self>, SchemaRef) {
+        let (matching, schema) = Self::plan_with(site, on, Pairs::required);
+        (matching.filter(|matching| !matching.pairs.is_empty()), schema)
+    }
+
+    /// As [`Matching::plan`], where no pairs at all mean that everything matches.
+    pub fn plan_pairs(site: &mut ShapeSite<'_, '_>, on: &KeyPairs) -> (Option<Self>, SchemaRef) {
+        Self::plan_with(site, on, Pairs::plan)
+    }
+
+    fn plan_with(
+        site: &mut ShapeSite<'_, '_>,
+        on: &KeyPairs,
+        plan: fn(&mut ShapeSite<'_, '_>, &KeyPairs, &SchemaRef) -> Pairs,
+    ) -> (Option<Self>, SchemaRef) {
         let side = site.side("secondary");
         let schema = side.map_or_else(Schema::unknown, |side| site.plan.schema_at(side).clone());
-        let (own_scope, secondary_scope) = (site.input_scope(), site.scope(&schema));
-        site.site.offer("on", &Scope { secondary: Some(schema.clone()), ..own_scope.clone() });
-        if on.0.is_empty() {
-            let fault = no_pairs(&site.input, &schema);
-            site.report(fault);
-        }
-        let mut pairs = Vec::new();
-        for (own_text, secondary_text) in &on.0 {
-            let field = pointer("on", own_text);
-            let own = site.compiler.key_expression(&field, own_text, &own_scope);
-            let secondary = site.compiler.property(&field, secondary_text, &secondary_scope);
-            let ty = by_value::compared_as(own.ty(), secondary.ty()).unwrap_or_else(|| {
-                let message = format!(
-                    "{own_text} is {}, but the secondary's {} is {}, so they would never match.",
-                    own.ty(),
-                    &**secondary_text,
-                    secondary.ty()
-                );
-                site.report(comparable(Fault::error("type_clash", message).at(&field), own_text, secondary.ty()));
-                Type::Unknown
-            });
-            pairs.push(Pair { own, secondary, ty });
-        }
-        let matching = side.filter(|_| !pairs.is_empty()).map(|from| Self {
-            by_key: ByKey::find(site.plan, from, &pairs),
-            pairs: pairs.into(),
-            unread: Vec::new(),
-            from,
-            schema: schema.clone(),
-        });
-        (matching, schema)
+        let pairs = plan(site, on, &schema);
+        (side.map(|from| Self::new(site.plan, from, pairs)), schema)
+    }
+
+    /// Matches against the records at `from`, for whose schema the pairs are planned.
+    pub fn new(plan: &Plan, from: Port, pairs: Pairs) -> Self {
+        let (by_key, schema) = (ByKey::find(plan, from, &pairs), plan.schema_at(from).clone());
+        Self { pairs, from, schema, by_key, unread: Vec::new() }
     }
 
     pub fn side(&self) -> Side {
@@ -140,11 +126,14 @@ impl ByKey {
             node.inputs.len() == 1
                 && node.task.sides.is_empty()
                 && node.task.calls.is_none()
+                && node.task.outgoing.is_none()
+                && !plan.is_retried(node)
                 && node.task.data_set.is_none()
+                && !node.task.reads_identity
                 && node.is_own()
                 && matches!(node.task.work, Work::Process(_) | Work::Map(_))
         };
-        if !matches!(data_set.storage, Storage::Table(_) | Storage::Store(_)) || !between.clone().all(is_simple) {
+        if !matches!(data_set.storage, Storage::Table(_) | Storage::Store(_) | Storage::History { .. }) || !between.clone().all(is_simple) {
             return None;
         }
         let pair_of = |key: &String| {

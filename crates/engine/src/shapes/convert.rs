@@ -58,7 +58,7 @@ impl Shape for Convert {
                 ..scope
             };
         }
-        let copied = self.copied(site, &scope.record, &target);
+        let copied = copied(site, &self.set, self.auto_copy, &scope.record, &target);
         let copy = site.projection(&copied, &target, "to");
         let program = site.compiler.assignments("set", &self.set, &scope, Some(&target));
         let output = program.schema().clone();
@@ -69,22 +69,29 @@ impl Shape for Convert {
                 || set.iter().any(|name| **name == *field.name)
         };
         let changed = output.fields.iter().filter(is_new).map(|field| field.name.to_string()).collect();
-        Some(Task::new(Work::stateless(Converter { embedded, copy, program }), output).changing(changed))
+        Some(
+            Task::new(Work::stateless(Converter { embedded, copy, program }), output)
+                .changing(changed)
+                .multiplying(self.embedded.is_some()),
+        )
     }
 }
 
-impl Convert {
-    /// The source with the name taken off each property that is not copied: its type and value then don't matter.
-    fn copied(&self, site: &ShapeSite<'_, '_>, source: &Schema, target: &SchemaRef) -> Schema {
-        let (mut trial, scope) = (Compiler::new(site.catalog(), ""), site.scope(target));
-        let targets: Vec<Expr> = self.set.0.keys().map(|key| trial.property("", key, &scope)).collect();
-        let is_set =
-            |field: &Field| targets.iter().any(|target| target.path() == Some(std::slice::from_ref(&field.name)));
-        let field = |field: &Field| {
-            if self.auto_copy && !is_set(field) { field.clone() } else { Field::new("", field.ty.clone()) }
-        };
-        Schema { fields: source.fields.iter().map(field).collect(), ..source.clone() }
-    }
+/// The source with the name taken off each property that is not copied: its type and value then don't matter.
+pub fn copied(
+    site: &ShapeSite<'_, '_>,
+    set: &Assignments,
+    auto_copy: bool,
+    source: &Schema,
+    target: &SchemaRef,
+) -> Schema {
+    let (mut trial, scope) = (Compiler::new(site.catalog(), ""), site.scope(target));
+    let targets: Vec<Expr> = set.0.keys().map(|key| trial.property("", key, &scope)).collect();
+    let is_set = |field: &Field| targets.iter().any(|target| target.path() == Some(std::slice::from_ref(&field.name)));
+    let field = |field: &Field| {
+        if auto_copy && !is_set(field) { field.clone() } else { Field::new("", field.ty.clone()) }
+    };
+    Schema { fields: source.fields.iter().map(field).collect(), ..source.clone() }
 }
 
 struct Converter {

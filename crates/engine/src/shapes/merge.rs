@@ -63,7 +63,7 @@ enum Take {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Precedence {
+pub enum Precedence {
     #[default]
     Primary,
     Secondary,
@@ -79,18 +79,8 @@ impl Shape for Merge {
         let scope = site.input_scope();
         let skip_when =
             self.skip_when.as_ref().map(|condition| site.compiler.condition("skip_when", condition, &scope));
-        let scope = Scope { secondary: Some(secondary.clone()), ..scope };
-        site.offer("set", &scope);
-        let (combine, output, changed) = match self.set.as_ref().filter(|set| !set.0.is_empty()) {
-            Some(set) => {
-                let program = site.compiler.assignments("set", set, &scope, None);
-                let (output, changed) = (program.schema().clone(), program.changed());
-                let columns = changed.iter().filter_map(|name| output.index_of(name)).collect();
-                let unchanged = Projection::new(&site.input, &output).0;
-                (Combine::Set { program, unchanged, columns }, output, changed)
-            }
-            None => self.combine_all(site, &secondary, matching.as_ref()),
-        };
+        let (combine, output, changed) =
+            Combine::plan(site, self.set.as_ref(), self.precedence, &secondary, matching.as_ref());
         if let (Some(matching), Combine::All { added, shared, .. }) = (&mut matching, &combine) {
             let is_read = |index: &usize| added.contains(index) || shared.iter().any(|shared| shared.other == *index);
             matching.unread = (0..secondary.fields.len()).filter(|index| !is_read(index)).collect();
@@ -103,15 +93,37 @@ impl Shape for Merge {
                 Ok(Arc::new(Merger { rules: rules.clone(), matcher: matching.start(setup)? }) as Arc<dyn Operator>)
             }))
         });
-        let task = Task { sides, ..Task::new(work, output).changing(changed) };
+        let task = Task { sides, ..Task::new(work, output).changing(changed).multiplying(true) };
         Some(if self.exclude_unmatched { task.with_output("unmatched", site.input.clone()) } else { task })
     }
 }
 
-impl Merge {
-    fn combine_all(
-        &self,
+impl Combine {
+    /// How a record takes the properties of its match, its schema then, and the properties that change.
+    pub fn plan(
         site: &mut ShapeSite<'_, '_>,
+        set: Option<&Assignments>,
+        precedence: Precedence,
+        secondary: &SchemaRef,
+        matching: Option<&Matching>,
+    ) -> (Self, SchemaRef, Vec<String>) {
+        let scope = Scope { secondary: Some(secondary.clone()), ..site.input_scope() };
+        site.offer("set", &scope);
+        match set.filter(|set| !set.0.is_empty()) {
+            Some(set) => {
+                let program = site.compiler.assignments("set", set, &scope, None);
+                let (output, changed) = (program.schema().clone(), program.changed());
+                let columns = changed.iter().filter_map(|name| output.index_of(name)).collect();
+                let unchanged = Projection::new(&site.input, &output).0;
+                (Combine::Set { program, unchanged, columns }, output, changed)
+            }
+            None => Self::of_all(site, precedence, secondary, matching),
+        }
+    }
+
+    fn of_all(
+        site: &mut ShapeSite<'_, '_>,
+        precedence: Precedence,
         secondary: &Schema,
         matching: Option<&Matching>,
     ) -> (Combine, SchemaRef, Vec<String>) {
@@ -146,33 +158,33 @@ impl Merge {
         }
         if !shared.is_empty() && input.class != secondary.class && matching.is_some() {
             let names = shared.iter().map(|shared| &*shared.name).collect::<Vec<_>>().join(", ");
-            let winner = if self.precedence == Precedence::Primary { &input } else { secondary }.class_label();
+            let winner = if precedence == Precedence::Primary { &input } else { secondary }.class_label();
             let message = format!(
                 "Both records have {names}, and the value of {winner} wins. Use Set to keep both under different names."
             );
             site.report(Fault::warning("property_clash", message).at("set"));
         }
         changed.extend(shared.iter().map(|shared| shared.name.to_string()));
-        (Combine::All { added, shared, precedence: self.precedence }, Arc::new(output), changed)
+        (Combine::All { added, shared, precedence }, Arc::new(output), changed)
     }
 }
 
 /// A property that both records have.
-struct Shared {
+pub struct Shared {
     name: Arc<str>,
     own: usize,
     other: usize,
     conversions: (Conversion, Conversion),
 }
 
-enum Combine {
+pub enum Combine {
     All { added: Vec<usize>, shared: Vec<Shared>, precedence: Precedence },
     Set { program: Program, unchanged: Projection, columns: Vec<usize> },
 }
 
 impl Combine {
     /// `secondary` has a row for each record, with unset values where `matched` is false.
-    fn apply(
+    pub fn apply(
         &self,
         frame: &Frame<'_>,
         secondary: &Batch,

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray};
+use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, MAX_INLINE_VIEW_LEN};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp;
 use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
@@ -61,6 +61,11 @@ fn holds(test: Test, left: &ArrayRef, right: &ArrayRef) -> BooleanBuffer {
 }
 
 fn ignoring_nulls(test: Test, left: &ArrayRef, right: &ArrayRef) -> BooleanBuffer {
+    if let Test::Equal = test
+        && let Some(equal) = equals_short_text(left, right).or_else(|| equals_short_text(right, left))
+    {
+        return equal;
+    }
     let is_wide = |integers| values::<Int64Type>(integers).iter().any(|value| value.unsigned_abs() > EXACT_IN_DOUBLE);
     match (left.data_type(), right.data_type()) {
         (DataType::Int64, DataType::Float64) if is_wide(left) => {
@@ -92,6 +97,14 @@ fn ignoring_nulls(test: Test, left: &ArrayRef, right: &ArrayRef) -> BooleanBuffe
             ignoring_nulls(test, &saturated(left, places), &saturated(right, places))
         }
     }
+}
+
+/// A short text is wholly in its view, so equal views are equal texts. Arrow does this up to four bytes only.
+fn equals_short_text(texts: &ArrayRef, single: &ArrayRef) -> Option<BooleanBuffer> {
+    let (views, &[view]) = (texts.as_string_view_opt()?.views(), &single.as_string_view_opt()?.views()[..]) else {
+        return None;
+    };
+    (view as u32 <= MAX_INLINE_VIEW_LEN).then(|| BooleanBuffer::collect_bool(views.len(), |row| views[row] == view))
 }
 
 fn exactly(integer: i64, double: f64) -> Ordering {

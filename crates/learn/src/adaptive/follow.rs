@@ -13,9 +13,8 @@ impl Model {
             postcard::from_bytes(row).map_err(|_| Error::new("the stored predictor values are damaged"))?;
         let mut predictors = self.fitted.settings.predictors.to_vec();
         for Entry { name, kind, .. } in entries {
-            match predictors.iter_mut().find(|known| &*known.name == name) {
-                Some(known) => known.kind = kind,
-                None => predictors.push(Predictor { name: name.into(), kind }),
+            if !predictors.iter().any(|known| &*known.name == name && known.kind == kind) {
+                predictors.push(Predictor { name: name.into(), kind });
             }
         }
         predictors.retain(|predictor| still_has(&predictor.name));

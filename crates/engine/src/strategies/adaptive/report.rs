@@ -1,0 +1,83 @@
+//! What the models have learned: in full for one rule, and a record for each when AdaptiveAnalytics is read.
+
+use std::sync::Arc;
+
+use flowloom_learn::ModelReport;
+use flowloom_model::rule::ADAPTIVE_ANALYTICS;
+use flowloom_model::{Field, Result, Rule, Schema, Type};
+use flowloom_records::models::{ModelReader, StoredModel};
+use serde::Serialize;
+use serde_json::json;
+use ts_rs::TS;
+
+use super::cache::restored;
+use super::{context_of, storage_key};
+use crate::computed::{self, decode_json};
+use crate::exec::Setup;
+use crate::plan::{Task, Work};
+use crate::site::Site;
+use crate::strategies::{RESULT, column};
+
+/// One model of an adaptive model rule.
+#[derive(Debug, Clone, Serialize, TS)]
+pub struct ContextReport {
+    pub issue: Option<String>,
+    pub group: Option<String>,
+    pub name: Option<String>,
+    pub channel: Option<String>,
+    pub direction: Option<String>,
+    /// The share of positives in its evidence, once it has any.
+    pub success_rate: Option<f64>,
+    pub report: ModelReport,
+}
+
+fn reports_of(mut stored: Vec<StoredModel>) -> Result<Vec<ContextReport>> {
+    stored.sort_by_cached_key(|model| context_of(&model.context));
+    let report = |model: &StoredModel| {
+        let ([issue, group, name, channel, direction], report) =
+            (context_of(&model.context), restored(model)?.report());
+        let evidence = report.positives + report.negatives;
+        let success_rate = (evidence > 0).then(|| report.positives as f64 / evidence as f64);
+        Ok(ContextReport { issue, group, name, channel, direction, success_rate, report })
+    };
+    stored.iter().map(report).collect()
+}
+
+/// By issue, group, name, channel and direction.
+pub fn model_reports(rule: &Rule, storage: &dyn ModelReader) -> Result<Vec<ContextReport>> {
+    reports_of(storage.load(&storage_key(rule), None)?)
+}
+
+/// The task that gives a record for each model of the project.
+pub fn reading(site: &mut Site<'_>) -> Task {
+    let mut rules: Vec<Arc<Rule>> =
+        site.catalog().rules().iter().filter(|rule| rule.rule_type() == "adaptive_model").cloned().collect();
+    site.compiler.uses.extend(rules.iter().cloned());
+    rules.sort_by_cached_key(|rule| storage_key(rule));
+    rules.dedup_by_key(|rule| storage_key(rule));
+    let counts = ["Evidence", "Positives", "Negatives", "OtherOutcomes"].map(|name| Field::new(name, Type::Integer));
+    let rates = ["SuccessRate", "Performance"].map(|name| Field::new(name, Type::Double));
+    let fields = [&[Field::new("Model", Type::Text)], &RESULT.fields[..column::CONTEXT], &counts, &rates].concat();
+    let schema = Schema::new(Some(ADAPTIVE_ANALYTICS.into()), fields);
+    let output = schema.clone();
+    let open = move |setup: &Setup<'_>| {
+        let (schema, mut records) = (schema.clone(), Vec::new());
+        for rule in &rules {
+            for model in reports_of(setup.host().models_at_start(&storage_key(rule))?)? {
+                let ContextReport { issue, group, name, channel, direction, success_rate, report } = model;
+                let ModelReport { positives, negatives, other_outcomes, performance, .. } = report;
+                let record = json!({
+                    "Model": rule.name(), "Issue": issue, "Group": group, "Name": name, "Channel": channel, "Direction": direction,
+                    "Evidence": positives + negatives, "Positives": positives, "Negatives": negatives,
+                    "OtherOutcomes": other_outcomes.values().sum::<u64>(),
+                    "SuccessRate": success_rate, "Performance": performance,
+                });
+                records.push(record.to_string());
+            }
+        }
+        Ok(computed::source(records.len() as u64, move |range| {
+            Ok(decode_json(&schema, records[range.start as usize..range.end as usize].iter()))
+        }))
+    };
+    Task::new(Work::Read(Arc::new(open)), output)
+}
