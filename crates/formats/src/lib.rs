@@ -38,6 +38,23 @@ pub fn open(path: &Path, settings: &FileSettings, schema: &SchemaRef) -> Result<
     Ok(Box::new(Named { source: source.map_err(|error| error.within(&name))?, name }))
 }
 
+/// The file's columns that reading it as `schema` passes over. It reads the whole file.
+pub fn unread_columns(path: &Path, settings: &FileSettings, schema: &SchemaRef) -> Result<Vec<String>> {
+    let found = describe(path, &FileSettings { columns: None, ..settings.clone() })?;
+    let header =
+        |name: &str| found.settings.get("columns").and_then(|all| all[name].as_str()).unwrap_or(name).to_owned();
+    let read: Vec<&str> = settings
+        .columns
+        .as_ref()
+        .map_or_else(|| schema.names().collect(), |all| all.values().map(String::as_str).collect());
+    let headers = found.schema.names().map(header);
+    if settings.header_row.as_ref().is_some_and(|row| row.0.trim() == "0") {
+        return Ok(headers.skip(read.len()).collect());
+    }
+    let folded = |name: &str| name.trim().to_lowercase();
+    Ok(headers.filter(|header| read.iter().all(|name| folded(name) != folded(header))).collect())
+}
+
 /// Reads JSON Lines in UTF-8, or in what a byte order mark says. `size` is in bytes, for progress.
 pub fn open_json_lines(reader: Box<dyn Read + Send>, size: Option<u64>, schema: &SchemaRef) -> Box<dyn Source> {
     Box::new(json::JsonSource::plain_lines(input::Stream::of(reader, size), schema))

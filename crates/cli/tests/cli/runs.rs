@@ -148,3 +148,14 @@ fn runs_at_the_same_time_lose_no_update() {
     std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| project.ok(&["run", "F"]))));
     assert_eq!(items(&project, "Counts"), [(1, 800)]);
 }
+
+#[test]
+fn a_file_is_not_rewritten_without_the_columns_that_were_never_read() {
+    let project = project(checked(file("in.csv")));
+    project.write("in.csv", "id;Remark;N\n1;keep this;2\n");
+    project.call(&["run", "F"]).exits(1, "lose Remark,");
+    assert_eq!(project.read("in.csv"), "id;Remark;N\n1;keep this;2\n");
+    project.write("in.csv", " id ;N\n1;2\n");
+    project.ok(&["run", "F"]);
+    assert_eq!(items(&project, "Out"), [(1, 2)]);
+}

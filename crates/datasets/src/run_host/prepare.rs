@@ -38,6 +38,9 @@ impl RunHost<'_> {
         }
         self.pin_inputs(&uses, &mut opened)?;
         self.refuse_changes(&opened)?;
+        if self.run.reprocesses.is_none() {
+            refuse_losing_columns(&uses)?;
+        }
         self.open_files(&uses, &mut opened)?;
         Ok(opened)
     }
@@ -206,4 +209,27 @@ impl RunHost<'_> {
         opened.files.insert(access.place.clone(), file.clone());
         Ok(file)
     }
+}
+
+/// Replacing a file with what was read of it would lose its other columns for good.
+fn refuse_losing_columns(uses: &Uses) -> Result<()> {
+    let is_replaced = |file: &&PathBuf| {
+        uses.iter().any(|(_, to)| matches!(to, Located::File { real, .. } if is_same_file(file, real)))
+    };
+    for (access, located) in uses {
+        let (Located::Files(files, settings), Some(schema)) = (located, &access.data_set.schema) else { continue };
+        for file in files.iter().filter(is_replaced) {
+            // A file that can't be described, such as one without records, is for the reader to judge.
+            let unread = flowloom_formats::unread_columns(file, settings, schema).unwrap_or_default();
+            if !unread.is_empty() {
+                bail!(
+                    "the run would replace its source {} and lose {}, which {} doesn't read; add that to the class or write another file",
+                    settings.path.0,
+                    unread.join(", "),
+                    access.data_set.name
+                );
+            }
+        }
+    }
+    Ok(())
 }
