@@ -32,6 +32,7 @@ fn main() -> Result<()> {
         input: InputData::Missing("a call brings its own record"),
         output: Arc::new(|_, _, _| Ok(())),
         late_settings: Vec::new(),
+        neighbours: Arc::new(|_, _| Vec::new()),
     });
     let (signature, caller) = (job.signature()?, job.caller(&host, &RunOptions::default())?);
     let customers: Vec<String> = std::io::stdin().lines().collect::<Result<_, _>>()?;
