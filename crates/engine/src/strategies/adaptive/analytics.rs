@@ -237,7 +237,7 @@ impl Lessons for Waiting {
 
     fn teach(&self, storage: &dyn ModelWriter) -> Result<u64> {
         let (responses, _) = std::mem::take(&mut *self.responses.lock());
-        let mut by_rule: IndexMap<&str, IndexMap<&str, Vec<(&[u8], &Taken)>>> = IndexMap::new();
+        let mut by_rule: IndexMap<&str, IndexMap<&str, Vec<_>>> = IndexMap::new();
         let mut repeats = 0;
         for taken in &responses {
             let is_new = storage.is_new(&taken.identity, taken.expires)?;

@@ -43,7 +43,7 @@ pub fn stored_scores(results: Option<&Part>, round: &Round<'_>) -> ArrayRef {
     let mut used: Vec<Vec<(usize, &str)>> = vec![Vec::new(); round.len()];
     if let Some(results) = results.filter(|_| !all.is_empty()) {
         let columns: Vec<&ArrayRef> = results.columns[..column::CONTEXT].iter().map(Column::operand).collect();
-        let mut models_of: HashMap<String, Vec<(usize, &str, &[u32])>> = HashMap::new();
+        let mut models_of: HashMap<String, Vec<_>> = HashMap::new();
         for row in 0..results.len() {
             let models = models_of.entry(proposition_prefix(&columns, row)).or_insert_with_key(|prefix| {
                 let of_shape =
