@@ -6,9 +6,11 @@ pub mod calls;
 mod config;
 mod designer;
 mod examples;
+mod inbox;
 mod names;
 pub mod project;
 pub mod runs;
+pub mod targets;
 pub mod transfer;
 
 pub use designer::{App, Listener, Listening, Shell};

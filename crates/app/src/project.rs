@@ -1,10 +1,11 @@
-//! An open project: its folder, its rules and its runs.
+//! An open project: its folder, and the rules and runs of one of its targets.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flowloom_engine::Checker;
 use flowloom_engine::view::Analysis;
+use flowloom_model::placement::require_target_name;
 use flowloom_model::{Catalog, Diagnostic, Error, JsonObject, Result, Rule, bail, did_you_mean};
 use flowloom_store::project::{FILE_NAME, Imported, ProjectDatabase, Snapshot};
 use parking_lot::{Mutex, MutexGuard};
@@ -16,7 +17,8 @@ pub struct Project {
     folder: PathBuf,
     database: Mutex<ProjectDatabase>,
     runs: Runs,
-    calls: Calls,
+    /// Shared by all targets.
+    calls: Arc<Calls>,
 }
 
 impl Project {
@@ -37,7 +39,28 @@ impl Project {
         let made = std::fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder));
         let folder = made.map_err(|error| Error::new(error).within(format!("can't open {}", folder.display())))?;
         let (database, runs) = (Mutex::new(ProjectDatabase::open(&folder)?), Runs::new(&folder)?);
-        Ok(Self { database, calls: Calls::new(&folder, runs.clone()), runs, folder })
+        Ok(Self { database, calls: Arc::new(Calls::new(&folder, runs.clone())), runs, folder })
+    }
+
+    /// The same project with the rules and data of another target, which must exist.
+    pub fn at(&self, target: &str) -> Result<Self> {
+        require_target(&self.database(), target)?;
+        self.at_any(target)
+    }
+
+    /// As [`Project::at`], also for a target that an import or a promotion is about to create.
+    pub fn at_any(&self, target: &str) -> Result<Self> {
+        require_target_name(target)?;
+        let database = Mutex::new(ProjectDatabase::open_target(&self.folder, target)?);
+        Ok(Self { folder: self.folder.clone(), database, runs: self.runs.at(target), calls: self.calls.clone() })
+    }
+
+    pub fn target(&self) -> &str {
+        self.runs.target()
+    }
+
+    pub fn targets(&self) -> Result<Vec<String>> {
+        self.database().targets()
     }
 
     /// An absolute path without links.
@@ -81,6 +104,14 @@ impl Project {
     }
 }
 
+pub(crate) fn require_target(database: &ProjectDatabase, target: &str) -> Result<()> {
+    let targets = database.targets()?;
+    if !targets.iter().any(|known| known == target) {
+        bail!("there is no target called {target}, only {}. Promoting a rule creates one", targets.join(", "));
+    }
+    Ok(())
+}
+
 /// The rules and all that they use, each once and in key order.
 pub fn with_all_used(checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Arc<Rule>> {
     let mut used: Vec<Arc<Rule>> = rules.iter().flat_map(|rule| checker.uses(rule)).collect();
@@ -116,6 +147,6 @@ pub fn rule_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Arc<R
 
 /// The name that the project rule sets, else the folder's.
 pub fn client_name(catalog: &Catalog, folder: &Path) -> String {
-    let client = catalog.project().client.clone().filter(|client| !client.is_empty());
+    let client = Some(catalog.client().to_owned()).filter(|client| !client.is_empty());
     client.unwrap_or_else(|| folder.file_name().unwrap_or(folder.as_os_str()).display().to_string())
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use flowloom_app::runs::{Input, Request};
 use flowloom_model::data_set::Interval;
+use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_records::scalar_read;
 use serde::Serialize;
 
@@ -20,7 +21,10 @@ pub struct Cli {
     /// The project's folder [default: the current folder]
     #[arg(short, long, global = true, value_name = "FOLDER", help_heading = "Project")]
     pub project: Option<PathBuf>,
-    /// Let the rules use paths outside the project and environment variables, this once
+    /// Whose rules, parameter values, secrets and data to use
+    #[arg(long, global = true, value_name = "NAME", default_value = DEFAULT_TARGET, help_heading = "Project")]
+    pub target: String,
+    /// Let the rules use hosts, secrets, environment variables and paths outside the project, this once
     #[arg(long, global = true, help_heading = "Project")]
     pub trust: bool,
     #[command(subcommand)]
@@ -49,9 +53,9 @@ pub enum Command {
     },
     /// Print the first records that leave a shape, and write nothing
     Preview(Preview),
-    /// Run a flow, and print what reaches its abstract destination
+    /// Run a flow or an activity, and print what reaches its abstract destination
     Run(Run),
-    /// Print the records of a data set or report
+    /// Print the records of a data set, report or case type
     Browse(Browse),
     /// List runs, the latest first
     Runs {
@@ -70,8 +74,33 @@ pub enum Command {
         #[arg(short, long)]
         yes: bool,
     },
+    /// Copy a rule, with all that it uses and calls, to another target
+    Promote {
+        rule: String,
+        /// The target, which is created if need be
+        #[arg(long, value_name = "TARGET")]
+        to: String,
+        /// Only list what would change
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// List the targets and their parameter values, or change those of --target
+    Targets {
+        /// A value to use in place of the defaults of this parameter; may be repeated
+        #[arg(long, value_name = "NAME=VALUE", value_parser = parameter)]
+        set: Vec<(String, String)>,
+        /// A parameter that goes back to its defaults; may be repeated
+        #[arg(long, value_name = "NAME")]
+        unset: Vec<String>,
+    },
     /// Answer calls to flows and appends to streams over HTTP, and open the designer to a browser
     Serve(Serve),
+    /// Run the stand-in service that the examples call, on this machine only
+    DemoServer {
+        /// With 0, any free port
+        #[arg(long, default_value_t = flowloom_server::STAND_IN_PORT)]
+        port: u16,
+    },
 }
 
 #[derive(Args)]
@@ -158,6 +187,9 @@ pub struct Preview {
     pub flow: String,
     /// The shape's id
     pub shape: String,
+    /// For a strategy: only the customer with this subject id
+    #[arg(long, value_name = "ID")]
+    pub subject: Option<String>,
     /// How many records to print
     #[arg(long, value_name = "N", default_value_t = 100)]
     pub limit: usize,
@@ -190,6 +222,12 @@ pub struct Run {
     /// Start over, even if that repeats what the last run appended
     #[arg(long)]
     pub restart: bool,
+    /// An activity to run first; the flow starts only if it succeeds
+    #[arg(long, value_name = "ACTIVITY", conflicts_with = "resume")]
+    pub before: Option<String>,
+    /// An activity to run when the flow has completed
+    #[arg(long, value_name = "ACTIVITY", conflicts_with = "resume")]
+    pub after: Option<String>,
     /// Stop a real-time run once it has caught up with its stream
     #[arg(long)]
     pub until_idle: bool,

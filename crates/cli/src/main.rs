@@ -29,8 +29,8 @@ fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn execute(Cli { project, trust, command }: Cli) -> Result<Exit> {
-    let context = &Context { folder: project.as_deref().unwrap_or(Path::new(".")), trust };
+fn execute(Cli { project, target, trust, command }: Cli) -> Result<Exit> {
+    let context = &Context { folder: project.as_deref().unwrap_or(Path::new(".")), target: &target, trust };
     match command {
         Command::Import { path } => definitions::import(context, &path),
         Command::Export(args) => definitions::export(context, &args),
@@ -43,6 +43,9 @@ fn execute(Cli { project, trust, command }: Cli) -> Result<Exit> {
         Command::Runs { failures: Some(run), .. } => history::failures(context, run),
         Command::Runs { flow, .. } => history::runs(context, flow.as_deref()),
         Command::Migrate { data_set, yes } => records::migrate(context, &data_set, yes),
-        Command::Serve(args) => server::serve(project.as_deref(), trust, args),
+        Command::Promote { rule, to, dry_run } => commands::targets::promote(context, &rule, &to, dry_run),
+        Command::Targets { set, unset } => commands::targets::targets(context, &set, &unset),
+        Command::DemoServer { port } => server::stand_in(port),
+        Command::Serve(args) => server::serve(project.as_deref(), &target, trust, args),
     }
 }

@@ -1,14 +1,15 @@
 //! Files, tables and stores behind the engine's `Host`: what a run may touch, and how its writes become durable.
 
 mod call_host;
-mod cut;
 mod file_sinks;
 mod file_source;
 mod journal;
 mod locate;
 mod outbox;
+mod outside;
 mod read_host;
 mod run_host;
+pub mod secrets;
 mod stream_source;
 mod table_io;
 mod tables;

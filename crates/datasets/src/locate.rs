@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf, is_separator};
+use std::path::{Component, Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use flowloom_model::data_set::{DataSet, FileSettings, Storage};
+use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_model::{Error, Result, bail};
 use flowloom_records::host::{Access, AccessMode, ParameterTexts};
-use flowloom_store::target::Table;
+use flowloom_store::target::{Home, Reader, Table, TargetPaths};
 use glob::{MatchOptions, Pattern};
 
 use crate::trust::{Trust, all_or_asks, resolve};
@@ -31,24 +32,36 @@ pub enum Located {
     Table(Arc<Table>),
 }
 
-pub fn locate(trust: &Trust, access: &Access) -> Result<Located> {
+/// `others` are all the accesses of the run.
+pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Located> {
     let data_set = &*access.data_set;
     let expand = |setting: &str| trust.expand(setting, &access.parameters);
-    let database =
-        |connection: &str| database_path(trust, &expand(connection)?).map_err(|error| error.within(connection));
+    let writes =
+        |other: &Access| matches!(other.mode, AccessMode::Write { .. }) && other.data_set.name == data_set.name;
+    // A read by key must see the run's own writes, so it goes where they go.
+    let is_written = writes(access) || (matches!(access.mode, AccessMode::Lookup) && others.iter().any(writes));
+    let in_database = |connection: &str, table: &dyn Fn(PathBuf) -> Result<Table>| {
+        let expanded = expand(connection)?;
+        foreign_table(trust, &expanded, is_written, table).map_err(|error| error.within(connection))
+    };
     let table = match &data_set.storage {
         Storage::File(settings) => return locate_files(trust, access, settings),
         Storage::Table(settings) => {
             let name = settings.table.as_deref().map(expand).transpose();
-            let path = settings.connection.as_deref().map(database).transpose();
-            all_or_asks([name.clone().map(drop), path.clone().map(drop)])?;
-            Table::of_table(data_set, settings, name?, path?)
+            let at = |path| Table::of_table(data_set, settings, name.clone().unwrap_or_default(), path);
+            let table = match &settings.connection {
+                Some(connection) => in_database(connection, &|path| at(Some(path))),
+                None => at(None),
+            };
+            all_or_asks([name.clone().map(drop), table.clone().map(drop)])?;
+            table
         }
         Storage::Store(settings) => Table::of_store(data_set, settings),
         Storage::Stream(settings) => Table::of_stream(data_set, settings),
         Storage::History { retention } => Table::of_history(data_set, *retention),
+        Storage::Cases { prefix, .. } => Table::of_cases(data_set, prefix),
         Storage::Decisions => Table::of_decisions(data_set),
-        Storage::Query { connection, sql } => Table::of_query(data_set, database(connection)?, sql),
+        Storage::Query { connection, sql } => in_database(connection, &|path| Table::of_query(data_set, path, sql)),
     };
     Ok(Located::Table(Arc::new(table?)))
 }
@@ -62,13 +75,53 @@ pub fn embedded_table(trust: &Trust, data_set: &DataSet, parameters: &ParameterT
         }
         Storage::Store(settings) => Table::of_store(data_set, settings).map(Some),
         Storage::Stream(settings) => Table::of_stream(data_set, settings).map(Some),
+        Storage::Cases { prefix, .. } => Table::of_cases(data_set, prefix).map(Some),
         _ => Ok(None),
     }
 }
 
-fn database_path(trust: &Trust, connection: &str) -> Result<PathBuf> {
+/// Where a target other than dev has its own version of a relative path. Writing may not leave the target's folder.
+fn in_target(trust: &Trust, path: &str, is_written: bool) -> Result<Option<String>> {
+    let target = trust.target();
+    if target == DEFAULT_TARGET || path.is_empty() || path.contains("://") || Path::new(path).has_root() {
+        return Ok(None);
+    }
+    let step = |depth: usize, component| match component {
+        Component::ParentDir => depth.checked_sub(1),
+        Component::Normal(_) => Some(depth + 1),
+        _ => Some(depth),
+    };
+    match Path::new(path).components().try_fold(0, step) {
+        Some(_) => Ok(Some(format!("targets/{target}/{path}"))),
+        None if is_written => {
+            bail!("{target} writes under targets/{target}/, and this path climbs out of it; use an absolute path")
+        }
+        None => Ok(None),
+    }
+}
+
+/// A read takes the target's own database only if that has what it reads.
+fn foreign_table(
+    trust: &Trust,
+    connection: &str,
+    is_written: bool,
+    table: &dyn Fn(PathBuf) -> Result<Table>,
+) -> Result<Table> {
+    let path = database_path(connection)?;
+    if let Some(own) = in_target(trust, path, is_written)? {
+        let (own, paths) =
+            (table(trust.file(Path::new(&own), None)?)?, TargetPaths::of(trust.project(), trust.target()));
+        let is_query = matches!(own.home, Home::Query { .. });
+        if is_written || Reader::open(&paths, own.clone().into(), false).map_or(!is_query, |reader| reader.exists()) {
+            return Ok(own);
+        }
+    }
+    table(trust.file(Path::new(path), None)?)
+}
+
+fn database_path(connection: &str) -> Result<&str> {
     match connection.split_once(':') {
-        Some(("sqlite", path)) if !matches!(path, "" | ":memory:") => trust.file(Path::new(path), None),
+        Some(("sqlite", path)) if !matches!(path, "" | ":memory:") => Ok(path),
         Some(("postgres" | "postgresql", _)) => bail!("this version of Flowloom can't use PostgreSQL; use sqlite:PATH"),
         _ => bail!("a connection must be sqlite:PATH, with the path of a file"),
     }
@@ -81,10 +134,18 @@ fn locate_files(trust: &Trust, access: &Access, written: &FileSettings) -> Resul
         if let (Some(row), Ok(Some(expanded))) = (&mut settings.header_row, &header_row) {
             row.0.clone_from(expanded);
         }
-        locate_path(trust, &path, &access.mode, settings).map_err(|error| error.within(&written.path.0))
+        locate_for_target(trust, &path, &access.mode, settings).map_err(|error| error.within(&written.path.0))
     });
     all_or_asks([header_row.map(drop), located.as_ref().map(drop).map_err(Error::clone)])?;
     located
+}
+
+fn locate_for_target(trust: &Trust, path: &str, mode: &AccessMode, settings: FileSettings) -> Result<Located> {
+    let is_written = matches!(mode, AccessMode::Write { .. });
+    match in_target(trust, path, is_written)?.map(|own| locate_path(trust, &own, mode, settings.clone())) {
+        Some(own) if is_written || !matches!(own, Err(Error::Message(_))) => own,
+        _ => locate_path(trust, path, mode, settings),
+    }
 }
 
 fn locate_path(trust: &Trust, path: &str, mode: &AccessMode, settings: FileSettings) -> Result<Located> {

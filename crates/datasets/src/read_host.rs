@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use flowloom_model::{Error, Result, Schema, SchemaRef, bail};
 use flowloom_records::host::{Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
 use flowloom_records::models::{ModelReader, NoModels, StoredModel};
+use flowloom_records::outside::{Neighbours, Outside};
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_records::{Batch, Turn, json_write};
 use flowloom_store::target::{Reader, Table, Target, TargetPaths};
@@ -62,7 +63,11 @@ pub struct Surroundings {
     pub output: Receiver,
     /// Settings that are expanded only after the start. What they ask for goes into the first refusal.
     pub late_settings: Vec<String>,
+    pub neighbours: Neighbours,
 }
+
+/// How many logged lines a run keeps.
+pub(crate) const LOG_LINES: usize = 200;
 
 type AccessKey = (String, Discriminant<AccessMode>);
 
@@ -74,12 +79,23 @@ pub struct ReadHost {
     pub(crate) around: Surroundings,
     located: OnceLock<HashMap<AccessKey, Located>>,
     failures: Mutex<Vec<FailedRecord>>,
+    /// The latest lines that activities have logged since the last commit.
+    pub(crate) logged: Mutex<std::collections::VecDeque<String>>,
     work: Mutex<Option<TempDir>>,
+    /// What stands in the way of the calls that were announced. It goes into the first refusal.
+    pub(crate) refusals: Mutex<Vec<Error>>,
 }
 
 impl ReadHost {
     pub fn new(around: Surroundings) -> Self {
-        Self { around, located: OnceLock::new(), failures: Mutex::default(), work: Mutex::default() }
+        Self {
+            around,
+            located: OnceLock::new(),
+            failures: Mutex::default(),
+            logged: Mutex::default(),
+            work: Mutex::default(),
+            refusals: Mutex::default(),
+        }
     }
 
     pub fn take_failures(&self) -> Vec<FailedRecord> {
@@ -90,8 +106,9 @@ impl ReadHost {
     pub(crate) fn locate_all(&self, accesses: &[Access], is_own: impl Fn(&PathBuf) -> bool) -> Result<()> {
         let trust = &self.around.trust;
         let late = self.around.late_settings.iter().map(|setting| trust.expand(setting, &ParameterTexts::new()).err());
-        let late = late.flatten().filter(|error| matches!(error, Error::Untrusted(_))).map(Err);
-        let mut located = all_or_asks(accesses.iter().map(|access| locate(trust, access)).chain(late))?;
+        let late = late.flatten().filter(|error| matches!(error, Error::Untrusted(_)));
+        let late = late.chain(std::mem::take(&mut *self.refusals.lock())).map(Err);
+        let mut located = all_or_asks(accesses.iter().map(|access| locate(trust, access, accesses)).chain(late))?;
         for each in &mut located {
             if let Located::Files(files, _) = each {
                 files.retain(|file| !is_own(file));
@@ -177,8 +194,24 @@ impl Host for ReadHost {
         bail!("only a run can write to {}", access.data_set.name)
     }
 
+    /// Control characters are spelled out, so that a record can't forge a line or steer a terminal.
+    fn log(&self, activity: &str, text: &str) {
+        let spelled = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+        let line: String = flowloom_model::conceal(&format!("{activity}: {text}")).chars().map(spelled).collect();
+        _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes());
+        let mut logged = self.logged.lock();
+        if logged.len() == LOG_LINES {
+            logged.pop_front();
+        }
+        logged.push_back(line);
+    }
+
     fn open_models(&self) -> Result<Box<dyn ModelReader + Send>> {
         Ok(Box::new(LiveModels { paths: self.around.paths.clone(), target: Mutex::default() }))
+    }
+
+    fn outside(&self) -> Result<&dyn Outside> {
+        Ok(self)
     }
 
     fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {
@@ -198,7 +231,11 @@ impl Host for ReadHost {
         Ok(Arc::new(OutputSink { schema: schema.clone(), receiver: self.around.output.clone() }))
     }
 
-    fn keep_failures(&self, failures: Vec<FailedRecord>) {
+    fn keep_failures(&self, mut failures: Vec<FailedRecord>) {
+        // A server's reply may quote the secret that it was sent.
+        for text in failures.iter_mut().flat_map(|failure| [&mut failure.message, &mut failure.record]) {
+            *text = flowloom_model::conceal(text).into();
+        }
         self.failures.lock().extend(failures);
     }
 

@@ -80,6 +80,14 @@ impl Sink for TableSink {
         turn.in_order(|| self.open.state.lock().changes.append(changes));
         Ok(())
     }
+
+    fn mark(&self) -> Option<usize> {
+        Some(self.open.state.lock().changes.len())
+    }
+
+    fn roll_back(&self, mark: usize) {
+        self.open.state.lock().changes.truncate(mark);
+    }
 }
 
 pub fn morsel(table: &Arc<Table>, rows: Rows) -> Morsel {

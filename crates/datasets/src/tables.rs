@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flowloom_model::data_set::SaveMode;
 use flowloom_model::{Result, bail};
-use flowloom_records::host::{Access, AccessMode};
+use flowloom_records::host::{Access, AccessMode, STEP_PLACE};
 use flowloom_records::stream::{Lookup, Sink};
 use flowloom_store::target::{Table, Writer};
 
@@ -50,6 +50,8 @@ impl Tables {
                 let other = &other.data_set.name;
                 bail!("this run saves to {}, which {other} uses with other properties or keys", table.label);
             }
+            // Only the order of their steps says which of an activity's writes wins.
+            tables.looked_up |= writers.len() > 1 && writers.iter().any(|writer| writer.place.contains(STEP_PLACE));
             let mut open = OpenTable::new(Arc::clone(table), writers, &around.paths, around.clock);
             if uses.len() > open.writers.len() && !table.is_stream() {
                 tables.also_read.insert(identity.clone());
@@ -82,5 +84,8 @@ impl Tables {
 
 fn writer(access: &Access, table: &Table) -> Option<Writer> {
     let AccessMode::Write { options, .. } = &access.mode else { return None };
-    Some(Writer { place: access.place.clone(), save: if table.is_store() { SaveMode::Upsert } else { options.save } })
+    Some(Writer {
+        place: access.place.clone(),
+        save: if table.is_store() && options.save != SaveMode::Delete { SaveMode::Upsert } else { options.save },
+    })
 }

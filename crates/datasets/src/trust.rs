@@ -5,10 +5,13 @@ use std::fs;
 use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::OnceLock;
 
+use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_model::template::{self, Placeholder};
 use flowloom_model::{Error, Result, bail};
 use flowloom_records::host::ParameterTexts;
 use flowloom_store::target::WORK_FOLDER;
+
+use crate::secrets::Secret;
 
 const MAX_LINKS: usize = 40;
 
@@ -22,10 +25,11 @@ pub fn config_folder() -> Result<PathBuf> {
 /// What the user has allowed, by project folder.
 type Remembered = BTreeMap<String, BTreeSet<String>>;
 
-/// An ask is a resolved path, a pattern, a folder that ends in a slash, or `${env.NAME}`.
+/// An ask is a resolved path, a pattern, a folder that ends in a slash, `${env.NAME}` or `${secret.NAME}`.
 #[derive(Debug, Clone)]
 pub struct Trust {
     project: PathBuf,
+    target: String,
     /// Outside the project, so that a project from somebody else can't bring its own leave.
     memory: Option<PathBuf>,
     everything: bool,
@@ -36,7 +40,25 @@ impl Trust {
     /// With `everything`, nothing needs leave.
     pub fn new(project: &Path, everything: bool) -> Result<Self> {
         let memory = config_folder().ok().map(|folder| folder.join("trusted.json"));
-        Ok(Self { project: resolve(&std::path::absolute(project)?)?, memory, everything, allowed: OnceLock::new() })
+        Ok(Self {
+            project: resolve(&std::path::absolute(project)?)?,
+            target: DEFAULT_TARGET.into(),
+            memory,
+            everything,
+            allowed: OnceLock::new(),
+        })
+    }
+
+    pub fn for_target(self, target: &str) -> Self {
+        Self { target: target.into(), ..self }
+    }
+
+    pub fn target(&self) -> &str {
+        &self.target
+    }
+
+    pub fn secret<'a>(&'a self, name: &'a str) -> Secret<'a> {
+        Secret { project: &self.project, target: &self.target, name }
     }
 
     pub fn project(&self) -> &Path {
@@ -69,6 +91,7 @@ impl Trust {
     }
 
     pub(crate) fn require(&self, ask: String) -> Result<()> {
+        let ask = flowloom_model::conceal(&ask).into_owned();
         if self.everything || self.allowed().contains(&ask) { Ok(()) } else { Err(Error::Untrusted(vec![ask])) }
     }
 
@@ -76,8 +99,10 @@ impl Trust {
     pub(crate) fn expand(&self, setting: &str, parameters: &ParameterTexts) -> Result<String> {
         let mut leaves = Vec::new();
         template::expand(setting, |placeholder| {
-            if let Placeholder::Environment(name) = placeholder {
-                leaves.push(self.require(format!("${{env.{name}}}")));
+            match placeholder {
+                Placeholder::Environment(name) => leaves.push(self.require(format!("${{env.{name}}}"))),
+                Placeholder::Secret(name) => leaves.push(self.require(format!("${{secret.{name}}}"))),
+                Placeholder::Parameter(_) => {}
             }
             Ok(String::new())
         })?;
@@ -89,7 +114,7 @@ impl Trust {
                 .ok_or_else(|| Error::new(format!("the parameter {name} in {setting} has no value"))),
             Placeholder::Environment(name) => std::env::var(name)
                 .map_err(|_| Error::new(format!("the environment variable {name} in {setting} is not set"))),
-            Placeholder::Secret(_) => bail!("{setting} uses a secret, and this version of Flowloom has no secrets"),
+            Placeholder::Secret(name) => self.secret(name).read(),
         })
     }
 

@@ -34,7 +34,9 @@ impl Checker<'_> {
                 inspection.output = output.or_else(|| inspection.input.clone());
             }
         }
-        for Probe { field, scope, target, arguments, .. } in &checked.probes {
+        // The cells of a table all read what the table reads, and there can be thousands.
+        let probes = checked.probes.iter().filter(|probe| !probe.field.starts_with("rows/"));
+        for Probe { field, scope, target, arguments, .. } in probes {
             if let Some(arguments) = arguments {
                 inspection.arguments.insert(field.clone(), PropertyView::all_of(arguments));
             }
@@ -43,10 +45,12 @@ impl Checker<'_> {
                 record: view(&scope.record),
                 primary: scope.primary.as_ref().map(view),
                 secondary: scope.secondary.as_ref().map(view),
+                decision: scope.decision.as_ref().map(view),
                 parameters: PropertyView::all_of(&scope.parameters),
                 target: target.as_ref().map(view),
             });
         }
+        crate::business::describe_cells(self.catalog, rule, &checked.probes, &mut inspection);
         if shape.is_none() && rule.rule_type() == "report" {
             inspection.input = inspection.scopes.get("").map(|scope| scope.record.clone());
         }
@@ -79,6 +83,7 @@ impl Checker<'_> {
         let known = scope.record.fields.iter().filter(|field| given.contains_key(&*field.name)).cloned().collect();
         let schema = Schema::new(scope.record.class.clone(), known);
         let mut compiler = Compiler::new(self.catalog, "");
+        compiler.rule_name = rule.name().into();
         let declared = compiler.parameters(rule);
         let expression = compiler.expression(field, text, &Scope::new(schema.clone(), declared.schema.clone()));
         let decoded = decode_json(&schema, [record].into_iter());

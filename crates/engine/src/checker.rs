@@ -61,11 +61,25 @@ pub struct Checker<'a> {
     /// A rule that is being checked has an empty entry.
     checked: RefCell<HashMap<String, Option<Rc<Checked>>>>,
     depth: Cell<usize>,
+    /// The properties of each managed store's class, by its name, once the calling shape is planned.
+    pub(crate) managed: RefCell<HashMap<String, flowloom_model::SchemaRef>>,
+    pub(crate) is_promoting: bool,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, checked: RefCell::default(), depth: Cell::new(0) }
+        Self {
+            catalog,
+            checked: RefCell::default(),
+            depth: Cell::new(0),
+            managed: RefCell::default(),
+            is_promoting: false,
+        }
+    }
+
+    /// To this one, a callee in a target or a client that is named outright is not among the rules in use.
+    pub fn for_promotion(catalog: &'a Catalog) -> Self {
+        Self { is_promoting: true, ..Self::new(catalog) }
     }
 
     pub fn check(&self, rule: &Arc<Rule>) -> Analysis {
@@ -86,12 +100,22 @@ impl<'a> Checker<'a> {
             all.extend(self.checked(&user).uses.iter().filter(|used| seen.insert(used.id.clone())).cloned());
             next += 1;
         }
+        all.retain(|used| !used.is_built_in() && !used.is_managed());
         // Between namesakes the project's order of rulesets decides, so it has to come along.
         let mut names = HashSet::new();
         if !all.iter().all(|rule| names.insert((rule.rule_type(), rule.name()))) {
             all.extend(self.catalog.rules().iter().filter(|rule| rule.rule_type() == "project").cloned());
         }
         all
+    }
+
+    /// What each `${Name}` in a rule gives when a run sets no parameter.
+    pub fn default_texts(&self, rule: &Rule) -> flowloom_records::host::ParameterTexts {
+        let declared = flowloom_expr::Compiler::new(self.catalog, "").parameters(rule);
+        let text = |(name, default): (&str, &Option<arrow::array::ArrayRef>)| {
+            Some((name.to_owned(), flowloom_records::scalar_write::text_of(default.as_ref()?, 0)?))
+        };
+        declared.schema.names().zip(&declared.defaults).filter_map(text).chain(declared.place.clone()).collect()
     }
 
     /// A sound file, table or store.
@@ -109,7 +133,22 @@ impl<'a> Checker<'a> {
 
     /// Only errors at or above the shape refuse.
     pub fn preview_job(&self, rule: &Arc<Rule>, shape: &str) -> Result<Job> {
+        if rule.rule_type() == "strategy" {
+            return Ok(self.strategy_preview(rule, shape, crate::Customers::default())?.0);
+        }
         let checked = self.checked(rule);
+        self.refuse_above(rule, &checked, shape)?;
+        if rule.rule_type() == crate::events::RULE_TYPE {
+            return crate::events::preview_job(self, rule, shape);
+        }
+        match checked.node_of(shape) {
+            Some(node) => job(rule, &checked, Some(node)),
+            None => bail!("{} has no shape called {shape} that has records", rule.name()),
+        }
+    }
+
+    /// Refuses with the errors at or above a shape, and where there is no such shape.
+    pub(crate) fn refuse_above(&self, rule: &Rule, checked: &Checked, shape: &str) -> Result<()> {
         let (mut above, mut waiting) = (HashSet::new(), vec![shape]);
         while let Some(next) = waiting.pop() {
             if above.insert(next) {
@@ -121,14 +160,12 @@ impl<'a> Checker<'a> {
             None => !matches!(error.code, "no_destination" | "invalid_shape"),
         };
         refuse(rule, checked.errors().filter(in_the_way))?;
-        match checked.node_of(shape) {
-            Some(node) => job(rule, &checked, Some(node)),
-            None => {
-                let meant = flowloom_model::did_you_mean(shape, checked.reads.keys().map(String::as_str));
-                let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
-                bail!("{} has no shape called {shape}{hint}", rule.name())
-            }
+        if !checked.reads.contains_key(shape) {
+            let meant = flowloom_model::did_you_mean(shape, checked.reads.keys().map(String::as_str));
+            let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+            bail!("{} has no shape called {shape}{hint}", rule.name());
         }
+        Ok(())
     }
 
     pub(crate) fn checked(&self, rule: &Arc<Rule>) -> Rc<Checked> {
@@ -139,6 +176,10 @@ impl<'a> Checker<'a> {
     }
 
     pub(crate) fn check_with(&self, rule: &Arc<Rule>, focus: Focus<'_>) -> Rc<Checked> {
+        let manager = self.catalog.manager_of(rule).map(|(flow, _)| flow);
+        if let Some(flow) = manager.filter(|flow| !self.checked.borrow().contains_key(&flow.id)) {
+            self.checked(flow);
+        }
         self.checked.borrow_mut().insert(rule.id.clone(), None);
         self.depth.set(self.depth.get() + 1);
         let checked = Rc::new(rules::check(self, rule, focus));
@@ -176,18 +217,25 @@ impl<'a> Checker<'a> {
 }
 
 fn job(rule: &Rule, checked: &Checked, shown: Option<usize>) -> Result<Job> {
-    let Some(plan) = checked.plan.clone() else {
+    let Some(plan) = checked.plan.clone().filter(|_| !matches!(rule.rule_type(), "strategy" | "event_strategy")) else {
         match rule.rule_type() {
+            "activity" => bail!("the activity {} reads properties, so it needs a class to run by itself", rule.name()),
             "data_set" => bail!("the data set {} has no class, so it can only be written", rule.name()),
             other => bail!("{} is a {}, which has no records", rule.name(), other.replace('_', " ")),
         }
     };
     let shapes = checked.analysis.shapes.iter().map(|shape| shape.id.clone());
     let drawn: HashSet<&str> = plan.nodes.iter().filter(|node| node.is_own()).map(|node| node.place.as_str()).collect();
-    Ok(Job { shapes: shapes.filter(|id| drawn.contains(id.as_str())).collect(), plan: plan.clone(), shown })
+    Ok(Job {
+        is_sound: checked.errors().next().is_none(),
+        shapes: shapes.filter(|id| drawn.contains(id.as_str())).collect(),
+        plan: plan.clone(),
+        shown,
+        observer: None,
+    })
 }
 
-fn refuse<'a>(rule: &Rule, errors: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
+pub(crate) fn refuse<'a>(rule: &Rule, errors: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
     let line = |error: &Diagnostic| match &error.shape {
         Some(shape) => format!("\n  {shape}: {}", error.message),
         None => format!("\n  {}", error.message),

@@ -67,6 +67,8 @@ pub struct Task {
     /// The properties that it adds or may change.
     pub changed: Vec<String>,
     pub is_destination: bool,
+    /// Whether it uses `row_number()` or `random()`, and so needs its source read whole.
+    pub reads_identity: bool,
     /// Whether a preview shows its input beside its output.
     pub shows_input: bool,
     /// For a stream, and whether a fresh run skips the records that it has already.
@@ -79,6 +81,16 @@ pub struct Task {
     pub open_parameters: Vec<String>,
     /// A flow that runs inside the node, once for each record.
     pub calls: Option<Arc<Plan>>,
+    /// Whether it can make several records of one.
+    pub multiplies: bool,
+    /// For a retry: how many nodes earlier in the plan its target is.
+    pub way_back: Option<usize>,
+    /// For a shape whose calls may leave the run.
+    pub outgoing: Option<crate::calls::Announcer>,
+    /// Built-in data sets that it reads by key or writes, at most one of each, whatever `data_set` it has.
+    pub helpers: Vec<DataSetUse>,
+    /// Whether it teaches adaptive models.
+    pub teaches: bool,
 }
 
 #[derive(Clone)]
@@ -115,6 +127,10 @@ pub enum Work {
     Gather(Starter),
     /// Gives output as its input comes and as time passes, and the rest when its windows are closed.
     Windowed(Starter),
+    /// A step of a strategy.
+    Decide(Starter<dyn crate::strategies::Step>),
+    /// A shape of an event strategy.
+    Event(Arc<dyn crate::events::Part>),
     /// Hands records on as they are.
     Pass,
     /// Hands records to the caller.
@@ -140,6 +156,7 @@ impl Task {
             outputs: vec![("", output)],
             changed: Vec::new(),
             is_destination: false,
+            reads_identity: false,
             shows_input: true,
             endless: false,
             new_only: false,
@@ -148,6 +165,11 @@ impl Task {
             own_parameters: Vec::new(),
             open_parameters: Vec::new(),
             calls: None,
+            multiplies: false,
+            way_back: None,
+            outgoing: None,
+            helpers: Vec::new(),
+            teaches: false,
         }
     }
 
@@ -176,6 +198,10 @@ impl Task {
         }
     }
 
+    pub fn multiplying(self, multiplies: bool) -> Self {
+        Self { multiplies, ..self }
+    }
+
     pub fn with_output(mut self, name: &'static str, schema: SchemaRef) -> Self {
         self.outputs.push((name, schema));
         self
@@ -194,12 +220,18 @@ impl Task {
     }
 
     pub fn writes(&self) -> bool {
-        self.data_set.as_ref().is_some_and(|used| used.write.is_some())
+        self.teaches
+            || self.data_set.iter().chain(&self.helpers).any(|used| used.write.is_some())
             || self.calls.as_ref().is_some_and(|plan| plan.writes())
     }
 }
 
 impl Node {
+    /// Its inputs, and then its side inputs.
+    pub fn read_ports(&self) -> impl Iterator<Item = Port> {
+        self.inputs.iter().map(|input| input.from).chain(self.task.sides.iter().map(|side| side.from))
+    }
+
     /// Whether the node is its shape itself, and not a part of a rule that the shape calls.
     pub fn is_own(&self) -> bool {
         self.shape.is_some() && self.within.is_none()
@@ -236,6 +268,12 @@ impl Plan {
         self.primary.is_some_and(|primary| self.nodes[primary].task.endless)
     }
 
+    /// Whether a retry sends records back to the node.
+    pub fn is_retried(&self, node: &Node) -> bool {
+        let target = |(index, retry): (usize, &Node)| Some(&self.nodes[index - retry.task.way_back?]);
+        self.nodes.iter().enumerate().filter_map(target).any(|target| target.place == node.place)
+    }
+
     pub fn writes(&self) -> bool {
         self.nodes.iter().any(|node| node.task.writes())
     }
@@ -257,6 +295,17 @@ impl Plan {
         (0..=node).filter(|index| marked[*index]).collect()
     }
 
+    /// As [`Plan::upstream_of`], with the retries that send records back to any of those nodes.
+    pub fn upstream_with_retries(&self, node: usize) -> Vec<usize> {
+        let mut members: std::collections::BTreeSet<usize> = self.upstream_of(node).into_iter().collect();
+        for (index, retry) in self.nodes.iter().enumerate() {
+            if retry.task.way_back.is_some_and(|back| members.contains(&(index - back))) {
+                members.extend(self.upstream_of(index));
+            }
+        }
+        members.into_iter().collect()
+    }
+
     /// These nodes and all that their records reach, in order.
     pub fn downstream_of(&self, starts: &[usize]) -> Vec<usize> {
         let mut marked = vec![false; self.nodes.len()];
@@ -270,6 +319,19 @@ impl Plan {
     /// The nodes of a run: all that the primary source's records reach.
     pub fn main_path(&self) -> Vec<usize> {
         self.downstream_of(self.primary.as_slice())
+    }
+
+    /// The nodes that a call runs. A strategy has no primary source, and runs what its output needs.
+    pub fn called_nodes(&self) -> Vec<usize> {
+        let (None, Some(output)) = (self.primary, self.output) else { return self.main_path() };
+        let mut needed = vec![false; output + 1];
+        needed[output] = true;
+        for (index, node) in self.nodes[..=output].iter().enumerate().rev() {
+            if needed[index] {
+                node.read_ports().for_each(|port| needed[port.node] = true);
+            }
+        }
+        (0..=output).filter(|index| needed[*index]).collect()
     }
 
     /// Copies in the plan of the rule `name` as a part of `shape`, and gives the index of its first node.

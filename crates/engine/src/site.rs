@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flowloom_expr::{Compiler, Parameters, Projection, Scope};
+use flowloom_model::placement::PLACE_PARAMETERS;
 use flowloom_model::settings::{self, Settings};
 use flowloom_model::template::{self, Placeholder};
 use flowloom_model::{Catalog, Fault, JsonObject, Rule, Schema, SchemaRef, did_you_mean};
@@ -31,6 +32,7 @@ impl<'a> Site<'a> {
     ) -> Self {
         let mut compiler = Compiler::new(checker.catalog, &format!("{}/{shape}", rule.name()));
         compiler.probes = in_focus.then(Vec::new);
+        compiler.rule_name = rule.name().into();
         Self { checker, rule, parameters: parameters.clone(), primary: None, placed: Vec::new(), compiler }
     }
 
@@ -39,7 +41,13 @@ impl<'a> Site<'a> {
     }
 
     pub fn scope(&self, record: &SchemaRef) -> Scope {
-        Scope { primary: self.primary.clone(), ..Scope::new(record.clone(), self.parameters.schema.clone()) }
+        let when_tests =
+            if self.primary.is_some() { flowloom_expr::WhenTests::Primary } else { flowloom_expr::WhenTests::Record };
+        Scope {
+            primary: self.primary.clone(),
+            when_tests,
+            ..Scope::new(record.clone(), self.parameters.schema.clone())
+        }
     }
 
     /// Tells the designer what a field can read, also while it is empty. The empty pointer stands for all fields.
@@ -80,7 +88,18 @@ impl<'a> Site<'a> {
 
     /// Finds a rule that is visible from everywhere.
     pub fn require(&mut self, rule_type: &str, name: &str, field: &str) -> Option<&'a Arc<Rule>> {
-        let rule = self.or_report(self.checker.catalog.require(rule_type, name, self.rule.class(), field))?;
+        self.require_from(self.rule.class(), rule_type, name, field)
+    }
+
+    /// Finds the rule that is nearest to a class.
+    pub fn require_from(
+        &mut self,
+        class: Option<&str>,
+        rule_type: &str,
+        name: &str,
+        field: &str,
+    ) -> Option<&'a Arc<Rule>> {
+        let rule = self.or_report(self.checker.catalog.require(rule_type, name, class, field))?;
         self.compiler.uses.push(rule.clone());
         Some(rule)
     }
@@ -94,6 +113,9 @@ impl<'a> Site<'a> {
     /// The properties of a class that `field` names. They are unknown when there is no such sound class.
     pub fn class(&mut self, name: &str, field: &str) -> SchemaRef {
         let class = self.callee("class", name, field).and_then(|_| self.catalog().class(name));
+        if let Some(schema) = class.as_ref().and_then(|class| crate::calls::managed_schema(self, &class.rule, field)) {
+            return schema;
+        }
         class.map_or_else(Schema::unknown, |class| class.schema.clone())
     }
 
@@ -124,7 +146,9 @@ impl<'a> Site<'a> {
     pub fn placeholders(&mut self, field: &str, text: &str) -> Vec<String> {
         let mut names = Vec::new();
         let expanded = template::expand(text, |placeholder| {
-            if let Placeholder::Parameter(name) = placeholder {
+            if let Placeholder::Parameter(name) = placeholder
+                && !PLACE_PARAMETERS.contains(&name)
+            {
                 names.push(name.to_owned());
             }
             Ok(String::new())

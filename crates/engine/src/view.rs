@@ -87,6 +87,22 @@ pub struct ShapeView {
     pub opens: Option<String>,
     /// Whether it only feeds another shape's side input.
     pub secondary: bool,
+    /// What its main output is called, where that needs saying.
+    pub output_label: Option<&'static str>,
+    /// For a retry: the shapes that it can send records back to, the nearest first.
+    pub targets: Vec<String>,
+    /// For a call of a rule: the callee's URL, which starts at its path when it is on the same server.
+    pub address: Option<String>,
+    /// For a shape that uses an event strategy: the lookups in it, each of which needs an entry in `static_data`.
+    pub lookups: Vec<LookupView>,
+}
+
+#[derive(Debug, Clone, Serialize, TS)]
+pub struct LookupView {
+    /// Its id in the strategy.
+    pub shape: String,
+    /// The class of its static records. It is empty until one is chosen.
+    pub class: String,
 }
 
 /// What the pickers of one shape, or of a rule without shapes, can offer.
@@ -111,6 +127,7 @@ pub struct ScopeView {
     pub record: RecordView,
     pub primary: Option<RecordView>,
     pub secondary: Option<RecordView>,
+    pub decision: Option<RecordView>,
     pub parameters: Vec<PropertyView>,
     /// For a `set`: the record that its targets belong to.
     pub target: Option<RecordView>,
@@ -214,7 +231,8 @@ pub struct CountsView {
 
 impl From<flowloom_records::host::FailedRecord> for FailureView {
     fn from(failed: flowloom_records::host::FailedRecord) -> Self {
-        Self { shape: failed.shape, message: failed.message, record: failed.record }
+        let [message, record] = [&failed.message, &failed.record].map(|text| flowloom_model::conceal(text).into());
+        Self { shape: failed.shape, message, record }
     }
 }
 

@@ -32,6 +32,8 @@ enum Instruction {
 pub struct Expr {
     pub(crate) ty: Type,
     pub(crate) path: Option<Vec<Arc<str>>>,
+    /// Whether it ends in an `if` between two constants.
+    picks_constant: bool,
     code: Vec<Instruction>,
 }
 
@@ -88,7 +90,7 @@ impl Expr {
     }
 
     fn of(ty: Type, instruction: Instruction) -> Self {
-        Self { ty, path: None, code: vec![instruction] }
+        Self { ty, path: None, picks_constant: false, code: vec![instruction] }
     }
 
     pub(crate) fn constant(ty: Type, value: ArrayRef) -> Self {
@@ -132,7 +134,7 @@ impl Expr {
         let mut parts = arguments.into_iter().map(|argument| argument.code);
         let mut code = parts.next().unwrap_or_default();
         code.extend(parts.flatten().chain([call]));
-        Self { ty, path: None, code }
+        Self { ty, path: None, picks_constant: false, code }
     }
 
     /// Its one value, when that is the same for every record and run.
@@ -143,15 +145,29 @@ impl Expr {
         }
     }
 
+    /// Marks an `if`, so that a conversion can be done on constant sides, and not on each row.
+    pub(crate) fn choosing(self, has_constant_sides: bool) -> Self {
+        Self { picks_constant: has_constant_sides && self.as_constant().is_none(), ..self }
+    }
+
     pub(crate) fn is_unknown(&self) -> bool {
         self.ty == Type::Unknown
     }
 
     /// Converts under the assignment rule, which the caller has checked to allow it.
-    pub(crate) fn into_type(self, ty: &Type, quote: &Arc<str>) -> Self {
+    pub(crate) fn into_type(mut self, ty: &Type, quote: &Arc<str>) -> Self {
         match Conversion::new(&self.ty, ty) {
             _ if self.is_unknown() => self,
             Some(conversion) if conversion.is_identity() => Self { ty: ty.clone(), ..self },
+            // Making a number a double can't fail, so it may be done for a side that no row takes.
+            Some(conversion) if self.picks_constant && *ty == Type::Double => {
+                for side in self.code.iter_mut().rev().skip(1).take(2) {
+                    if let Instruction::Constant(value) = side {
+                        *value = conversion.run(value, &mut Problems::default());
+                    }
+                }
+                Self { ty: Type::Double, ..self }
+            }
             Some(conversion) => {
                 Self::call(ty.clone(), quote, vec![self], move |values, problems| conversion.run(&values[0], problems))
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flowloom_model::types::property_reference;
 use flowloom_model::{Catalog, Fault, Rule, SchemaRef, Type};
-use flowloom_records::mix;
+use flowloom_records::{mix, mix_text};
 
 use crate::aggregate::Total;
 use crate::functions::Call;
@@ -24,12 +24,25 @@ pub struct Scope {
     pub record: SchemaRef,
     pub primary: Option<SchemaRef>,
     pub secondary: Option<SchemaRef>,
+    /// What a strategy decided. A frame holds it as its secondary.
+    pub decision: Option<SchemaRef>,
     pub parameters: SchemaRef,
+    pub when_tests: WhenTests,
+}
+
+/// The record that `when(...)` tests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WhenTests {
+    Record,
+    /// The customer, in a strategy.
+    Primary,
+    /// As `Primary`, inside the when rule itself: there `.X` reads the customer too.
+    PrimaryAsRecord,
 }
 
 impl Scope {
     pub fn new(record: SchemaRef, parameters: SchemaRef) -> Self {
-        Self { record, primary: None, secondary: None, parameters }
+        Self { record, primary: None, secondary: None, decision: None, parameters, when_tests: WhenTests::Record }
     }
 
     pub(crate) fn with_record(&self, record: &SchemaRef) -> Self {
@@ -80,8 +93,13 @@ pub struct Compiler<'a> {
     pub faults: Vec<Fault>,
     /// The when and transform rules that are called, directly or not.
     pub uses: Vec<Arc<Rule>>,
+    /// Whether an expression depends on which record of the source it is, and not only on its values.
+    pub reads_identity: bool,
     /// Recorded only when this is `Some`.
     pub probes: Option<Vec<Probe>>,
+    /// The name of the rule that is being compiled.
+    pub rule_name: String,
+    pub effects: Option<crate::Effects>,
     pub(crate) catalog: &'a Catalog,
     /// The aggregate calls of the summary that is being compiled.
     pub(crate) totals: Vec<Total>,
@@ -103,7 +121,10 @@ impl<'a> Compiler<'a> {
         Self {
             faults: Vec::new(),
             uses: Vec::new(),
+            reads_identity: false,
             probes: None,
+            effects: None,
+            rule_name: String::new(),
             catalog,
             totals: Vec::new(),
             calling: Vec::new(),
@@ -111,7 +132,7 @@ impl<'a> Compiler<'a> {
             verdicts: HashMap::new(),
             inlined: 0,
             depth: 0,
-            salt: place.bytes().fold(0, |salt, byte| mix(salt, byte.into())),
+            salt: mix_text(0, place),
         }
     }
 

@@ -115,7 +115,7 @@ impl Projection {
     pub fn apply(&self, batch: &Batch, failures: &mut Failures) -> Batch {
         let column = |(field, source): &(Field, Source)| match source {
             Some((index, conversion)) => conversion.apply(&batch.columns[*index], &field.name, failures),
-            None => arrays::unset(&field.ty, batch.len()).into(),
+            None => Column::repeated(arrays::unset(&field.ty, 1), batch.len()),
         };
         batch.with_columns(self.0.iter().map(column).collect())
     }

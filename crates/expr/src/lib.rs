@@ -18,9 +18,9 @@ mod syntax;
 mod tests;
 mod transform;
 
-pub use aggregate::{Accumulators, Aggregates};
+pub use aggregate::{Accumulators, Aggregates, Move, WindowAggregates, WindowStates, WindowTotals};
 pub use code::Expr;
-pub use compiler::{Compiler, Probe, Scope};
+pub use compiler::{Compiler, Probe, Scope, WhenTests};
 pub use conversion::{Clash, Conversion, Projection, common_type};
 pub use editor::{
     Completion, CompletionKind, Completions, ConditionOperator, ConditionRow, ConditionRows, complete, condition_rows,
@@ -30,4 +30,4 @@ pub use frame::{Clock, Failures, Frame};
 pub use functions::{FunctionHelp, functions};
 pub use kernels::order::sort_rows;
 pub use rules::Parameters;
-pub use transform::{Program, Target};
+pub use transform::{Effect, EffectKind, Effects, Performer, Program, Target};

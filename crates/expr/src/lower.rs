@@ -14,19 +14,24 @@ use crate::functions::{self, Build, Builder, Call, Function};
 use crate::kernels::{booleans, lists};
 use crate::slip::{Checked, Slip, Span, described};
 use crate::syntax::{Kind, Name, Node, Operator};
-use crate::{Compiler, Expr, Frame, Scope, aggregate, operators};
+use crate::{Compiler, Expr, Frame, Scope, WhenTests, aggregate, operators};
 
 /// The records that are read through a word.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Root {
     Primary,
     Secondary,
+    Decision,
     Param,
 }
 
 impl Root {
-    pub const ALL: [(&str, Root); 3] =
-        [("Param", Root::Param), ("Primary", Root::Primary), ("Secondary", Root::Secondary)];
+    pub const ALL: [(&str, Root); 4] = [
+        ("Param", Root::Param),
+        ("Primary", Root::Primary),
+        ("Secondary", Root::Secondary),
+        ("Decision", Root::Decision),
+    ];
 
     pub fn named(word: &str) -> Option<Root> {
         Self::ALL.iter().find(|(name, _)| *name == word).map(|(_, root)| *root)
@@ -36,13 +41,15 @@ impl Root {
         match self {
             Root::Primary => scope.primary.as_ref(),
             Root::Secondary => scope.secondary.as_ref(),
+            Root::Decision => scope.decision.as_ref(),
             Root::Param => Some(&scope.parameters),
         }
     }
 
     pub fn help(self) -> &'static str {
         match self {
-            Root::Primary => "Primary reads the outer record, inside a loop over a list.",
+            Root::Primary => "Primary reads the customer in a strategy, and the outer record in a loop over a list.",
+            Root::Decision => "Decision reads what a strategy decided, in the set of its embedded output.",
             Root::Secondary => "Secondary reads the matched record, in the set of a merge.",
             Root::Param => "Param reads a parameter of the rule.",
         }
@@ -51,7 +58,7 @@ impl Root {
     fn batch<'a>(self, frame: &Frame<'a>) -> &'a Batch {
         let batch = match self {
             Root::Primary => frame.primary,
-            Root::Secondary => frame.secondary,
+            Root::Secondary | Root::Decision => frame.secondary,
             Root::Param => Some(frame.parameters),
         };
         batch.expect("a frame has the records of its scope")
@@ -118,7 +125,10 @@ impl Compiler<'_> {
             Build::Plain(build) => build(call),
             Build::Aggregate(kind) if members.is_some() => aggregate::over_group(kind, call, &mut self.totals),
             Build::Aggregate(kind) => aggregate::over_list(kind, call),
-            Build::Draw(build) => Ok(build(self.next_salt())),
+            Build::Draw(build) => {
+                self.reads_identity = true;
+                Ok(build(self.next_salt()))
+            }
             Build::When => self.when(&call, site.scope),
         })
     }
@@ -144,9 +154,14 @@ impl Compiler<'_> {
         {
             return Ok(value);
         }
+        if root == Root::Param
+            && let Some(text) = self.place_parameter(&name.text)
+        {
+            return Ok(text_constant(&text));
+        }
         let place = if root == Root::Param { "a parameter of this rule".into() } else { property_of(schema) };
         Ok(find(schema, name, &word.text, &place)?.map_or_else(Expr::unknown, |index| {
-            Expr::read(schema.fields[index].ty.clone(), move |frame| root.batch(frame).array(index).clone())
+            Expr::read(schema.fields[index].ty.clone(), move |frame| root.batch(frame).columns[index].operand().clone())
         }))
     }
 }
@@ -218,7 +233,10 @@ fn own_property(name: &Name, site: &Site) -> Checked<Expr> {
         },
     };
     let mut value = index.map_or_else(Expr::unknown, |index| {
-        Expr::read(record.fields[index].ty.clone(), move |frame| frame.record.array(index).clone())
+        let reads_primary = site.scope.when_tests == WhenTests::PrimaryAsRecord;
+        Expr::read(record.fields[index].ty.clone(), move |frame| {
+            frame.primary.filter(|_| reads_primary).unwrap_or(frame.record).columns[index].operand().clone()
+        })
     });
     value.path = Some(vec![name.text.as_str().into()]);
     Ok(value)
@@ -264,7 +282,7 @@ fn stray_word(word: &Name, site: &Site, is_alone: bool) -> Box<Slip> {
     }
     let record = &site.members.unwrap_or(site.scope).record;
     let property = did_you_mean(text, record.names());
-    let keywords = if is_alone { ["true", "false", "null"] } else { Root::ALL.map(|(name, _)| name) };
+    let keywords = if is_alone { vec!["true", "false", "null"] } else { Root::ALL.map(|(name, _)| name).into() };
     let is_call = |function: &Function| function.name() == text && function.arity().contains(&0);
     let meant = (property.filter(|name| name.eq_ignore_ascii_case(text)).map(property_reference))
         .or_else(|| did_you_mean(text, keywords).map(Into::into))

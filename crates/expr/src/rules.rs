@@ -1,5 +1,6 @@
 //! Calls to when rules and data transforms. Each is compiled into its caller, against the record that it gets there.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -31,6 +32,8 @@ pub struct Parameters {
     pub schema: SchemaRef,
     /// One row each.
     pub defaults: Vec<Option<ArrayRef>>,
+    /// Where the rule sits: `DDE_Client`, `DDE_Target` and `DDE_Rule`.
+    pub place: BTreeMap<String, String>,
 }
 
 impl Compiler<'_> {
@@ -44,24 +47,34 @@ impl Compiler<'_> {
             .into_iter()
             .collect();
         let header: Option<RuleHeader> = settings::read(&only, &[], &mut malformed);
-        let (mut fields, mut defaults) = (Vec::new(), Vec::new());
+        let (mut fields, mut defaults, place) = (Vec::new(), Vec::new(), self.catalog.place_of(rule.name()));
         for (name, declared) in header.unwrap_or_default().parameters {
             let field = pointer("parameters", &name);
             let ty = self.catalog.parse_type(&declared.ty, &pointer(&field, "type")).unwrap_or_else(|fault| {
                 self.faults.push(fault);
                 Type::Unknown
             });
-            defaults.push(declared.default.map(|default| {
+            let mut read = |json: String, what: String| {
                 let mut reader = ValueReader::new(&ty, 1);
-                if let (Err(reason), false) = (reader.push(&default.to_string()), ty == Type::Unknown) {
-                    let message = format!("The default of {name} does not fit: {reason}.");
+                if let (Err(reason), false) = (reader.push(&json), ty == Type::Unknown) {
+                    let message = format!("{what} does not fit: {reason}.");
                     self.faults.push(Fault::error("invalid_setting", message).at(pointer(&field, "default")));
                 }
                 reader.finish()
-            }));
+            };
+            let default = declared.default.map(|default| read(default.to_string(), format!("The default of {name}")));
+            let of_target = place.get(&name).map(String::as_str).or(self.catalog.target_value(&name)).map(|text| {
+                let json = if ty.is_scalar() { serde_json::Value::from(text).to_string() } else { text.trim().into() };
+                read(json, format!("The value of {name} in the target {}", self.catalog.target()))
+            });
+            defaults.push(of_target.or(default));
             fields.push(Field::new(name, ty));
         }
-        Parameters { schema: Arc::new(Schema { class: None, fields, incomplete: !malformed.is_empty() }), defaults }
+        Parameters {
+            schema: Arc::new(Schema { class: None, fields, incomplete: !malformed.is_empty() }),
+            defaults,
+            place,
+        }
     }
 
     /// Checks the parameters and settings of a when rule or a data transform, on its own class.
@@ -99,6 +112,11 @@ impl Compiler<'_> {
         let Some(name) = call.constant_text(0) else {
             return Err(call.invalid(0, "Write the name of the when rule between double quotes."));
         };
+        let customer = scope.primary.as_ref().filter(|_| scope.when_tests == crate::WhenTests::Primary);
+        let scope = &customer.map_or_else(
+            || scope.clone(),
+            |customer| Scope { when_tests: crate::WhenTests::PrimaryAsRecord, ..scope.with_record(customer) },
+        );
         let catalog = self.catalog;
         let class = scope.record.class.as_deref();
         let Some(rule) = catalog.resolve("when", name, class) else {
@@ -131,6 +149,11 @@ impl Compiler<'_> {
         !namesakes.is_empty()
     }
 
+    /// `Param.DDE_Target` and the like, which are known before anything runs.
+    pub(crate) fn place_parameter(&self, name: &str) -> Option<String> {
+        self.catalog.place_of(self.calling.last().map_or(&self.rule_name, |rule| rule.name())).remove(name)
+    }
+
     /// Inside when rules, a parameter is its default, else the caller's parameter, else null.
     pub(crate) fn when_parameter(&self, name: &str, callers: &Schema) -> Option<Expr> {
         let mut declared = self.when_parameters.iter().rev().filter_map(|parameters| {
@@ -152,7 +175,8 @@ impl Compiler<'_> {
     ) -> Program {
         let found = self.catalog.require("data_transform", name, scope.record.class.as_deref(), rule_field);
         let declared = found.as_ref().ok().map(|rule| self.apart(|compiler| compiler.parameters(rule)).0);
-        let declared = declared.unwrap_or(Parameters { schema: Schema::unknown(), defaults: Vec::new() });
+        let declared =
+            declared.unwrap_or(Parameters { schema: Schema::unknown(), defaults: Vec::new(), place: BTreeMap::new() });
         let values = self.arguments(arguments_field, arguments, &declared, name, scope);
         let inside = Scope::new(scope.record.clone(), declared.schema);
         let body = match found {
@@ -171,7 +195,7 @@ impl Compiler<'_> {
     }
 
     /// A value for each declared parameter.
-    fn arguments(
+    pub(crate) fn arguments(
         &mut self,
         field: &str,
         given: &Arguments,
@@ -257,8 +281,9 @@ impl Compiler<'_> {
     /// Does work in another rule, whose fields are not this one's. Gives its first error.
     fn apart<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Option<Fault>) {
         let (faults, probes) = (std::mem::take(&mut self.faults), self.probes.take());
+        let effects = self.effects.take();
         let result = work(self);
-        self.probes = probes;
+        (self.probes, self.effects) = (probes, effects);
         (result, std::mem::replace(&mut self.faults, faults).into_iter().find(Fault::is_error))
     }
 }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::rule::{ClassSettings, ProjectSettings, RuleHeader, parse_ruleset};
+use crate::managed::{self, Manager};
+use crate::rule::{ADAPTIVE_ANALYTICS, ClassSettings, INTERACTION_HISTORY, ProjectSettings, RuleHeader, parse_ruleset};
 use crate::types::argument_of;
 use crate::{Fault, Field, Rule, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
 
@@ -33,6 +34,10 @@ pub struct Class {
 #[derive(Default)]
 pub struct Catalog {
     rules: Vec<Arc<Rule>>,
+    built_in: Vec<Arc<Rule>>,
+    /// For each managed rule, by its id.
+    managers: HashMap<String, Manager>,
+    placement: Option<Arc<Rule>>,
     /// Each list is ordered by ruleset and version, the winner first.
     by_name: HashMap<String, Vec<Arc<Rule>>>,
     project: ProjectSettings,
@@ -40,7 +45,8 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(rules: Vec<Arc<Rule>>) -> Self {
+    pub fn new(mut rules: Vec<Arc<Rule>>) -> Self {
+        let placement = rules.extract_if(.., |rule| rule.id == crate::placement::RULE_ID).last();
         let project_rules = rules.iter().filter(|rule| rule.rule_type() == "project");
         let project = project_rules.max_by_key(|rule| (parse_ruleset(rule.ruleset()).map(|set| set.1), rule.key()));
         let project: ProjectSettings =
@@ -56,15 +62,40 @@ impl Catalog {
                 (listed, Reverse(version), name.to_owned(), rule.class().map(str::to_owned))
             });
         }
-        Self { rules, by_name, project, classes: Mutex::default() }
+        let mut built_in =
+            Vec::from([INTERACTION_HISTORY, ADAPTIVE_ANALYTICS].map(|name| Arc::new(Rule::built_in(name))));
+        let managed = managed::rules_of(by_name.values().flatten().filter(|rule| rule.rule_type() == "data_flow"));
+        built_in.extend(managed.iter().map(|(rule, _)| rule.clone()));
+        let managers = managed.into_iter().map(|(rule, manager)| (rule.id.clone(), manager)).collect();
+        built_in.iter().for_each(|rule| by_name.entry(rule.name().into()).or_default().push(rule.clone()));
+        Self { rules, built_in, managers, placement, by_name, project, classes: Mutex::default() }
     }
 
     pub fn rules(&self) -> &[Arc<Rule>] {
         &self.rules
     }
 
+    /// Where the rules sit. A catalog that is made from this one needs it among its rules.
+    pub fn placement(&self) -> Option<&Arc<Rule>> {
+        self.placement.as_ref()
+    }
+
+    /// The project's rules, and then the data sets that every project has and the managed rules.
+    pub fn with_built_in(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.rules.iter().chain(&self.built_in)
+    }
+
+    pub fn managed(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.built_in.iter().filter(|rule| rule.is_managed())
+    }
+
+    /// The flow and the id of the shape that a managed rule is made from.
+    pub fn manager_of(&self, rule: &Rule) -> Option<(&Arc<Rule>, &str)> {
+        self.managers.get(&rule.id).map(|manager| (&manager.flow, manager.shape.as_str()))
+    }
+
     pub fn by_id(&self, id: &str) -> Option<&Arc<Rule>> {
-        self.rules.iter().find(|rule| rule.id == id)
+        self.with_built_in().find(|rule| rule.id == id)
     }
 
     pub fn project(&self) -> &ProjectSettings {
@@ -112,7 +143,7 @@ impl Catalog {
     }
 
     pub fn names_of<'a>(&'a self, rule_type: &'a str) -> impl Iterator<Item = &'a str> {
-        self.rules.iter().filter(move |rule| rule.rule_type() == rule_type).map(|rule| rule.name())
+        self.with_built_in().filter(move |rule| rule.rule_type() == rule_type).map(|rule| rule.name())
     }
 
     /// The class, then its ancestors from near to far.

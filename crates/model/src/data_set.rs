@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::SchemaRef;
 use crate::fields::{Count, Duration, Template};
 
+/// What every case has besides the properties of its class.
+pub const CASE_PROPERTIES: [&str; 3] = ["CaseID", "Stage", "Created"];
+
 /// A checked data set, as the engine hands it to its host.
 #[derive(Debug, Clone)]
 pub struct DataSet {
@@ -26,11 +29,18 @@ pub enum Storage {
     Store(StoreSettings),
     Stream(StreamSettings),
     /// Interaction History. Its one key is the subject, and its last property the time by which records age.
-    History { retention: Option<std::time::Duration> },
+    History {
+        retention: Option<std::time::Duration>,
+    },
     /// Stored decisions. Their last property is the moment at which they expire.
     Decisions,
+    /// The cases of a case type. Their first properties are [`CASE_PROPERTIES`].
+    Cases { prefix: String, stages: Vec<String> },
     /// A report's own SQL. It runs read-only, and its columns are matched to the class by name.
-    Query { connection: Template, sql: String },
+    Query {
+        connection: Template,
+        sql: String,
+    },
 }
 
 /// A file, or several, of CSV, JSON, Parquet or Excel.
@@ -70,6 +80,14 @@ pub struct FileSettings {
     pub skip_empty_rows: Option<bool>,
     /// A sign that stands beside amounts, such as €, and is not part of them.
     pub currency: Option<String>,
+}
+
+impl FileSettings {
+    /// Whether the settings show, before any parameter is filled in, that the file is an Excel workbook.
+    pub fn is_workbook(&self) -> bool {
+        let by_name = || [".xlsx", ".xlsm"].iter().any(|end| self.path.to_lowercase().ends_with(end));
+        self.format.map_or_else(by_name, |format| format == FileFormat::Xlsx)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -145,6 +163,9 @@ pub enum SaveMode {
     Insert,
     /// A record replaces the one with its key, so the last wins.
     Upsert,
+    /// The record with its key is removed. Only an activity's step does this.
+    #[schemars(skip)]
+    Delete,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::distinct_keys::DistinctKeys;
 use crate::rule::RuleKey;
 use crate::{Error, JsonObject, Result, bail};
 
@@ -16,7 +17,8 @@ pub fn parse(text: &str) -> Result<Vec<JsonObject>> {
     if text.len() > MAX_BYTES {
         bail!("a definition can be {} MB at most", MAX_BYTES >> 20);
     }
-    let document = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    let text = text.trim_start_matches('\u{feff}');
+    let document = serde_json::from_str::<DistinctKeys>(text).and_then(|_| serde_json::from_str(text));
     let Value::Object(mut document) = document.map_err(|error| Error::new(error).within("this is not valid JSON"))?
     else {
         bail!("this is not a definition: it must be an object with \"flowloom\" and \"rules\"");
@@ -87,6 +89,8 @@ mod tests {
         assert!(refusal("{\n\"rules\": [,").contains("line 2"));
         assert!(refusal(r#"{"flowloom": 7, "rules": []}"#).contains('7'));
         assert!(refusal(r#"{"flowloom": 1, "rules": [{"type": "class"}]}"#).contains("rule 1 needs a \"name\""));
+        let repeated = r#"{"flowloom": 1, "rules": [{"type": "a", "name": "b", "set": {".N": "1", ".N": ".N + 1"}}]}"#;
+        assert!(refusal(repeated).contains("the key \".N\" is there twice at line 1"));
         let twice = r#"{"flowloom": 1, "rules": [{"type": "a", "name": "b"}, {"type": "a", "name": "b", "c": 1}]}"#;
         assert!(refusal(twice).contains("rules 1 and 2"));
     }

@@ -14,13 +14,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self::Message(message.to_string())
+        Self::Message(crate::conceal(&message.to_string()).into())
     }
 
     /// Puts the place or the action in front of the reason.
     pub fn within(self, context: impl Display) -> Self {
         match self {
-            Self::Message(message) => Self::Message(format!("{context}: {message}")),
+            Self::Message(message) => Self::new(format!("{context}: {message}")),
             untrusted => untrusted,
         }
     }
@@ -42,6 +42,6 @@ impl From<serde_json::Error> for Error {
 #[macro_export]
 macro_rules! bail {
     ($($format:tt)*) => {
-        return Err($crate::Error::Message(format!($($format)*)))
+        return Err($crate::Error::new(format!($($format)*)))
     };
 }

@@ -40,7 +40,21 @@ impl<'a> RuleKey<'a> {
     }
 }
 
+pub const INTERACTION_HISTORY: &str = "InteractionHistory";
+pub const ADAPTIVE_ANALYTICS: &str = "AdaptiveAnalytics";
+const BUILT_IN_ID: &str = "built-in:";
+
 impl Rule {
+    /// One of the data sets that every project has. It is never stored or exported.
+    pub(crate) fn built_in(name: &str) -> Self {
+        let body = [("type", "data_set"), ("name", name)].map(|(key, value)| (key.into(), value.into()));
+        Self { id: format!("{BUILT_IN_ID}{name}"), body: body.into_iter().collect() }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.id.starts_with(BUILT_IN_ID)
+    }
+
     pub fn text(&self, key: &str) -> Option<&str> {
         self.body.get(key)?.as_str()
     }
@@ -124,6 +138,8 @@ pub struct ProjectSettings {
     /// Ruleset versions that can't be edited, such as Main:01-01-01.
     #[serde(default)]
     pub locked: Vec<String>,
+    /// How long Interaction History keeps an outcome, such as 365d. Without it, for ever.
+    pub history_retention: Option<crate::fields::Duration>,
 }
 
 /// A condition with a name, for use as when("Name").

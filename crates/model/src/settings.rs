@@ -115,6 +115,11 @@ impl<'a> Validator<'a> {
     }
 }
 
+/// Whether the setting takes one of a few fixed texts.
+pub fn is_choice(schema: &Value) -> bool {
+    !choices(schema).is_empty()
+}
+
 fn choices(schema: &Value) -> Vec<&str> {
     let mut names: Vec<&str> = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     names.extend(schema["const"].as_str());

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::fields::{Arguments, Assignments, Condition, PropertyPath, RuleRef, SortKey};
+use crate::fields::{Arguments, Assignments, Condition, Expression, PropertyPath, RuleRef, SortKey};
 
 /// Steps that change each record, in order.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -14,6 +14,7 @@ pub struct TransformSettings {
 }
 
 /// One step. Its leading key (`set`, `when`, `for_each`, `append_to`, `remove`, `sort` or `apply`) says what it does.
+/// An activity also has `save`, `delete`, `run` and `log`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct Step {
     pub set: Option<Assignments>,
@@ -33,4 +34,12 @@ pub struct Step {
     #[schemars(extend("x-rule" = "data_transform"))]
     pub apply: Option<RuleRef>,
     pub parameters: Option<Arguments>,
+    #[schemars(extend("x-rule" = "data_set"))]
+    pub save: Option<RuleRef>,
+    #[schemars(extend("x-rule" = "data_set"))]
+    pub delete: Option<RuleRef>,
+    #[schemars(extend("x-rule" = "data_flow"))]
+    pub run: Option<RuleRef>,
+    pub into: Option<PropertyPath>,
+    pub log: Option<Expression>,
 }

@@ -7,7 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{UInt32Type, UInt64Type};
 use flowloom_model::Result;
 
-use crate::{Column, Rows, Selection, arrow_error};
+use crate::{Carried, Column, Rows, Selection, arrow_error};
 
 #[derive(Debug, Clone)]
 pub struct Batch {
@@ -26,6 +26,7 @@ pub struct Ids {
     identity: Column,
     position: Column,
     ordinals: Vec<Column>,
+    pub carried: Carried,
 }
 
 /// Scrambles two numbers into one (the SplitMix64 finaliser), for identities and seeded draws.
@@ -38,6 +39,11 @@ pub fn mix(a: u64, b: u64) -> u64 {
     scramble(scramble(a.wrapping_add(0x9e37_79b9_7f4a_7c15)) ^ b)
 }
 
+/// A hash of text that never changes, since choices that must last depend on it.
+pub fn mix_text(seed: u64, text: &str) -> u64 {
+    text.bytes().fold(seed, |hash, byte| mix(hash, byte.into()))
+}
+
 fn numbers(values: impl IntoIterator<Item = u64>) -> Column {
     Column::Ready(Arc::new(UInt64Array::from_iter_values(values)))
 }
@@ -46,7 +52,7 @@ impl Ids {
     /// The ids of records that a source gives, by their row from 0.
     pub fn of_rows(rows: impl IntoIterator<Item = u64>) -> Self {
         let row = numbers(rows);
-        Self { identity: row.clone(), position: row.clone(), row, ordinals: Vec::new() }
+        Self { identity: row.clone(), position: row.clone(), row, ordinals: Vec::new(), carried: Carried::default() }
     }
 
     /// The row in the source, from 0.
@@ -83,7 +89,13 @@ impl Ids {
     /// Ids that were stored as their rows and identities. Positions start at `first`.
     pub fn restored(rows: ArrayRef, identities: ArrayRef, first: u64) -> Self {
         let position = numbers(first..first + rows.len() as u64);
-        Self { row: rows.into(), identity: identities.into(), position, ordinals: Vec::new() }
+        Self {
+            row: rows.into(),
+            identity: identities.into(),
+            position,
+            ordinals: Vec::new(),
+            carried: Carried::default(),
+        }
     }
 
     /// Takes off the last two columns, which [`Ids::to_arrays`] gave.
@@ -113,6 +125,31 @@ impl Ids {
         self
     }
 
+    /// Ids for what is made within a record, such as a strategy's results. Each has the id of the record at its row
+    /// of `owners`, or at its own row, with its tag mixed into the identity. Nothing is computed until it is read.
+    pub fn tagged(&self, owners: Option<&Rows>, tags: &Column) -> Self {
+        let mut ids = owners.map_or_else(|| self.clone(), |rows| self.select(&mut Selection::new(rows.clone())));
+        let (own, tags) = (ids.identity, tags.clone());
+        ids.identity = Column::deferred(move || {
+            let [own, tags] = [&own, &tags].map(|column| column.array().as_primitive::<UInt64Type>().values());
+            Arc::new(UInt64Array::from_iter_values(own.iter().zip(tags).map(|(own, tag)| mix(*own, *tag))))
+        });
+        ids
+    }
+
+    /// Records that keep who they are, and take the place in the order of those that set them off.
+    pub fn set_off_by(self, triggers: Ids, ordinals: Vec<u32>) -> Self {
+        let Ids { position, ordinals: mut levels, .. } = triggers;
+        levels.push(Column::Ready(Arc::new(UInt32Array::from(ordinals))));
+        Self { position, ordinals: levels, ..self }
+    }
+
+    /// Tells each record from others that were made of the same one, by mixing a number into its identity.
+    pub fn told_apart(self, numbers_to_mix: impl IntoIterator<Item = u64>) -> Self {
+        let mixed = self.identities().iter().zip(numbers_to_mix).map(|(identity, number)| mix(*identity, number));
+        Self { identity: numbers(mixed), ..self }
+    }
+
     pub fn select(&self, selection: &mut Selection) -> Self {
         self.map(|column| selection.of(column))
     }
@@ -122,6 +159,7 @@ impl Ids {
             row: each(&self.row),
             identity: each(&self.identity),
             position: each(&self.position),
+            carried: self.carried.map(&mut each),
             ordinals: self.ordinals.iter().map(each).collect(),
         }
     }
@@ -208,7 +246,9 @@ impl Batch {
             None => Arc::new(UInt32Array::from(vec![0; batch.len])) as ArrayRef,
         };
         let levels = batches.iter().map(|batch| batch.ids.ordinals.len()).max().unwrap_or(0);
+        let carried: Vec<_> = batches.iter().map(|batch| (&batch.ids.carried, batch.len)).collect();
         let ids = Ids {
+            carried: Carried::concat(&carried),
             row: join(&|batch| batch.ids.row.array().clone())?,
             identity: join(&|batch| batch.ids.identity.array().clone())?,
             position: join(&|batch| batch.ids.position.array().clone())?,

@@ -1,7 +1,7 @@
 //! Columns that are gathered only when somebody reads them, so that a filter or a merge costs nothing for the
 //! properties that no later shape uses.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::datatypes::UInt32Type;
@@ -17,7 +17,20 @@ pub enum Column {
     Ready(ArrayRef),
     Selected(Arc<Selected>),
     Joined(Arc<Joined>),
+    Repeated(Arc<Repeated>),
+    Deferred(Arc<Deferred>),
 }
+
+/// One value that all rows have.
+#[derive(Debug)]
+pub struct Repeated {
+    value: ArrayRef,
+    len: usize,
+    stretched: OnceLock<ArrayRef>,
+}
+
+/// Values that are made when they are first read.
+pub type Deferred = LazyLock<ArrayRef, Box<dyn FnOnce() -> ArrayRef + Send>>;
 
 /// Pieces that become one array when they are first read.
 #[derive(Debug)]
@@ -40,11 +53,44 @@ impl Column {
             Column::Selected(selected) => {
                 selected.gathered.get_or_init(|| arrays::take(selected.base.array(), &selected.rows))
             }
+            Column::Repeated(repeated) => {
+                repeated.stretched.get_or_init(|| arrays::take(&repeated.value, &vec![0; repeated.len].into()))
+            }
+            Column::Deferred(deferred) => deferred,
             Column::Joined(joined) => joined.whole.get_or_init(|| {
                 let pieces = std::mem::take(&mut *joined.pieces.lock());
                 let pieces: Vec<&dyn Array> = pieces.iter().map(AsRef::as_ref).collect();
                 arrow::compute::concat(&pieces).expect("the pieces have one type")
             }),
+        }
+    }
+
+    /// `value` has one row.
+    pub fn repeated(value: ArrayRef, len: usize) -> Column {
+        Column::Repeated(Arc::new(Repeated { value, len, stretched: OnceLock::new() }))
+    }
+
+    pub fn deferred(make: impl FnOnce() -> ArrayRef + Send + 'static) -> Column {
+        Column::Deferred(Arc::new(LazyLock::new(Box::new(make))))
+    }
+
+    /// The one value of a column that was made by repeating it.
+    pub fn as_repeated(&self) -> Option<&ArrayRef> {
+        if let Column::Repeated(repeated) = self { Some(&repeated.value) } else { None }
+    }
+
+    /// A value for each row, or a single one that stands for all.
+    pub fn operand(&self) -> &ArrayRef {
+        self.as_repeated().unwrap_or_else(|| self.array())
+    }
+
+    /// Whether one is a clone of the other.
+    pub fn is_same(&self, other: &Column) -> bool {
+        match (self, other) {
+            (Column::Ready(a), Column::Ready(b)) => Arc::ptr_eq(a, b),
+            (Column::Selected(a), Column::Selected(b)) => Arc::ptr_eq(a, b),
+            (Column::Deferred(a), Column::Deferred(b)) => Arc::ptr_eq(a, b),
+            _ => false,
         }
     }
 
@@ -57,6 +103,11 @@ impl Column {
         match self {
             Column::Selected(selected) if selected.gathered.get().is_none() => {
                 Column::selected(&selected.base, Arc::new(selected.rows.slice(offset, len)))
+            }
+            Column::Repeated(repeated) => Column::repeated(repeated.value.clone(), len),
+            Column::Deferred(deferred) => {
+                let whole = deferred.clone();
+                Column::deferred(move || whole.slice(offset, len))
             }
             _ => Column::Ready(self.array().slice(offset, len)),
         }
@@ -94,6 +145,9 @@ impl Selection {
                 Column::selected(&earlier.base, self.after(&earlier.rows))
             }
             Column::Selected(_) => Column::selected(&column.array().clone().into(), self.rows.clone()),
+            Column::Repeated(repeated) if self.rows.null_count() == 0 => {
+                Column::repeated(repeated.value.clone(), self.rows.len())
+            }
             _ => Column::selected(column, self.rows.clone()),
         }
     }

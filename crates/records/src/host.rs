@@ -8,6 +8,7 @@ use flowloom_model::data_set::{DataSet, WriteOptions};
 use flowloom_model::{Result, SchemaRef};
 use serde::{Deserialize, Serialize};
 
+use crate::models::{Lessons, ModelReader, NoModels, StoredModel};
 use crate::stream::{Lookup, Sink, Source};
 
 /// Parameter values as text, for `${Name}`.
@@ -64,6 +65,9 @@ pub struct ShapeCounts {
     pub others: BTreeMap<String, u64>,
 }
 
+/// What the place of every step of an activity holds.
+pub const STEP_PLACE: &str = "/steps/";
+
 pub trait Host: Send + Sync {
     /// Called once, before anything is opened. It refuses with all that is not trusted, and with whatever else
     /// stands in the way: a missing file, or an input that has changed since the checkpoint.
@@ -85,6 +89,29 @@ pub trait Host: Send + Sync {
 
     /// Records with a null key never reach the sink.
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>>;
+
+    /// What an activity's log step says.
+    fn log(&self, _activity: &str, _text: &str) {}
+
+    /// The adaptive models, as they are whenever it is asked.
+    fn open_models(&self) -> Result<Box<dyn ModelReader + Send>> {
+        Ok(Box::new(NoModels))
+    }
+
+    /// A rule's models as they were when the run first asked, also when it is continued.
+    fn models_at_start(&self, rule: &str) -> Result<Vec<StoredModel>> {
+        self.open_models()?.load(rule, None)
+    }
+
+    /// Has each commit from now on learn what the destination at `place` has taken.
+    fn learn_at_commits(&self, place: &str, _lessons: Arc<dyn Lessons>) -> Result<()> {
+        flowloom_model::bail!("only a run can teach adaptive models, as {place} does")
+    }
+
+    /// Makes the calls that leave the run.
+    fn outside(&self) -> Result<&dyn crate::outside::Outside> {
+        flowloom_model::bail!("no calls can be made here")
+    }
 
     /// What feeds an abstract source. It may be opened more than once.
     fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>>;

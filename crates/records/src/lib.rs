@@ -3,18 +3,24 @@
 pub mod arrays;
 mod batch;
 pub mod builder;
+mod carried;
 mod column;
+pub mod cut;
 pub mod date_pattern;
 pub mod host;
 pub mod json_read;
 pub mod json_write;
+pub mod models;
+pub mod outside;
+pub mod saved;
 pub mod scalar_read;
 pub mod scalar_write;
 pub mod spelling;
 pub mod stream;
 mod turn;
 
-pub use batch::{Batch, Ids, mix};
+pub use batch::{Batch, Ids, mix, mix_text};
+pub use carried::Carried;
 pub use column::{Column, Rows, Selection};
 pub use turn::{Turn, Turnstile};
 

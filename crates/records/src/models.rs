@@ -28,7 +28,14 @@ pub trait ModelWriter: ModelReader {
     fn is_new(&self, response: &str, expires: i64) -> Result<bool>;
 
     /// A `fitted` part replaces the stored one and its pending responses. Gives the new version.
-    fn save(&self, rule: &str, context: &str, counters: &[u8], fitted: Option<&[u8]>, pending: &[Vec<u8>]) -> Result<u64>;
+    fn save(
+        &self,
+        rule: &str,
+        context: &str,
+        counters: &[u8],
+        fitted: Option<&[u8]>,
+        pending: &[Vec<u8>],
+    ) -> Result<u64>;
 }
 
 /// Responses that wait for the next commit.

@@ -75,6 +75,13 @@ pub struct ReadFailure {
 pub trait Sink: Send + Sync {
     /// Several threads call this at once. Encode first, and append within `turn`, so that records keep their order.
     fn write(&self, batch: &Batch, turn: Turn<'_>) -> Result<()>;
+
+    /// For a sink that can take back what it is given from now on, while nothing else writes and nothing commits.
+    fn mark(&self) -> Option<usize> {
+        None
+    }
+
+    fn roll_back(&self, _mark: usize) {}
 }
 
 /// Reads a keyed data set by keys. It sees the run's own earlier writes.

@@ -1,15 +1,17 @@
 //! The routes that other programs call.
 
 use std::fmt::Display;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::rejection::PathRejection;
 use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_TYPE, EXPECT};
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{any, get, post};
@@ -17,13 +19,16 @@ use flowloom_app::calls::{Call, MAX_BODY, Problem, Route};
 use flowloom_model::Error;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::Served;
 use crate::guard::{Tokens, require_token};
+use crate::{Served, bulk};
 
-const JSON: &str = "application/json";
+pub const JSON: &str = "application/json";
 const PROBLEM_JSON: &str = "application/problem+json";
 /// The most calls that are handed over together.
 const GATHERED: usize = 1024;
+
+/// Many clients read no reply until they have sent all, so a body that is too large is read for a moment.
+const DISCARD_FOR: Duration = Duration::from_secs(1);
 
 struct Api {
     served: Served,
@@ -54,7 +59,7 @@ pub fn problem(status: u16, detail: impl Display) -> Response {
     reply(status, PROBLEM_JSON, Problem::new(status, detail).to_json())
 }
 
-fn reply(status: u16, content_type: &'static str, body: impl Into<Body>) -> Response {
+pub fn reply(status: u16, content_type: &'static str, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     response.headers_mut().insert(CONTENT_TYPE, axum::http::HeaderValue::from_static(content_type));
@@ -80,17 +85,28 @@ async fn call(route: Route, State(api): State<Arc<Api>>, address: Address, mut r
     };
     let too_large = || problem(413, format!("a body can be {} MB at most", MAX_BODY >> 20));
     if request.body().size_hint().lower() > MAX_BODY as u64 {
+        if !request.headers().contains_key(EXPECT) {
+            _ = tokio::time::timeout(DISCARD_FOR, discard(request.into_body())).await;
+        }
         return too_large();
     }
+    let is_bulk = route == Route::Rules && request.headers().contains_key(bulk::HEADER);
     DefaultBodyLimit::max(MAX_BODY).apply(&mut request);
     let body = match Bytes::from_request(request, &()).await {
         Ok(body) => body,
         Err(rejection) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => return too_large(),
         Err(rejection) => return problem(400, rejection.body_text()),
     };
+    if is_bulk && let Ok(project) = (api.served)() {
+        return match bulk::call(&project, [client, target, name], body).await {
+            Ok(results) => reply(200, JSON, results),
+            Err(refusal) => reply(refusal.status, PROBLEM_JSON, refusal.to_json()),
+        };
+    }
     let (sender, answered) = oneshot::channel();
     let on_answer = Box::new(move |answer| _ = sender.send(answer));
-    let call = Call { route, client, target, name, body, received: Instant::now(), reply: Some(on_answer) };
+    let call =
+        Call { route, client, target, name, body, received: Instant::now(), logged: true, reply: Some(on_answer) };
     _ = api.calls.send(call).await;
     match (answered.await, &api.served) {
         (Ok(answer), _) => {
@@ -99,6 +115,10 @@ async fn call(route: Route, State(api): State<Arc<Api>>, address: Address, mut r
         (Err(_), served) if let Err(no_project) = served() => problem(404, no_project),
         (Err(_), _) => problem(500, "Flowloom hit a fault of its own during the call"),
     }
+}
+
+async fn discard(mut body: Body) {
+    while let Some(Ok(_)) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await {}
 }
 
 async fn metrics(State(api): State<Arc<Api>>) -> Response {

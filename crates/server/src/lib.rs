@@ -1,7 +1,9 @@
 //! The HTTP server, for the command line and for the desktop app's Serve switch.
 
 mod api;
+mod bulk;
 mod guard;
+mod stand_in;
 mod switch;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -21,6 +23,7 @@ use tokio::task::JoinHandle;
 pub use self::api::problem;
 pub use self::guard::Token;
 use self::guard::{Hosts, Tokens};
+pub use self::stand_in::{STAND_IN_PORT, StandIn};
 pub use self::switch::Switch;
 
 pub const DEFAULT_PORT: u16 = 4747;

@@ -29,6 +29,10 @@ impl Listener for Switch {
         Ok(())
     }
 
+    fn stand_in(&self, on: Option<bool>) -> Result<Option<String>> {
+        crate::StandIn::switch(on)
+    }
+
     fn listening(&self) -> Option<Listening> {
         self.0.lock().as_ref().map(|(server, project)| server.listening(Some(project.clone()), false))
     }

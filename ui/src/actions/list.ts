@@ -13,7 +13,18 @@ import { trialOf } from "../shell/trial";
 import { changedIds, redo, undo, unsavedIds, useDocument } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
 import { shapesOf, titleOf, typeOf } from "../store/rules";
-import { type BottomTab, closeTab, isBrowsable, openRule, showBottom, showPreview, useSession } from "../store/session";
+import {
+  type BottomTab,
+  closeTab,
+  isBrowsable,
+  isRunnable,
+  openRule,
+  showBottom,
+  showPreview,
+  useSession,
+} from "../store/session";
+import { promoteRule } from "../targets/PromoteDialog";
+import { showTargetSettings } from "../targets/SettingsDialog";
 import { showPicker, toast } from "../ui";
 import { type Action, isEnabled, itemOf } from "./action";
 
@@ -62,6 +73,8 @@ export const ACTIONS = {
   }),
   export: inProject({ label: "Export…", icon: "upload", run: () => exportRules(hasRule() ? activeId() : null) }),
   settings: inProject({ label: "Project settings", icon: "settings", keys: ["Mod+,"], run: openProjectSettings }),
+  targetSettings: inProject({ label: "Values and secrets…", icon: "key-round", run: showTargetSettings }),
+  promote: inProject({ label: "Promote…", icon: "arrow-up", enabled: hasRule, run: () => promoteRule(activeId()) }),
   undo: inProject({
     label: "Undo",
     icon: "undo-2",
@@ -80,7 +93,7 @@ export const ACTIONS = {
     label: "Run…",
     icon: "play",
     keys: ["Mod+Enter"],
-    enabled: () => typeOf(activeRule()) === "data_flow",
+    enabled: () => isRunnable(activeRule()),
     run: () => useSession.setState({ runDialog: activeId() }),
   }),
   browse: inProject({
@@ -142,7 +155,7 @@ export const MENUS: Record<string, Action[][]> = {
     [app.newProject, app.openProject, app.welcome],
     [app.create, app.addFile, app.save],
     [app.import, app.importFolder, app.export],
-    [app.settings],
+    [app.promote, app.targetSettings, app.settings],
   ],
   Edit: [
     [app.undo, app.redo],

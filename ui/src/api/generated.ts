@@ -2,6 +2,8 @@
 
 import type { Json, JsonObject } from "./json";
 
+export type AdaptiveMethod = "boosting" | "bayes";
+
 /**
  * The result of checking one rule.
  */
@@ -17,6 +19,98 @@ export type ApiError = { message: string,
  */
 untrusted: Array<string> | null, };
 
+export type AucPoint = { evidence: number,
+/**
+ * Microseconds since 1970.
+ */
+time: number,
+/**
+ * Of the responses since the point before.
+ */
+auc: number,
+/**
+ * Of all responses up to here.
+ */
+overall: number, };
+
+export type Bench = {
+/**
+ * Where the events came from, in words.
+ */
+origin: string, schema: RecordView, emitted_schema: RecordView,
+/**
+ * In order of arrival.
+ */
+events: Array<BenchEvent>,
+/**
+ * In the order of their first events.
+ */
+keys: Array<Timeline>, counts: Array<CountsView>,
+/**
+ * False when so many events were emitted that the rest is left out.
+ */
+complete: boolean, };
+
+export type BenchEvent = {
+/**
+ * The text of a JSON object.
+ */
+record: string,
+/**
+ * An event without a key, or one that could not be read, is on no timeline.
+ */
+key: string | null, time: number | null,
+/**
+ * Whether it was emitted, by itself or as the last event of a window.
+ */
+emitted: boolean,
+/**
+ * Where each of its paths ended, other than at Emit, in the order of the shapes.
+ */
+stops: Array<Stop>, };
+
+/**
+ * Without `events` or a `data_set`, the strategy's samples are taken, or else what its first flow feeds it.
+ */
+export type BenchRequest = {
+/**
+ * Each is the text of a JSON object.
+ */
+events?: Array<string>, data_set?: string,
+/**
+ * How many events to take from a data set or a flow: 200 unless it is set.
+ */
+limit?: number,
+/**
+ * A data set's name for each lookup. Others get what the strategy's first flow binds them to.
+ */
+static_data?: { [key in string]: string },
+/**
+ * Leaves the windows as a real-time run would, where the end of a batch closes them.
+ */
+keep_open?: boolean, };
+
+export type BenchWindow = { shape: string,
+/**
+ * Only a time window has these. A sliding one includes its end, and others their start.
+ */
+start: number | null, end: number | null, members: Array<number>, open: boolean,
+/**
+ * One for each aggregate below it that did not fail.
+ */
+results: Array<WindowResult>, };
+
+export type BinReport = { label: string, positives: number, negatives: number,
+/**
+ * The log odds that the bin adds in the `bayes` method.
+ */
+contribution: number, };
+
+/**
+ * About a tenth of the responses, by the propensity that they had before they were learned.
+ */
+export type CalibrationPoint = { predicted: number, observed: number, responses: number, };
+
 export type CallView = {
 /**
  * Rises with each call, from when the project was opened.
@@ -30,6 +124,8 @@ request: string, reply: string,
  * An earlier version answered, because the saved one has errors.
  */
 outdated: boolean, };
+
+export type ChangeKind = "added" | "replaced" | "unchanged";
 
 export type Completion = { label: string, insert: string, kind: CompletionKind,
 /**
@@ -56,6 +152,15 @@ export type ConditionRows = {
  * Whether all rows must hold, or any one.
  */
 all: boolean, rows: Array<ConditionRow>, };
+
+/**
+ * One model of an adaptive model rule.
+ */
+export type ContextReport = { issue: string | null, group: string | null, name: string | null, channel: string | null, direction: string | null,
+/**
+ * The share of positives in its evidence, once it has any.
+ */
+success_rate: number | null, report: ModelReport, };
 
 export type CountsView = { shape: string, input: number, output: number, failed: number, busy_seconds: number,
 /**
@@ -101,6 +206,16 @@ rule: JsonObject | null, };
  */
 export type Edit = { "op": "set", field: string, value: Json, } | { "op": "remove", field: string, } | { "op": "rename_key", field: string, to: string, } | { "op": "add_properties", class_id: string, properties: Array<[string, string]>, } | { "op": "migrate" };
 
+export type Emitted = {
+/**
+ * The event that it was made of.
+ */
+event: number, time: number,
+/**
+ * The text of a JSON object.
+ */
+record: string, };
+
 export type Example = { name: string, title: string, description: string, };
 
 export type FailureView = { shape: string, message: string,
@@ -114,6 +229,24 @@ export type Family = "data" | "route" | "change" | "combine" | "group" | "call" 
 export type Fix = { label: string, edit: Edit, };
 
 export type FunctionHelp = { name: string, signature: string, description: string, example: string, };
+
+export type Inbox = { schema: RecordView,
+/**
+ * The case type's stages, and after them any that only older cases are in.
+ */
+stages: Array<StageCount>,
+/**
+ * The name of the stage in which a case is resolved.
+ */
+resolved: string,
+/**
+ * How many cases pass the filter.
+ */
+matching: number,
+/**
+ * The newest of them first, each as the text of a JSON object.
+ */
+cases: Array<string>, };
 
 /**
  * What the pickers of one shape, or of a rule without shapes, can offer.
@@ -147,6 +280,16 @@ icon: string, schema: Json,
  */
 starter: Json, };
 
+export type LookupView = {
+/**
+ * Its id in the strategy.
+ */
+shape: string,
+/**
+ * The class of its static records. It is empty until one is chosen.
+ */
+class: string, };
+
 export type Migration = { changes: Array<string>, };
 
 /**
@@ -158,6 +301,37 @@ export type ModelFile = { fields: Array<PropertyView>,
  */
 positive: string | null, };
 
+export type ModelReport = { method: AdaptiveMethod, positives: number, negatives: number,
+/**
+ * How often each outcome came that teaches nothing.
+ */
+other_outcomes: { [key in string]: number },
+/**
+ * The AUC of all responses, each scored before it was learned.
+ */
+performance: number,
+/**
+ * The evidence at the last refit, which `predictors` describes.
+ */
+fitted_evidence: number, auc_over_time: Array<AucPoint>, calibration: Array<CalibrationPoint>,
+/**
+ * The most important first.
+ */
+predictors: Array<PredictorReport>, };
+
+/**
+ * A setting that was stored with a placeholder where the user had typed a secret.
+ */
+export type MovedSecret = { id: string,
+/**
+ * The setting's pointer from the top of the rule.
+ */
+field: string,
+/**
+ * The setting as it was stored.
+ */
+text: string, name: string, state: SecretState, };
+
 /**
  * Everything that can be created, each with the JSON Schema of its settings.
  */
@@ -166,6 +340,16 @@ export type Palette = { shapes: Array<ShapeKindView>, data_sets: Array<KindView>
  * The settings that every rule has.
  */
 header: Json, };
+
+export type PredictorReport = { name: string, active: boolean,
+/**
+ * Its share of the trees' gain, or of the active predictors' AUC above 0.5. The shares total 1.
+ */
+importance: number,
+/**
+ * Of this predictor alone.
+ */
+auc: number, bins: Array<BinReport>, };
 
 export type Preview = {
 /**
@@ -199,11 +383,21 @@ export type PreviewProgress = { fraction: number | null, read: number,
  */
 latest: Preview | null, };
 
-export type Project = { path: string, name: string, rules: Array<RuleEntry>,
+export type Project = { path: string, name: string,
+/**
+ * The target whose rules these are, and all that the project has.
+ */
+target: string, targets: Array<string>, rules: Array<RuleEntry>,
 /**
  * Open tabs, pane sizes and viewports, as the designer last put them.
  */
 workspace: Json | null, };
+
+export type Promotion = { changes: Array<RuleChange>, warnings: Array<string>,
+/**
+ * Stands for the rules on both sides, so that a confirmation is of what was shown.
+ */
+fingerprint: string, };
 
 export type PropertyView = { name: string,
 /**
@@ -224,6 +418,12 @@ export type RecordView = { class: string | null, properties: Array<PropertyView>
 export type Reply<T> = { "ok": T } | { "error": ApiError };
 
 export type Route = "rules" | "streams";
+
+export type RuleChange = { rule_type: string, name: string, kind: ChangeKind,
+/**
+ * For a rule that is replaced: the settings and shapes that differ.
+ */
+differences: Array<string>, };
 
 export type RuleEntry = { id: string,
 /**
@@ -265,17 +465,23 @@ reprocesses: number | null,
 /**
  * The files that it has published and the data sets that it has saved to.
  */
-written: Array<string>, can_continue: boolean, can_reprocess: boolean, };
+written: Array<string>,
+/**
+ * The latest lines that its activities have logged.
+ */
+log: Array<string>, can_continue: boolean, can_reprocess: boolean, };
 
 export type RunKind = "batch" | "real_time" | "single_case";
 
 export type RunStatus = "running" | "completed" | "completed_with_failures" | "stopped" | "failed" | "killed";
 
-export type ScopeView = { record: RecordView, primary: RecordView | null, secondary: RecordView | null, parameters: Array<PropertyView>,
+export type ScopeView = { record: RecordView, primary: RecordView | null, secondary: RecordView | null, decision: RecordView | null, parameters: Array<PropertyView>,
 /**
  * For a `set`: the record that its targets belong to.
  */
 target: RecordView | null, };
+
+export type SecretState = "keyring" | "environment" | "memory" | "missing";
 
 /**
  * The state of the Serve switch.
@@ -335,13 +541,43 @@ opens: string | null,
 /**
  * Whether it only feeds another shape's side input.
  */
-secondary: boolean, };
+secondary: boolean,
+/**
+ * What its main output is called, where that needs saying.
+ */
+output_label: string | null,
+/**
+ * For a retry: the shapes that it can send records back to, the nearest first.
+ */
+targets: Array<string>,
+/**
+ * For a call of a rule: the callee's URL, which starts at its path when it is on the same server.
+ */
+address: string | null,
+/**
+ * For a shape that uses an event strategy: the lookups in it, each of which needs an entry in `static_data`.
+ */
+lookups: Array<LookupView>, };
+
+export type StageCount = { name: string,
+/**
+ * Of the cases that have the words.
+ */
+count: number, };
 
 export type Startup = { project: Project | null,
 /**
  * Project folders, the latest first.
  */
 recent: Array<string>, examples: Array<Example>, desktop: boolean, };
+
+export type Stop = { shape: string, reason: StopReason, why: string,
+/**
+ * The event that `why` speaks of.
+ */
+other: number | null, };
+
+export type StopReason = "filtered" | "late" | "silenced" | "no_partner" | "waiting" | "cancelled" | "failed" | "counted" | "used";
 
 /**
  * Records for a grid.
@@ -356,6 +592,39 @@ records: Array<string>,
  */
 rows: number[], };
 
+export type TargetParameter = { name: string,
+/**
+ * Those of the first rule that declares it.
+ */
+type: string | null, default: string | null,
+/**
+ * What the target puts in place of the defaults.
+ */
+value: string | null, rules: Array<string>, };
+
+/**
+ * It never holds the value.
+ */
+export type TargetSecret = { name: string, state: SecretState, variable: string, rules: Array<string>, };
+
+export type TargetSettings = { parameters: Array<TargetParameter>, secrets: Array<TargetSecret>, };
+
+export type Timeline = {
+/**
+ * Its values, with commas between them.
+ */
+key: string, events: Array<number>,
+/**
+ * In the order in which they opened. A sliding window is there once for each event.
+ */
+windows: Array<BenchWindow>, emitted: Array<Emitted>, };
+
+export type WindowResult = { shape: string,
+/**
+ * The text of a JSON object with the properties that the aggregate set.
+ */
+values: string, };
+
 /**
  * What happens to open windows.
  */
@@ -367,7 +636,7 @@ export type Commands = {
   open_project: { params: { path: string }; result: Project };
   open_example: { params: { name: string }; result: Project };
   get_project: { params: {  }; result: Project };
-  put_drafts: { params: { drafts: Array<Draft> }; result: null };
+  put_drafts: { params: { drafts: Array<Draft> }; result: Array<MovedSecret> };
   save: { params: { ids: Array<string> }; result: Array<RuleEntry> };
   put_workspace: { params: { workspace: Json }; result: null };
   import: { params: { path?: string | null; text?: string | null }; result: Project };
@@ -389,11 +658,13 @@ export type Commands = {
   read_cells: { params: { text: string; class: string }; result: Array<Json> };
   place_file: { params: { path: string; copy_in?: boolean | null }; result: string | null };
   describe_model: { params: { id: string }; result: ModelFile };
-  preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string; follow?: boolean | null }; result: Preview };
+  preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string; follow?: boolean | null; subject?: string | null; live_calls?: Array<string> | null }; result: Preview };
+  model_reports: { params: { id: string }; result: Array<ContextReport> };
+  bench: { params: { id: string; request: BenchRequest; parameters: { [key in string]: string }; ticket: string }; result: Bench };
   preview_progress: { params: { ticket: string }; result: PreviewProgress | null };
   cancel_preview: { params: { ticket: string }; result: null };
   trust: { params: { asks: Array<string> }; result: null };
-  start_run: { params: { id: string; parameters: { [key in string]: string }; checkpoint_every?: string | null; max_failures?: number | null; windows?: Windows | null }; result: Run };
+  start_run: { params: { id: string; parameters: { [key in string]: string }; checkpoint_every?: string | null; max_failures?: number | null; windows?: Windows | null; before?: string | null; after?: string | null }; result: Run };
   list_runs: { params: { id?: string | null }; result: Array<Run> };
   get_run: { params: { run: number }; result: Run };
   stop_run: { params: { run: number }; result: Run };
@@ -403,9 +674,19 @@ export type Commands = {
   run_failures: { params: { run: number; offset: number; limit: number }; result: Array<FailureView> };
   run_output: { params: { run: number }; result: Table };
   migrate: { params: { id: string; confirm: boolean }; result: Migration };
+  switch_target: { params: { target: string }; result: Project };
+  target_settings: { params: { target: string }; result: TargetSettings };
+  parameter_values: { params: { target: string }; result: { [key in string]: string } };
+  set_parameter_value: { params: { target: string; name: string; value?: string | null }; result: TargetSettings };
+  set_secret: { params: { target: string; name: string; value?: string | null }; result: TargetSettings };
+  promote: { params: { id: string; to: string; confirm?: string | null }; result: Promotion };
+  list_cases: { params: { id: string; stage?: string | null; search: string; limit: number }; result: Inbox };
+  get_case: { params: { id: string; case: string }; result: string };
+  change_case: { params: { id: string; seen: string; changes: JsonObject }; result: string };
   serve_status: { params: {  }; result: Serving };
   start_serving: { params: { port?: number | null }; result: Serving };
   stop_serving: { params: {  }; result: Serving };
+  stand_in: { params: { on?: boolean | null }; result: string | null };
   try_call: { params: { id: string; body: string }; result: CallView };
   recent_calls: { params: { id?: string | null }; result: Array<CallView> };
 };

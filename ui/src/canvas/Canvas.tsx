@@ -25,30 +25,17 @@ import {
   useState,
 } from "react";
 import { ActionButton } from "../actions/ActionButton";
-import {
-  idsWhere,
-  isAbstract,
-  isSource,
-  type Link,
-  linkFault,
-  linksOf,
-  MAIN,
-  mainPort,
-  type Point,
-  usualInput,
-} from "../graph/graph";
+import { type Link, linkFault, linksOf, MAIN, mainPort, type Point, usualInput } from "../graph/graph";
 import { readGraph } from "../graph/layout";
 import { Live } from "../runs/Live";
 import { useBottomSize } from "../shell/trial";
 import { useRule } from "../store/document";
-import { classOf, typeOf } from "../store/rules";
 import { select, useAnalysis, useLocked, useSession, type Viewport } from "../store/session";
-import { Button, showError } from "../ui";
 import { CANVAS_ACTIONS, showCanvasMenu } from "./actions";
 import { activeGraph, enter, link, moveTo, offerShapes } from "./commands";
-import { type CanvasNode, edgesOf, keepUnchanged, type LinkEdge, nodesOf } from "./elements";
+import { type CanvasNode, edgesOf, keepUnchanged, type LinkEdge, nodesOf, waysBack } from "./elements";
+import { FirstStep } from "./FirstStep";
 import { EDGE_TYPES, NODE_TYPES } from "./nodes";
-import { addFileSource } from "./sources";
 import { cornerAt, firstViewport, idAt, MIN_ZOOM, reveal, useCanvas, zoomToFit } from "./view";
 
 const SNAP: [number, number] = [4, 4];
@@ -146,7 +133,10 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
     return atRest.map((node) => (selected.has(node.id) || dragged.has(node.id) ? live(node) : node));
   }, [atRest, selection, dragged]);
   const edges = useMemo(
-    () => keepEdges(edgesOf(graph, links).map((edge) => ({ ...edge, selected: edge.id === selectedLink }))),
+    () =>
+      keepEdges(
+        [...waysBack(graph), ...edgesOf(graph, links)].map((edge) => ({ ...edge, selected: edge.id === selectedLink })),
+      ),
     [keepEdges, graph, links, selectedLink],
   );
 
@@ -225,24 +215,6 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
         <MiniMap pannable zoomable ariaLabel="Minimap" style={MINIMAP_SIZE} nodeBorderRadius={12} />
       )}
     </ReactFlow>
-  );
-}
-
-/** Shown until a new flow has data. */
-function FirstStep({ ruleId }: { ruleId: string }): ReactNode {
-  const rule = useRule(ruleId);
-  if (typeOf(rule) !== "data_flow" || classOf(rule) !== "") return null;
-  const graph = readGraph(rule);
-  if (idsWhere(graph, isSource).some((id) => !isAbstract(graph, id))) return null;
-  return (
-    <div className="first-step">
-      <span>
-        <strong>Start with your data.</strong> Drop a file here, or paste cells from a spreadsheet.
-      </span>
-      <Button variant="primary" icon="file-plus" onClick={() => addFileSource().catch(showError)}>
-        Choose a file
-      </Button>
-    </div>
   );
 }
 

@@ -2,7 +2,7 @@
 
 import type { ShapeKindView } from "../api/generated";
 import { addableKinds, addShape, canFollow, type Place } from "../graph/adding";
-import { addBranch, connect, disconnect, makeRoom, moveShapes, putShape, removeShapes } from "../graph/edits";
+import { addBranch, connectInstead, disconnect, makeRoom, moveShapes, putShape, removeShapes } from "../graph/edits";
 import {
   type Graph,
   givesOutput,
@@ -116,7 +116,7 @@ export function addNote(screen?: Point): void {
 export function link(wanted: Link): void {
   const fault = linkFault(activeGraph(), wanted);
   if (fault) toast(fault, "error");
-  else editGraph("Connect", (graph) => connect(graph, wanted));
+  else editGraph("Connect", (graph) => connectInstead(graph, wanted));
 }
 
 export const unlink = (cut: Link): void => editGraph("Disconnect", (graph) => disconnect(graph, cut));

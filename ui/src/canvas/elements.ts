@@ -19,6 +19,7 @@ import {
   type Link,
   linkId,
   MAIN,
+  RETRY,
   sideInputs,
   takesInput,
 } from "../graph/graph";
@@ -58,7 +59,7 @@ export type ShapeData = {
 export type ShapeNode = Node<ShapeData, "shape">;
 export type NoteNode = Node<{ text: string }, "note">;
 export type CanvasNode = ShapeNode | NoteNode;
-export type LinkEdge = Edge<{ link: Link; carries: boolean }, "link">;
+export type LinkEdge = Edge<{ link: Link; carries: boolean }, "link" | "back">;
 
 const PORT_GAP = 28;
 
@@ -117,7 +118,9 @@ export function nodesOf(
       return { id, type: "note", position, ...size, ariaLabel: "Note", data: { text: textOf(shape.text) } };
     }
     const [kind, view, count] = [kindOf(graph, id), views.get(id), countsOf.get(id)];
-    const ports = portsOf(graph, id, view?.other_outputs ?? [], links);
+    const ports = portsOf(graph, id, view?.other_outputs ?? [], links).map((port) =>
+      port.position === Position.Right && view?.output_label ? { ...port, label: view.output_label } : port,
+    );
     const data: ShapeData = {
       title: shapeTitle(shape, graph),
       summary:
@@ -156,6 +159,16 @@ export function edgesOf(graph: Graph, links: Link[]): LinkEdge[] {
     label: carries(graph, link) && !isMain(link) ? labelOf(link) : undefined,
     data: { link, carries: carries(graph, link) },
   }));
+}
+
+export function waysBack(graph: Graph): LinkEdge[] {
+  return [...graph.shapes.values()].flatMap(({ id, kind, target: named }): LinkEdge[] => {
+    const target = textOf(named);
+    if (kind !== RETRY || target === id || !graph.shapes.has(target) || !takesInput(graph, target)) return [];
+    const ariaLabel = `${shapeTitle(graph.shapes.get(id), graph)} back to ${shapeTitle(graph.shapes.get(target), graph)}`;
+    const ends = { source: id, sourceHandle: MAIN, target, targetHandle: MAIN };
+    return [{ id: `back from ${id}`, type: "back", ...ends, ariaLabel, selectable: false, focusable: false }];
+  });
 }
 
 /** Gives back the very object of last time for each element that is unchanged, so that React skips it. */

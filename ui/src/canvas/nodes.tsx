@@ -16,6 +16,7 @@ import { branch, offerPath, offerShapes } from "./commands";
 import type { LinkEdge, NoteNode, PortView, ShapeData, ShapeNode } from "./elements";
 import { Marker } from "./Marker";
 import { useCanvas } from "./view";
+import { WayBack } from "./WayBack";
 
 /** A shorter bar would look like a speck. */
 const VISIBLE_SHARE = 0.05;
@@ -66,7 +67,7 @@ function PortHandle({ port, shape, title, row }: PortProps): ReactNode {
         className={classes("port", port.spare && "spare")}
         style={style}
       />
-      {!main && !(port.position === Position.Left && port.connected) && (
+      {port.label !== MAIN && !(port.position === Position.Left && port.connected) && (
         <span
           className={classes("port-name", port.type, port.position, port.spare && "spare")}
           style={{ ...style, marginTop: row > 0 ? 8 + row * 14 : undefined }}
@@ -166,4 +167,4 @@ export const NODE_TYPES = {
   ),
 };
 
-export const EDGE_TYPES = { link: memo(Connector) };
+export const EDGE_TYPES = { link: memo(Connector), back: memo(WayBack) };

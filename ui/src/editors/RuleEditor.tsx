@@ -3,6 +3,8 @@ import { DECISION_EDITORS } from "../decisions";
 import { useForm } from "../forms/context";
 import { Form } from "../forms/Form";
 import { Header, Identity } from "../forms/Header";
+import { SamplesButton } from "../forms/Samples";
+import { CaseTypeEditor, CaseViews } from "../inbox/CaseTypeEditor";
 import { useRule } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
 import { titleOf, typeOf } from "../store/rules";
@@ -36,8 +38,21 @@ const USUAL: Editor = {
   beside: ["parameters"],
 };
 
+function ActivityEditor(): ReactNode {
+  return (
+    <>
+      <Header keys={["class"]} />
+      <TypeSettings except={["samples"]} />
+    </>
+  );
+}
+
+const ActivitySamples = (): ReactNode => <SamplesButton ruleId={useForm().ruleId} quiet />;
+
 const EDITORS: Record<string, Editor> = {
   ...DECISION_EDITORS,
+  activity: { Body: ActivityEditor, beside: ["parameters"], Tools: ActivitySamples, family: "call" },
+  case_type: { Body: CaseTypeEditor, beside: ["parameters"], wide: true, Tools: CaseViews },
   class: { Body: ClassEditor, beside: [] },
   data_set: { Body: DataSetEditor, beside: ["parameters"] },
   project: { Body: ProjectEditor, beside: [] },

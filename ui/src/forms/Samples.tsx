@@ -75,7 +75,9 @@ function SampleRecords(): ReactNode {
 
 export function editSamples(ruleId: string): void {
   const rule = useDocument.getState().rules[ruleId];
-  const use = typeOf(rule) === "data_flow" ? "the flow's real input in previews and runs" : "real ones while you draw";
+  const use = ["data_flow", "activity"].includes(typeOf(rule))
+    ? "the real input in previews and runs"
+    : "real ones while you draw";
   void showDialog((close) => (
     <Dialog
       title={samplesTitle(rule)}

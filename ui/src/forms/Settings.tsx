@@ -11,7 +11,7 @@ import { Widget } from "./Widget";
 import { DataShortcut, endOf, useMayBeAbstract } from "./widgets/rule";
 
 const ABSTRACT = "(abstract)";
-const MOST_SEGMENTS = 4;
+const MOST_SEGMENTS = 6;
 const ABSTRACT_HELP = {
   source: "The records come from whoever calls this flow. While you draw, the sample records stand in for them.",
   destination: "The records go back to whoever calls this flow, and nothing is saved.",
@@ -34,11 +34,10 @@ interface OneOfProps {
 /** Chooses which setting of a group is set. A source or a destination may have none. */
 function OneOf({ group, members, object, onChange }: OneOfProps): ReactNode {
   const end = endOf(useForm());
-  const mayBeAbstract = useMayBeAbstract();
-  const chosen =
-    members.find(([key]) => object[key] != null)?.[0] ?? (mayBeAbstract ? ABSTRACT : (members[0]?.[0] ?? ""));
+  const none = useMayBeAbstract() ? "Abstract" : members[0]?.[1]["x-or-none"];
+  const chosen = members.find(([key]) => object[key] != null)?.[0] ?? (none ? ABSTRACT : (members[0]?.[0] ?? ""));
   const options = members.map(([key, schema]) => ({ value: key, label: titleFor(key, schema) }));
-  if (mayBeAbstract) options.push({ value: ABSTRACT, label: "Abstract" });
+  if (none) options.push({ value: ABSTRACT, label: none });
   const choose = (next: string): void => {
     const set = (settings: JsonObject, [key, schema]: [string, Schema]) =>
       withKey(settings, key, key === next ? blankOf(schema) : undefined);
@@ -117,13 +116,13 @@ export function Settings({ field, schema, root, value, onChange, elsewhere, chil
         {section}
       </h3>
     );
-    if (group === undefined) return [heading, setting(entry)];
     const members = shown.filter(([, own]) => own["x-one-of"] === group);
+    if (group === undefined || members.length === 1) return [heading, setting(entry)];
     if (members[0] !== entry) return [];
     const given = members.filter(([key]) => isSet(key));
     return [
       <OneOf key={`one of ${group}`} group={group} members={members} object={object} onChange={write} />,
-      ...(given.length > 0 || mayBeAbstract ? given : [entry]).map(setting),
+      ...(given.length > 0 || mayBeAbstract || entry[1]["x-or-none"] ? given : [entry]).map(setting),
     ];
   };
   const advanced = shown.filter(([, own]) => own["x-advanced"]);

@@ -1,6 +1,7 @@
 /** Which widget edits a setting: the one that its `x-widget` names, or else the one for its JSON type. */
 
 import type { ComponentType, ReactNode } from "react";
+import { FieldsWidget, HeadersWidget, PatternWidget, RetryTargetWidget } from "../calls/widgets";
 import type { WidgetProps } from "./context";
 import { Settings } from "./Settings";
 import { blankOf, choicesOf, jsonType, resolve, type Schema } from "./schema";
@@ -93,8 +94,10 @@ const WIDGETS: Record<string, ComponentType<WidgetProps>> = {
   decision_set: DecisionSetWidget,
   duration: DurationWidget,
   expression: ExpressionWidget,
+  fields: FieldsWidget,
   filter_stack: FilterStackWidget,
   generators: MapWidget,
+  headers: HeadersWidget,
   key_pairs: KeyPairsWidget,
   keys: KeysWidget,
   long_text: LongTextWidget,
@@ -104,6 +107,7 @@ const WIDGETS: Record<string, ComponentType<WidgetProps>> = {
   property: PropertyWidget,
   proposition_names: PropositionNamesWidget,
   records: RecordsWidget,
+  retry_target: RetryTargetWidget,
   rule: RuleWidget,
   shape: ShapeWidget,
   shares: SharesWidget,
@@ -111,6 +115,7 @@ const WIDGETS: Record<string, ComponentType<WidgetProps>> = {
   steps: StepsWidget,
   template: TextWidget,
   type: TypeWidget,
+  url: PatternWidget,
   window: WindowWidget,
   window_size: WindowSizeWidget,
 };

@@ -1,6 +1,7 @@
 /** The right pane. */
 
 import type { ReactNode } from "react";
+import { CallRuleSettings } from "../calls/CallRule";
 import { ruleKind, shapeKind } from "../store/kinds";
 import { typeOf } from "../store/rules";
 import { useAnalysis } from "../store/session";
@@ -40,9 +41,13 @@ function ShapeSettings(): ReactNode {
           elsewhere={() => true}
         />
       )}
-      <OwnSettings schema={schema} elsewhere={(key) => SHAPE_KEYS.includes(key)}>
-        {endOf(form) === "source" && mayBeAbstract && !named && <Samples />}
-      </OwnSettings>
+      {form.settings.kind === "call_rule" ? (
+        <CallRuleSettings schema={schema} own={SHAPE_KEYS} />
+      ) : (
+        <OwnSettings schema={schema} elsewhere={(key) => SHAPE_KEYS.includes(key)}>
+          {endOf(form) === "source" && mayBeAbstract && !named && <Samples />}
+        </OwnSettings>
+      )}
     </>
   );
 }

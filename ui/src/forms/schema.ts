@@ -22,6 +22,8 @@ export interface Schema {
   "x-rule"?: string;
   "x-suggestions"?: string[];
   "x-one-of"?: string;
+  /** On the first of a group: what choosing none of them is called. */
+  "x-or-none"?: string;
   "x-when"?: Record<string, Json[] | true>;
   "x-advanced"?: boolean;
   "x-section"?: string;

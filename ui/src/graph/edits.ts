@@ -7,8 +7,10 @@ import {
   carries,
   downstream,
   type Graph,
+  isAbstract,
   isEnd,
   isMain,
+  isSource,
   kindOf,
   type Link,
   linksOf,
@@ -17,6 +19,7 @@ import {
   type Point,
   type Port,
   portNamed,
+  RETRY,
   referencesOf,
   referenceTo,
   sideLines,
@@ -53,6 +56,14 @@ export function reroute(graph: Graph, { from, to }: Link, references: string[]):
 
 export function connect(graph: Graph, { from, to }: Link): void {
   setInput(graph, to, [...referencesOf(graph, to), referenceTo(from)]);
+}
+
+/** The empty source that came with a side input goes when another shape takes its place. */
+export function connectInstead(graph: Graph, link: Link): void {
+  const [replaced = ""] = isMain(link) ? [] : referencesOf(graph, link.to);
+  connect(graph, link);
+  const isEmpty = isSource(kindOf(graph, replaced)) && isAbstract(graph, replaced);
+  if (isEmpty && !linksOf(graph).some(({ from }) => from.shape === replaced)) removeShapes(graph, [replaced]);
 }
 
 export const disconnect = (graph: Graph, link: Link): void => reroute(graph, link, []);
@@ -180,6 +191,8 @@ export function pasteShapes(graph: Graph, fragment: Graph, offset: Point): strin
   for (const id of ids.values()) {
     setInput(graph, mainPort(id), referencesOf(graph, mainPort(id)).map(renamed).filter(Boolean));
     rewire(graph, id, (side) => renamed(side.reference));
+    const shape = graph.shapes.get(id);
+    if (shape?.kind === RETRY) change(graph, id, { target: ids.get(String(shape.target)) ?? shape.target });
   }
   return [...ids.values()];
 }

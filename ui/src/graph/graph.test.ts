@@ -5,7 +5,16 @@ import { type JsonObject, parse, stringify } from "../api/json";
 import { edit, loadDocument, redo, setField, undo, unsavedIds, useDocument } from "../store/document";
 import type { Rule } from "../store/rules";
 import { addShape } from "./adding";
-import { addBranch, connect, disconnect, fragmentOf, moveShapes, pasteShapes, removeShapes } from "./edits";
+import {
+  addBranch,
+  connect,
+  connectInstead,
+  disconnect,
+  fragmentOf,
+  moveShapes,
+  pasteShapes,
+  removeShapes,
+} from "./edits";
 import { downstream, type Graph, givesOutput, linkFault, linksOf, mainPort } from "./graph";
 import { drawn, kindIn, kindsOf } from "./kinds.fixture";
 import { COLUMN, positionOf, readGraph, tidy, withGraph } from "./layout";
@@ -47,6 +56,16 @@ describe("drawing", () => {
     expect(fault("source", "out")).toMatch(/one primary/);
     expect(fault("in", "merge", "secondary")).toBeUndefined();
     expect(fault("in", "out")).toBeUndefined();
+  });
+
+  test("a merge can read a branch of its own line, in place of the empty source that it brought", () => {
+    const graph = line();
+    addShape(graph, merge, { after: mainPort("in") });
+    addShape(graph, filter, { after: mainPort("in"), at: { x: 0, y: 300 } });
+    connectInstead(graph, { from: mainPort("filter"), to: { shape: "merge", name: "secondary" } });
+    expect([...graph.shapes.keys()]).toEqual(["in", "out", "merge", "filter"]);
+    removeShapes(graph, ["merge"]);
+    expect(drawn(graph)).toEqual(["in>out"]);
   });
 
   test("pasted shapes get free ids and keep only their own links", () => {

@@ -39,6 +39,7 @@ export const isMain = (link: Link): boolean => link.to.name === MAIN;
 export const linkId = ({ from, to }: Link): string => JSON.stringify([from.shape, from.name, to.shape, to.name]);
 export const referenceTo = ({ shape, name }: Port): string => (name === MAIN ? shape : `${shape}.${name}`);
 
+export const RETRY = "retry";
 export const FLOW = "data_flow";
 export const EVENTS = "event_strategy";
 export const STRATEGY = "strategy";

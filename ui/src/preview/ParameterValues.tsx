@@ -3,6 +3,8 @@ import { create } from "zustand";
 import { entries, getKey, textOf } from "../api/json";
 import { cellText } from "../grid/columns";
 import { useRule } from "../store/document";
+import { useSession } from "../store/session";
+import { useQuery } from "../store/sync";
 import { Input, Labelled } from "../ui";
 
 /** What the user has typed for each rule's parameters. Previews and runs share it, so that they agree. */
@@ -17,7 +19,10 @@ export function useParameterValues(ruleId: string): Record<string, string> {
 
 export function ParameterValues({ ruleId }: { ruleId: string }): ReactNode {
   const values = useParameterValues(ruleId);
-  return entries(useRule(ruleId)?.parameters).map(([name, parameter]) => (
+  const target = useSession((state) => state.project?.target ?? "");
+  const declared = entries(useRule(ruleId)?.parameters);
+  const ofTarget = useQuery("parameter_values", declared.length > 0 ? { target } : null).data;
+  return declared.map(([name, parameter]) => (
     <Labelled
       key={name}
       label={name}
@@ -27,7 +32,7 @@ export function ParameterValues({ ruleId }: { ruleId: string }): ReactNode {
         <Input
           id={id}
           value={Object.hasOwn(values, name) ? values[name] : ""}
-          placeholder={cellText(getKey(parameter, "default"))}
+          placeholder={cellText(getKey(ofTarget, name) ?? getKey(parameter, "default"))}
           onChange={(event) => useTyped.setState({ [ruleId]: { ...values, [name]: event.target.value } })}
         />
       )}

@@ -2,6 +2,7 @@ import { type ReactNode, useState } from "react";
 import { create } from "zustand";
 import type { Preview } from "../api/generated";
 import { entries } from "../api/json";
+import { LiveCalls, useLiveCalls } from "../calls/LiveCalls";
 import { isBusinessRule, isUnused } from "../decisions/match";
 import { originOf } from "../decisions/origin";
 import { Counted, Segments } from "../forms/Segments";
@@ -9,7 +10,7 @@ import { formatCount, plural } from "../grid/columns";
 import { PAGE_SIZE, Pager } from "../grid/Pager";
 import { useDocument, useRule } from "../store/document";
 import { iconOf, isGraph, shapeKind, shapeTitle } from "../store/kinds";
-import { BUILT_IN, humanise, isBuiltIn, shapeOf, titleOf, typeOf } from "../store/rules";
+import { builtInRule, humanise, isBuiltIn, shapeOf, titleOf, typeOf } from "../store/rules";
 import { isBrowsable, showPreview, useAnalysis, useSession } from "../store/session";
 import { Button, classes, EmptyState, Icon, IconButton, Popover } from "../ui";
 import { Cures } from "./Cures";
@@ -26,6 +27,7 @@ const MOST_RECORDS = 10_000;
 const TALLIES: Record<string, string> = {
   matched_none: "matched none",
   matched_several: "matched several",
+  retried: "retried",
   skipped: "skipped",
 };
 
@@ -68,7 +70,7 @@ function Tallies({ preview, shapeId }: { preview: Preview; shapeId: string | nul
 }
 
 function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null }): ReactNode {
-  const rule = useRule(ruleId) ?? BUILT_IN[ruleId];
+  const rule = useRule(ruleId) ?? builtInRule(ruleId);
   const shape = shapeOf(rule, shapeId);
   const [range, setRange] = useState({ offset: 0, limit: PAGE_SIZE });
   const parameters = useParameterValues(ruleId);
@@ -77,6 +79,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
   const isStream = runKind === "real_time" || rule?.kind === "stream" || (rule?.kind === "monte_carlo" && !!rule.rate);
   const [wantsToFollow, setFollow] = useState(true);
   const subject = useChosenCustomer(ruleId);
+  const calls = useLiveCalls(ruleId, shapeId, parameters);
   const follow = isStream && wantsToFollow;
   const {
     preview,
@@ -90,6 +93,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
     shape: shapeId ?? origin?.place,
     ...range,
     parameters,
+    live_calls: calls.filter(({ on }) => on).map(({ shape }) => shape.id),
     ...(subject && { subject }),
     ...(follow && { follow, offset: 0 }),
   });
@@ -135,6 +139,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
           </>
         )}
         {typeOf(rule) === "strategy" && <CustomerPicker ruleId={ruleId} shown={preview?.output} />}
+        <LiveCalls calls={calls} />
         {isStream && (
           <Button small variant="ghost" aria-pressed={follow} onClick={() => setFollow(!follow)}>
             <span className={classes("lamp", following && "on")} />

@@ -25,7 +25,7 @@ export function workingRules(entries: RuleEntry[]): Rules {
 export const firstGraph = (rules: Rules, ids = Object.keys(rules)): string | undefined =>
   ids.find((id) => isGraph(rules[id]));
 
-function show({ path, name, rules: entries, workspace }: Project): void {
+function show({ path, name, target, targets, rules: entries, workspace }: Project): void {
   const rules = workingRules(entries);
   const stored = readWorkspace(workspace);
   const tabs = (stored.tabs ?? [firstGraph(rules) ?? ""]).filter((id) => rules[id]);
@@ -33,7 +33,7 @@ function show({ path, name, rules: entries, workspace }: Project): void {
   useSession.setState(NO_PROJECT);
   markSent(rules);
   loadDocument(savedRules(entries), rules);
-  useSession.setState({ ...stored, tabs, activeId, project: { path, name } });
+  useSession.setState({ ...stored, tabs, activeId, project: { path, name, target, targets } });
 }
 
 /** The backend has one project open, so all that belongs to this one must arrive before it switches. */
@@ -68,6 +68,11 @@ export async function newProject(): Promise<void> {
 export async function openProject(path: string): Promise<void> {
   await leave();
   show(await call("open_project", { path }));
+}
+
+export async function switchTarget(target: string): Promise<void> {
+  await leave();
+  show(await call("switch_target", { target }));
 }
 
 export async function openExample(name: string): Promise<void> {

@@ -1,6 +1,7 @@
 import type { RuleEntry } from "../api/generated";
 import { unsavedIds, useDocument } from "../store/document";
 import type { Rules } from "../store/rules";
+import { adoptSecrets } from "../store/secrets";
 import { query } from "../store/sync";
 import { showError } from "../ui";
 
@@ -13,6 +14,7 @@ export async function saveRules(ids: string[]): Promise<boolean> {
   if (ids.length === 0) return true;
   try {
     const stored = savedRules(await query("save", { ids }));
+    adoptSecrets();
     useDocument.setState(({ saved, revision }) => {
       const others = Object.entries(saved).filter(([id]) => !ids.includes(id));
       return { saved: { ...Object.fromEntries(others), ...stored }, revision: revision + 1 };

@@ -122,6 +122,7 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
   const views = [
     { value: "shapes", label: "Shapes" },
     { value: "output", label: "Output" },
+    ...(run.log.length > 0 ? [{ value: "log", label: "Log" }] : []),
     ...(trend ? [{ value: "chart", label: "Chart" }] : []),
     ...(run.failed > 0 ? [{ value: "failed", label: <Counted label="Failed" count={formatCount(run.failed)} /> }] : []),
   ];
@@ -151,6 +152,7 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
       <div className="pane-body">
         {view === "shapes" && <ShapeCounts run={run} title={title} />}
         {view === "output" && <RunOutput run={run} {...output} />}
+        {view === "log" && <textarea className="run-log" aria-label="Log" readOnly value={run.log.join("\n")} />}
         {view === "chart" && trend && <Chart trend={trend} />}
         {view === "failed" && <RunFailures run={run} offset={offset} shapeTitle={title} />}
         {run.error && (

@@ -9,6 +9,7 @@ import { saveAll } from "../project";
 import { useDocument, useRule } from "../store/document";
 import { nameOf, type Rule, type Rules, type Shape, shapesOf, titleOf, typeOf } from "../store/rules";
 import { goToField, useAnalysis, useSession } from "../store/session";
+import { type Around, RunActivities, RunTarget } from "../targets/RunChoices";
 import { Button, Dialog, DialogButtons, Icon, Input, Labelled } from "../ui";
 import { followRun } from "./store";
 
@@ -45,6 +46,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
   const [every, setEvery] = useState("5s");
   const [limit, setLimit] = useState("1000");
   const [windows, setWindows] = useState<Windows>("keep");
+  const [around, setAround] = useState<Around>({});
   const [starting, setStarting] = useState(false);
   const [refusal, setRefusal] = useState<string>();
   const fault = analysis?.diagnostics.find(({ severity }) => severity === "error");
@@ -55,7 +57,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
     try {
       if (!(await saveAll())) return;
       const options = { checkpoint_every: every || null, max_failures: limit === "" ? null : Number(limit) };
-      followRun(await call("start_run", { id: ruleId, parameters, windows, ...options }));
+      followRun(await call("start_run", { id: ruleId, parameters, windows, ...around, ...options }));
       close();
     } catch (error) {
       setRefusal(messageOf(error));
@@ -69,7 +71,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
     if (fault) setTimeout(() => goToField(ruleId, fault.shape, fault.field));
   };
   const samples =
-    analysis?.run_kind === "single_case"
+    analysis?.run_kind === "single_case" && (typeOf(rule) === "data_flow" || rule?.samples != null)
       ? ` Its source is abstract, so it runs on its ${plural(listOf(rule?.samples).length, "sample record")}.`
       : "";
 
@@ -81,7 +83,9 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
       onSubmit={start}
       footer={<DialogButtons action="Run" disabled={starting || !limitFits || fault !== undefined} onCancel={close} />}
     >
+      <RunTarget ruleId={ruleId} />
       <ParameterValues ruleId={ruleId} />
+      {typeOf(rule) === "data_flow" && <RunActivities value={around} onChange={setAround} />}
       <div className="labelled">
         <span className="field-label">Checkpoint every</span>
         <DurationInput label="Checkpoint every" text={every} orCountOf="records" onChange={setEvery} />

@@ -1,8 +1,8 @@
 import { type ReactNode, useEffect } from "react";
 import { Calls, useCalls } from "../serving/Calls";
 import { useDocument, useRule } from "../store/document";
-import { titleOf, typeOf } from "../store/rules";
-import { useSession } from "../store/session";
+import { titleOf } from "../store/rules";
+import { isRunnable, useSession } from "../store/session";
 import { Button, EmptyState, Icon, showError } from "../ui";
 import { RunDetail } from "./RunDetail";
 import { formatStart, STATUSES } from "./status";
@@ -24,7 +24,7 @@ export function RunsPane(): ReactNode {
 
   const selected = selectedId === CALLS ? undefined : (runs.find(({ id }) => id === selectedId) ?? runs[0]);
   if (!selected && calls.length === 0) {
-    const start = typeOf(active) === "data_flow" && (
+    const start = isRunnable(active) && (
       <Button small icon="play" onClick={() => useSession.setState({ runDialog: activeId })}>
         Run {titleOf(active)}…
       </Button>

@@ -4,7 +4,7 @@ import { create } from "zustand";
 import { call } from "../api";
 import type { Run } from "../api/generated";
 import { useDocument } from "../store/document";
-import { showBottom, showCounts, useSession } from "../store/session";
+import { placeOf, showBottom, showCounts, useSession } from "../store/session";
 import { showError } from "../ui";
 
 const POLL_MS = 300;
@@ -52,7 +52,7 @@ export function followRun(run: Run): void {
 }
 
 useSession.subscribe((now, before) => {
-  if (now.project?.path === before.project?.path) return;
+  if (placeOf(now) === placeOf(before)) return;
   turn++;
   useRuns.setState({ runs: [], selectedId: null });
 });

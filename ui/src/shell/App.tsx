@@ -13,7 +13,7 @@ import { RunDialog } from "../runs";
 import { useDocument } from "../store/document";
 import { isGraph } from "../store/kinds";
 import { rulesetOf, typeOf } from "../store/rules";
-import { useLocked, useSession } from "../store/session";
+import { placeOf, useLocked, useSession } from "../store/session";
 import { Button, EmptyState, Icon } from "../ui";
 import { Dialogs } from "../ui/dialogs";
 import { Toasts } from "../ui/toast";
@@ -106,7 +106,7 @@ function Workbench(): ReactNode {
 }
 
 function Screen(): ReactNode {
-  const path = useSession((state) => state.project?.path);
+  const path = useSession(placeOf);
   const { startup, failure } = useStartup();
   if (path !== undefined) return <Workbench key={path} />;
   if (startup) return <Welcome startup={startup} />;

@@ -4,7 +4,19 @@ import type { NewRule } from "../project/CreateDialog";
 import { revertRule } from "../project/ruleCommands";
 import { getRule, useDocument, useRule, useUnsaved } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
-import { BUILT_IN, classOf, humanise, nameOf, type Rule, type Rules, rulesetOf, titleOf, typeOf } from "../store/rules";
+import {
+  BUILT_IN,
+  builtInRule,
+  classOf,
+  humanise,
+  managedStores,
+  nameOf,
+  type Rule,
+  type Rules,
+  rulesetOf,
+  titleOf,
+  typeOf,
+} from "../store/rules";
 import { openRule, useSession, type Workspace } from "../store/session";
 import { classes, EmptyState, Icon, IconButton } from "../ui";
 import { groupMenu, ruleMenu, withMenu } from "./ruleMenu";
@@ -122,7 +134,9 @@ export function Explorer(): ReactNode {
   for (const key of Object.values(rules).map(nameKey)) namesakes.set(key, (namesakes.get(key) ?? 0) + 1);
   // They only hold something in a project that makes decisions.
   const listsBuiltIn = search !== "" || Object.values(rules).some((rule) => typeOf(rule) === "strategy");
-  const builtIn = listsBuiltIn ? groupsOf(BUILT_IN, groupBy, search).flatMap(({ ids }) => ids) : [];
+  const builtIn = groupsOf({ ...(listsBuiltIn && BUILT_IN), ...managedStores(rules) }, groupBy, search).flatMap(
+    ({ ids }) => ids,
+  );
   const other = groupBy === "type" ? "class" : "type";
 
   return (
@@ -179,8 +193,8 @@ export function Explorer(): ReactNode {
               {builtIn.map((id) => (
                 <li key={id}>
                   <button type="button" className="rule-row" onClick={() => openRule(id)}>
-                    <Icon name={iconOf(BUILT_IN[id])} size={15} className="muted" />
-                    <span className="truncate">{nameOf(BUILT_IN[id])}</span>
+                    <Icon name={iconOf(builtInRule(id))} size={15} className="muted" />
+                    <span className="truncate">{nameOf(builtInRule(id))}</span>
                   </button>
                 </li>
               ))}

@@ -4,12 +4,14 @@ import logo from "../../../src-tauri/icons/icon.svg";
 import { ActionButton } from "../actions/ActionButton";
 import { type Action, keysOf, menuOf, perform } from "../actions/action";
 import { ACTIONS, MENUS } from "../actions/list";
+import { StandIn } from "../calls/StandIn";
 import { focusCanvas } from "../canvas/view";
 import { EVENTS, STRATEGY } from "../graph/graph";
 import { Serve } from "../serving/Serve";
 import { unsavedIds, useDocument, useRule } from "../store/document";
 import { type Rule, typeOf } from "../store/rules";
 import { isBrowsable, useSession } from "../store/session";
+import { TargetSwitcher } from "../targets/TargetSwitcher";
 import { Icon } from "../ui";
 import { MenuItems } from "../ui/Menu";
 
@@ -50,6 +52,7 @@ export function TopBar(): ReactNode {
             </Menubar.Menu>
           ))}
         </Menubar.Root>
+        <TargetSwitcher />
       </div>
       <button type="button" className="top-bar-search" title={project?.path} onClick={() => perform(ACTIONS.commands)}>
         <Icon name="search" size={14} />
@@ -62,6 +65,7 @@ export function TopBar(): ReactNode {
         </span>
         <ActionButton action={ACTIONS.undo} />
         <ActionButton action={ACTIONS.redo} />
+        <StandIn rule={rule} />
         <Serve />
         <ActionButton action={ACTIONS.save} text="Save" variant="default" />
         <MainButton rule={rule} />

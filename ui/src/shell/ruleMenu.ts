@@ -8,6 +8,7 @@ import { saveRules } from "../project/save";
 import { exportRules } from "../project/transfer";
 import { getRule, unsavedIds, useDocument } from "../store/document";
 import { classOf, nameOf, typeOf } from "../store/rules";
+import { promoteRule } from "../targets/PromoteDialog";
 import { showMenu } from "../ui";
 
 const create = (wanted: NewRule): Action => ({ label: "Create…", icon: "plus", run: () => createRule(wanted) });
@@ -36,7 +37,11 @@ export function ruleMenu(id: string): Action[][] {
       },
       { label: "Revert to saved", icon: "rotate-ccw", enabled: () => stored() && unsaved(), run: () => revertRule(id) },
     ],
-    [ACTIONS.import, { ...ACTIONS.export, run: () => exportRules(id) }],
+    [
+      ACTIONS.import,
+      { ...ACTIONS.export, run: () => exportRules(id) },
+      { ...ACTIONS.promote, enabled: () => true, run: () => promoteRule(id) },
+    ],
     [
       { label: "Duplicate", icon: "copy-plus", enabled: copyable, run: () => duplicateRule(id) },
       { label: "Delete", icon: "trash-2", danger: true, run: () => deleteRule(id) },

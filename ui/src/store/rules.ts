@@ -1,6 +1,6 @@
 /** Reading raw rules, which may be drafts with anything in them. */
 
-import { isObject, type JsonObject, textOf } from "../api/json";
+import { getKey, isObject, type JsonObject, textOf } from "../api/json";
 
 export type Rule = JsonObject;
 export type Rules = Record<string, Rule>;
@@ -12,7 +12,27 @@ export const DEFAULT_RULESET = "Main:01-01-01";
 export const BUILT_IN: Rules = Object.fromEntries(
   ["InteractionHistory", "AdaptiveAnalytics"].map((name) => [`built-in:${name}`, { type: "data_set", name }]),
 );
-export const isBuiltIn = (id: string | undefined): boolean => Object.hasOwn(BUILT_IN, id ?? "");
+const MANAGED_STORE = "managed:data_set:";
+export const managedStoreId = (name: string): string => MANAGED_STORE + name;
+
+/** A built-in data set, or a store that a Call rule manages. Neither is in the document. */
+export function builtInRule(id = ""): Rule | undefined {
+  if (id.startsWith(MANAGED_STORE)) return { type: "data_set", name: id.slice(MANAGED_STORE.length), kind: "store" };
+  return Object.hasOwn(BUILT_IN, id) ? BUILT_IN[id] : undefined;
+}
+export const isBuiltIn = (id: string | undefined): boolean => builtInRule(id) !== undefined;
+
+export function managedStores(rules: Rules): Rules {
+  const names = Object.values(rules)
+    .flatMap(shapesOf)
+    .map(({ manage }) => textOf(getKey(manage, "store")));
+  return Object.fromEntries(
+    names
+      .filter(Boolean)
+      .map(managedStoreId)
+      .map((id) => [id, builtInRule(id) ?? {}]),
+  );
+}
 
 export const typeOf = (rule: Rule | undefined): string => textOf(rule?.type);
 export const nameOf = (rule: Rule | undefined): string => textOf(rule?.name);

@@ -26,7 +26,7 @@ export interface Workspace {
 }
 
 export interface Session extends Workspace {
-  project: { path: string; name: string } | null;
+  project: { path: string; name: string; target: string; targets: string[] } | null;
   palette: Palette;
   /** By rule id, for the rules that have been open. */
   analyses: Record<string, Analysis>;
@@ -72,6 +72,12 @@ export const useSession = create<Session>(() => ({
   ...NO_PROJECT,
   palette: { shapes: [], data_sets: [], rule_types: [], header: null },
 }));
+
+/** Differs for each project and target. */
+export const placeOf = ({ project }: Session): string | undefined =>
+  project ? `${project.target} ${project.path}` : undefined;
+
+export const isRunnable = (rule: Rule | undefined): boolean => ["data_flow", "activity"].includes(typeOf(rule));
 
 const NO_DIAGNOSTICS: Diagnostic[] = [];
 
@@ -122,4 +128,5 @@ export function showCounts(ruleId: string, counts: CountsView[] | undefined): vo
   useSession.setState((state) => ({ counts: { ...state.counts, [ruleId]: counts } }));
 }
 
-export const isBrowsable = (rule: Rule | undefined): boolean => ["data_set", "report"].includes(typeOf(rule));
+export const isBrowsable = (rule: Rule | undefined): boolean =>
+  ["data_set", "report", "case_type"].includes(typeOf(rule));

@@ -5,6 +5,7 @@ import { type Command, call, messageOf, type Params, type Result } from "../api"
 import { parse, stringify } from "../api/json";
 import { touchedIds, useDocument, useRevision } from "./document";
 import type { Rules } from "./rules";
+import { noteSecrets } from "./secrets";
 
 let sent: Rules = {};
 let sending: Promise<void> = Promise.resolve();
@@ -18,8 +19,9 @@ async function sendDrafts(): Promise<void> {
   const { rules } = useDocument.getState();
   const drafts = touchedIds(sent, rules).map((id) => ({ id, rule: rules[id] ?? null }));
   if (drafts.length === 0) return;
-  await call("put_drafts", { drafts });
+  const moved = await call("put_drafts", { drafts });
   sent = rules;
+  noteSecrets(moved, rules);
 }
 
 /** Settles once the backend has every edit made so far. What failed to arrive is sent again the next time. */

@@ -56,6 +56,7 @@ const ICONS: Record<string, lucide.LucideIcon> = {
   "hard-drive": lucide.HardDriveIcon,
   hash: lucide.HashIcon,
   history: lucide.HistoryIcon,
+  inbox: lucide.InboxIcon,
   info: lucide.InfoIcon,
   "key-round": lucide.KeyRoundIcon,
   layers: lucide.LayersIcon,

@@ -17,7 +17,9 @@ use serde_json::Value;
 pub use self::types::*;
 use crate::App;
 use crate::calls::CallView;
+use crate::inbox::Inbox;
 use crate::runs::Run;
+use crate::targets::{MovedSecret, Promotion, TargetSettings};
 
 /// Each line calls the method of [`App`] with that name. A parameter that is an `Option` may be left out.
 macro_rules! commands {
@@ -53,7 +55,7 @@ commands! {
     open_project(path: String) -> ProjectView;
     open_example(name: String) -> ProjectView;
     get_project() -> ProjectView;
-    put_drafts(drafts: Vec<Draft>) -> ();
+    put_drafts(drafts: Vec<Draft>) -> Vec<MovedSecret>;
     save(ids: Vec<String>) -> Vec<RuleEntry>;
     put_workspace(workspace: Value) -> ();
     import(path: Option<String>, text: Option<String>) -> ProjectView;
@@ -79,12 +81,15 @@ commands! {
     describe_model(id: String) -> ModelFile;
 
     preview(id: String, shape: Option<String>, offset: usize, limit: usize, parameters: ParameterTexts, ticket: String,
-        follow: Option<bool>) -> Preview;
+        follow: Option<bool>, subject: Option<String>, live_calls: Option<Vec<String>>) -> Preview;
+    model_reports(id: String) -> Vec<flowloom_engine::ContextReport>;
+    bench(id: String, request: flowloom_engine::BenchRequest, parameters: ParameterTexts, ticket: String)
+        -> flowloom_engine::Bench;
     preview_progress(ticket: String) -> Option<PreviewProgress>;
     cancel_preview(ticket: String) -> ();
     trust(asks: Vec<String>) -> ();
     start_run(id: String, parameters: ParameterTexts, checkpoint_every: Option<String>, max_failures: Option<u64>,
-        windows: Option<Windows>) -> Run;
+        windows: Option<Windows>, before: Option<String>, after: Option<String>) -> Run;
     list_runs(id: Option<String>) -> Vec<Run>;
     get_run(run: u64) -> Run;
     stop_run(run: u64) -> Run;
@@ -95,9 +100,21 @@ commands! {
     run_output(run: u64) -> Table;
     migrate(id: String, confirm: bool) -> Migration;
 
+    switch_target(target: String) -> ProjectView;
+    target_settings(target: String) -> TargetSettings;
+    parameter_values(target: String) -> ParameterTexts;
+    set_parameter_value(target: String, name: String, value: Option<String>) -> TargetSettings;
+    set_secret(target: String, name: String, value: Option<String>) -> TargetSettings;
+    promote(id: String, to: String, confirm: Option<String>) -> Promotion;
+
+    list_cases(id: String, stage: Option<String>, search: String, limit: usize) -> Inbox;
+    get_case(id: String, case: String) -> String;
+    change_case(id: String, seen: String, changes: JsonObject) -> String;
+
     serve_status() -> Serving;
     start_serving(port: Option<u16>) -> Serving;
     stop_serving() -> Serving;
+    stand_in(on: Option<bool>) -> Option<String>;
     try_call(id: String, body: String) -> CallView;
     recent_calls(id: Option<String>) -> Vec<CallView>;
 }

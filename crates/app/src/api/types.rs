@@ -72,6 +72,9 @@ pub struct Example {
 pub struct ProjectView {
     pub path: String,
     pub name: String,
+    /// The target whose rules these are, and all that the project has.
+    pub target: String,
+    pub targets: Vec<String>,
     pub rules: Vec<RuleEntry>,
     /// Open tabs, pane sizes and viewports, as the designer last put them.
     pub workspace: Option<Value>,

@@ -46,16 +46,20 @@ impl Directory {
         Self { folder: folder.into(), runs, database: None, saved, client, known }
     }
 
-    fn database<'a>(slot: &'a mut Option<ProjectDatabase>, folder: &Path) -> Result<&'a mut ProjectDatabase> {
+    pub fn open_database(&mut self) -> Result<&mut ProjectDatabase> {
+        Self::database(&mut self.database, &self.runs)
+    }
+
+    fn database<'a>(slot: &'a mut Option<ProjectDatabase>, runs: &Runs) -> Result<&'a mut ProjectDatabase> {
         Ok(match slot {
             Some(database) => database,
-            closed => closed.insert(ProjectDatabase::open(folder)?),
+            closed => closed.insert(ProjectDatabase::open_target(runs.folder(), runs.target())?),
         })
     }
 
     /// Catches up with what any process has saved, and gives the client's name.
     pub fn refresh(&mut self) -> Result<Arc<str>> {
-        let saved = Self::database(&mut self.database, &self.folder)?.snapshot()?.saved.clone();
+        let saved = Self::database(&mut self.database, &self.runs)?.snapshot()?.saved.clone();
         if !Arc::ptr_eq(&saved, &self.saved) {
             self.known.retain(|(route, name), known| {
                 known.is_current = false;
@@ -66,9 +70,14 @@ impl Directory {
         Ok(self.client.clone())
     }
 
+    /// This deletes the indexes that started flows have on disk.
+    pub fn forget_endpoints(&mut self) {
+        self.known.clear();
+    }
+
     pub fn names(&self) -> BTreeSet<(Route, String)> {
         let route_of = |rule: &Rule| if is_stream(rule) { Route::Streams } else { Route::Rules };
-        let served = self.saved.rules().iter().filter(|rule| is_stream(rule) || rule.rule_type() == "data_flow");
+        let served = self.saved.rules().iter().filter(|rule| is_stream(rule) || matches!(rule.rule_type(), "data_flow" | "activity"));
         served.map(|rule| (route_of(rule), rule.name().into())).collect()
     }
 
@@ -102,7 +111,7 @@ impl Directory {
                     Some(rule) => check(catalog, rule).ok().map(Result::ok),
                     None => Some(None),
                 };
-                let earlier = Self::database(&mut self.database, &self.folder)?.find_in_earlier_rules(look)?.flatten();
+                let earlier = Self::database(&mut self.database, &self.runs)?.find_in_earlier_rules(look)?.flatten();
                 (earlier.ok_or(Problem { status: 422, reason: errors }), true)
             }
         };
@@ -131,7 +140,7 @@ fn is_stream(rule: &Rule) -> bool {
 
 fn rule_at<'a>(catalog: &'a Catalog, route: Route, name: &str) -> Option<&'a Arc<Rule>> {
     match route {
-        Route::Rules => catalog.resolve("data_flow", name, None),
+        Route::Rules => catalog.resolve("data_flow", name, None).or_else(|| catalog.resolve("activity", name, None).or_else(|| catalog.namesakes("activity", name).next())),
         Route::Streams => catalog.resolve("data_set", name, None).filter(|rule| is_stream(rule)),
     }
 }

@@ -50,7 +50,8 @@ impl Endpoint {
             input: InputData::Missing("a call brings its own record"),
             output: Arc::new(|_, _, _| Ok(())),
             late_settings: pinned::late_settings(&self.rules),
+            neighbours: super::neighbours(&shared.runs, shared.trusts_everything.load(Ordering::Relaxed)),
         });
-        Ok(started.insert(Arc::new(Started::new(host, &self.work)?)).clone())
+        Ok(started.insert(Arc::new(Started::new(host, &self.work, &shared.models)?)).clone())
     }
 }

@@ -116,6 +116,9 @@ impl Log {
             *tally.by_status.entry(answer.status()).or_default() += 1;
             tally.by_duration[BUCKETS.partition_point(|bound| *bound < took.as_secs_f64())] += 1;
             tally.seconds += took.as_secs_f64();
+            if !call.logged {
+                return answer;
+            }
             self.recent.truncate(CALLS_KEPT - 1);
             self.recent.push_front(match answer.body.len() > BYTES_KEPT {
                 true => Arc::new(Answer { body: start_of(&answer.body), ..Answer::clone(&answer) }),

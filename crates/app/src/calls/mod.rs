@@ -6,9 +6,11 @@
 mod directory;
 mod endpoint;
 mod log;
+mod neighbours;
 mod openapi;
 mod queue;
 mod started;
+mod targets;
 mod writer;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -27,11 +29,10 @@ use ts_rs::TS;
 
 use self::directory::{Directory, Found};
 pub use self::log::{Answer, CallView};
+pub(crate) use self::neighbours::neighbours;
 use self::queue::Queue;
 use crate::runs::Runs;
 
-/// The only target so far.
-pub const TARGET: &str = "dev";
 /// In bytes.
 pub const MAX_BODY: usize = 16 << 20;
 /// More than there are cores, so that a flow that is indexing a file holds up no other.
@@ -62,6 +63,8 @@ pub struct Call {
     pub name: String,
     pub body: Bytes,
     pub received: Instant,
+    /// Whether it shows among the recent calls.
+    pub logged: bool,
     /// Taken when the call is answered. It is dropped unused only after a fault of our own.
     pub reply: Option<Box<dyn FnOnce(Arc<Answer>) + Send>>,
 }
@@ -112,29 +115,37 @@ type Outcome = Result<Vec<u8>, Problem>;
 pub struct Calls {
     shared: Arc<Shared>,
     threads: Mutex<Vec<JoinHandle<()>>>,
+    /// Those of the other targets that have been called. They share the log.
+    others: Mutex<Vec<Arc<Calls>>>,
 }
 
 struct Shared {
     runs: Runs,
-    trusts_everything: AtomicBool,
+    trusts_everything: Arc<AtomicBool>,
+    models: Arc<flowloom_engine::ModelCache>,
     directory: Mutex<Directory>,
     waiting: Queue<Call>,
     to_write: Queue<writer::Group>,
-    log: Mutex<log::Log>,
+    log: Arc<Mutex<log::Log>>,
 }
 
 impl Calls {
     /// Opens and creates nothing.
     pub(crate) fn new(folder: &Path, runs: Runs) -> Self {
+        Self::sharing(folder, runs, Arc::default(), Arc::default())
+    }
+
+    fn sharing(folder: &Path, runs: Runs, trusts_everything: Arc<AtomicBool>, log: Arc<Mutex<log::Log>>) -> Self {
         let shared = Shared {
+            models: Arc::default(),
             directory: Mutex::new(Directory::new(folder, runs.clone())),
             runs,
-            trusts_everything: false.into(),
+            trusts_everything,
             waiting: Queue::default(),
             to_write: Queue::default(),
-            log: Mutex::default(),
+            log,
         };
-        Self { shared: Arc::new(shared), threads: Mutex::default() }
+        Self { shared: Arc::new(shared), threads: Mutex::default(), others: Mutex::default() }
     }
 
     /// Allows all that the rules ask for, as long as the project is open.
@@ -143,7 +154,11 @@ impl Calls {
     }
 
     /// Returns at once. Calls that are handed in together cost far less than one by one.
-    pub fn submit(&self, calls: Vec<Call>) {
+    pub fn submit(&self, mut calls: Vec<Call>) {
+        self.forward_to_other_targets(&mut calls);
+        if calls.is_empty() {
+            return;
+        }
         let refused = match self.start_threads() {
             Ok(()) => self.shared.waiting.push(calls).err().map(|calls| (calls, overloaded())),
             Err(error) => Some((calls, error.into())),
@@ -166,23 +181,20 @@ impl Calls {
 
     /// The OpenAPI document of all that can be called now.
     pub fn openapi(&self) -> Result<String> {
-        let directory = &self.shared.directory;
-        let (client, names) = {
-            let mut directory = directory.lock();
-            (directory.refresh()?, directory.names())
-        };
-        let found = names.iter().filter_map(|(route, name)| directory.lock().find(*route, name).ok());
-        Ok(openapi::document(&client, found.map(|found| found.endpoint)).to_string())
+        let client = self.shared.directory.lock().refresh()?;
+        Ok(openapi::document(&client, self.endpoints_of_all_targets()?.into_iter()).to_string())
     }
 
     /// Answers the calls that are waiting, commits what was left to the background, and takes no more.
     pub fn shut_down(&self) {
+        self.others.lock().iter().for_each(|other| other.shut_down());
         self.shared.waiting.close();
         let mut threads = std::mem::take(&mut *self.threads.lock());
         let writer = (!threads.is_empty()).then(|| threads.remove(0));
         threads.into_iter().for_each(|worker| _ = worker.join());
         self.shared.to_write.close();
         writer.into_iter().for_each(|writer| _ = writer.join());
+        self.shared.directory.lock().forget_endpoints();
     }
 
     fn start_threads(&self) -> Result<()> {
@@ -192,7 +204,8 @@ impl Calls {
             for number in 0..=workers {
                 let shared = self.shared.clone();
                 let work = move || if number == 0 { writer::work(&shared) } else { shared.work() };
-                threads.push(std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work)?);
+                let name = if number == 0 { "call writer" } else { "call worker" };
+                threads.push(std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(work)?);
             }
         }
         Ok(())
@@ -221,6 +234,10 @@ impl Shared {
                         == (address.0, &address.1, &address.2, &address.3)
                 };
                 let alike = calls.extract_if(.., is_alike).collect();
+                if !calls.is_empty() {
+                    // Another worker can take them, so that a slow flow holds up no other.
+                    calls = self.waiting.push(calls).err().unwrap_or_default();
+                }
                 _ = catch_unwind(AssertUnwindSafe(|| self.serve(alike, &client)));
             }
         }
@@ -251,9 +268,6 @@ impl Shared {
         let client = client.clone()?;
         if *call.client != *client {
             return Err(Problem::new(404, format!("there is no client called {}; this one is {client}", call.client)));
-        }
-        if call.target != TARGET {
-            return Err(Problem::new(404, format!("there is no target called {}, only {TARGET}", call.target)));
         }
         self.directory.lock().find(call.route, &call.name)
     }

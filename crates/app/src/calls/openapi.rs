@@ -6,17 +6,16 @@ use flowloom_model::{JsonObject, Schema, Type};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::TARGET;
 use super::endpoint::{Endpoint, Work};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-pub fn document(client: &str, endpoints: impl Iterator<Item = Arc<Endpoint>>) -> Value {
-    let path_of = |endpoint: &Endpoint| {
+pub fn document(client: &str, endpoints: impl Iterator<Item = (String, Arc<Endpoint>)>) -> Value {
+    let path_of = |target: &str, endpoint: &Endpoint| {
         let [client, name] = [client, endpoint.rule.name()].map(|part| utf8_percent_encode(part, ESCAPED));
-        format!("/{}/{client}/{TARGET}/{name}", endpoint.route.name())
+        format!("/{}/{client}/{target}/{name}", endpoint.route.name())
     };
-    let paths: JsonObject = endpoints.map(|it| (path_of(&it), json!({"post": operation(&it)}))).collect();
+    let paths: JsonObject = endpoints.map(|(target, it)| (path_of(&target, &it), json!({"post": operation(&it)}))).collect();
     let text = json!({"type": "string"});
     let problem = object(json!({"type": text, "title": text, "status": {"type": "integer"}, "detail": text}));
     json!({

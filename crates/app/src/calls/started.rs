@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowloom_datasets::CallHost;
-use flowloom_engine::{Called, Caller, RunOptions, Signature};
+use flowloom_engine::{Called, Caller, ModelCache, RunOptions, Signature};
 use flowloom_model::data_set::WriteOptions;
 use flowloom_model::{Error, Result, SchemaRef};
 use flowloom_records::host::{Access, AccessMode, Host};
@@ -26,16 +26,20 @@ pub struct Started {
 }
 
 enum Running {
-    Flow(Caller, Signature),
+    Flow(Box<Caller>, Signature),
     Stream(Arc<dyn Sink>, SchemaRef),
 }
 
 impl Started {
-    pub fn new(host: CallHost, work: &Work) -> Result<Self> {
+    pub fn new(host: CallHost, work: &Work, models: &Arc<ModelCache>) -> Result<Self> {
         let work = match work {
             Work::Flow(job, signature) => {
-                let options = RunOptions { seed: getrandom::u64().map_err(Error::new)?, ..RunOptions::default() };
-                Running::Flow(job.caller(&host, &options)?, signature.clone())
+                let options = RunOptions {
+                    seed: getrandom::u64().map_err(Error::new)?,
+                    models: models.clone(),
+                    ..RunOptions::default()
+                };
+                Running::Flow(job.caller(&host, &options)?.into(), signature.clone())
             }
             Work::Stream(data_set) => {
                 let schema = data_set.schema.clone().ok_or_else(|| Error::new("the stream has no class"))?;

@@ -4,6 +4,7 @@ mod checking;
 mod pmml;
 mod running;
 mod serving;
+mod targets;
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -76,7 +77,7 @@ impl App {
         // The list is a convenience: a config folder that can't be written must not keep a project shut.
         let _ = config::remember_project(project.folder());
         let mut projects = self.projects.lock();
-        let earlier = projects.iter().position(|earlier| earlier.folder() == project.folder());
+        let earlier = projects.iter().position(|earlier| earlier.folder() == project.folder() && earlier.target() == project.target());
         let project = earlier.map_or_else(|| Arc::new(project), |index| projects.remove(index));
         projects.push(project);
         Ok(view)
@@ -111,8 +112,13 @@ impl App {
         view_of(&*self.project()?)
     }
 
-    pub(crate) fn put_drafts(&self, drafts: Vec<Draft>) -> Result<()> {
-        self.project()?.database().put_drafts(drafts.into_iter().map(|draft| (draft.id, draft.rule)))
+    pub(crate) fn put_drafts(&self, mut drafts: Vec<Draft>) -> Result<Vec<crate::targets::MovedSecret>> {
+        let (project, mut moved) = (self.project()?, Vec::new());
+        for Draft { id, rule } in &mut drafts {
+            moved.extend(rule.as_mut().map(|rule| project.move_secrets(id, rule)).transpose()?.into_iter().flatten());
+        }
+        project.database().put_drafts(drafts.into_iter().map(|draft| (draft.id, draft.rule)))?;
+        Ok(moved)
     }
 
     pub(crate) fn save(&self, ids: Vec<String>) -> Result<Vec<RuleEntry>> {
@@ -201,6 +207,8 @@ fn view_of(project: &Project) -> Result<ProjectView> {
     Ok(ProjectView {
         path: folder.display().to_string(),
         name: crate::project::client_name(&snapshot.working, folder),
+        target: project.target().into(),
+        targets: project.targets()?,
         rules: entries_of(&snapshot),
         workspace: project.database().workspace()?,
     })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowloom_engine::view::{FailureView, Preview, Table};
-use flowloom_engine::{Control, Windows};
+use flowloom_engine::{Bench, BenchRequest, Control, Windows};
 use flowloom_model::{Error, Result};
 use flowloom_records::host::ParameterTexts;
 
@@ -40,15 +40,44 @@ impl App {
         parameters: ParameterTexts,
         ticket: String,
         follow: Option<bool>,
+        subject: Option<String>,
+        live_calls: Option<Vec<String>>,
     ) -> Result<Preview> {
         let project = self.project()?;
         let catalog = &project.snapshot()?.working;
         let rule = rule_with_id(catalog, &id)?;
-        let request = Request { parameters, follow: follow == Some(true), input: Input::Samples, ..Request::default() };
+        let request = Request {
+            parameters,
+            follow: follow == Some(true),
+            subject,
+            live_calls: live_calls.unwrap_or_default(),
+            input: Input::Samples,
+            ..Request::default()
+        };
         let control = self.preview_control(&ticket);
         let preview = project.runs().preview(catalog, rule, shape.as_deref(), request, &control, offset, limit);
         self.previews.lock().retain(|(known, _)| *known != ticket);
         preview
+    }
+
+    pub(crate) fn model_reports(&self, id: String) -> Result<Vec<flowloom_engine::ContextReport>> {
+        self.with_rule(&id, |_, rule| self.project()?.runs().model_reports(rule))
+    }
+
+    /// Its ticket works as a preview's does.
+    pub(crate) fn bench(
+        &self,
+        id: String,
+        events: BenchRequest,
+        parameters: ParameterTexts,
+        ticket: String,
+    ) -> Result<Bench> {
+        let project = self.project()?;
+        let catalog = &project.snapshot()?.working;
+        let (rule, request) = (rule_with_id(catalog, &id)?, Request { parameters, ..Request::default() });
+        let bench = project.runs().bench(catalog, rule, events, &request, &self.preview_control(&ticket));
+        self.previews.lock().retain(|(known, _)| *known != ticket);
+        bench
     }
 
     pub(crate) fn preview_progress(&self, ticket: String) -> Result<Option<PreviewProgress>> {
@@ -68,6 +97,7 @@ impl App {
         self.project()?.runs().allow(&asks)
     }
 
+    #[expect(clippy::too_many_arguments, reason = "they are the parameters of the command")]
     pub(crate) fn start_run(
         &self,
         id: String,
@@ -75,6 +105,8 @@ impl App {
         checkpoint_every: Option<String>,
         max_failures: Option<u64>,
         windows: Option<Windows>,
+        before: Option<String>,
+        after: Option<String>,
     ) -> Result<Run> {
         let project = self.project()?;
         let snapshot = project.snapshot()?;
@@ -86,6 +118,7 @@ impl App {
             checkpoint_every,
             max_failures,
             windows,
+            around: crate::runs::Around { before, after, of: None },
             input: Input::Samples,
             ..Request::default()
         };

@@ -8,7 +8,7 @@ use flowloom_model::{Error, Result, bail};
 use super::App;
 use crate::Project;
 use crate::api::Serving;
-use crate::calls::{Call, CallView, MAX_BODY, Route, TARGET};
+use crate::calls::{Call, CallView, MAX_BODY, Route};
 use crate::project::client_name;
 
 /// The HTTP server behind the Serve switch. The shell brings it, since this crate has no transport.
@@ -19,6 +19,9 @@ pub trait Listener: Send + Sync {
     fn stop(&self) -> Result<()>;
 
     fn listening(&self) -> Option<Listening>;
+
+    /// Turns the examples' stand-in service on or off, or leaves it. Gives its address while it is on.
+    fn stand_in(&self, on: Option<bool>) -> Result<Option<String>>;
 }
 
 #[derive(Clone)]
@@ -51,7 +54,7 @@ impl App {
             token: listening.as_ref().and_then(|listening| listening.token.clone()),
             address: listening.map(|listening| listening.address),
             client: client_name(&project.snapshot()?.saved, project.folder()),
-            target: TARGET.into(),
+            target: project.target().into(),
         })
     }
 
@@ -63,6 +66,10 @@ impl App {
     pub(crate) fn stop_serving(&self) -> Result<Serving> {
         self.listener()?.stop()?;
         self.serve_status()
+    }
+
+    pub(crate) fn stand_in(&self, on: Option<bool>) -> Result<Option<String>> {
+        self.listener()?.stand_in(on)
     }
 
     /// A real call to a saved flow, or a real append to a saved stream.
@@ -77,10 +84,11 @@ impl App {
         project.calls().submit(vec![Call {
             route: if rule.rule_type() == "data_set" { Route::Streams } else { Route::Rules },
             client: client_name(&snapshot.saved, project.folder()),
-            target: TARGET.into(),
+            target: project.target().into(),
             name: rule.name().into(),
             body: body.into(),
             received: Instant::now(),
+            logged: true,
             reply: Some(Box::new(move |answer| _ = reply.send(answer))),
         }]);
         let answer = replied.recv().map_err(|_| Error::new("Flowloom hit a fault of its own during the call"))?;

@@ -29,7 +29,18 @@ impl Runs {
         }
         let checker = Checker::new(catalog);
         let job = checker.job(flow)?;
-        let rules = pinned::rules_of(catalog, &checker, flow);
+        // With nothing to read, the run would replace the flow's files with empty ones.
+        let lacks_input = job.run_kind() == RunKind::SingleCase && flow.rule_type() != "activity" && request.input.is_absent(flow);
+        if lacks_input && job.replaces_a_file() && !matches!(launch, Launch::Reprocess(_)) {
+            let remedy = if matches!(request.input, Input::Samples) { "add sample records" } else { "give --input" };
+            bail!("{} has an abstract source, so it has no records to save; {remedy}", flow.name());
+        }
+        let mut rules = pinned::rules_of(catalog, &checker, flow);
+        for rule in request.around.rules(catalog, &checker)? {
+            if rules.iter().all(|known| known.id != rule.id) {
+                rules.push(rule);
+            }
+        }
         let journal = self.journal_of(Target::open(&self.paths)?, request.trust)?;
         journal.recover()?;
         let (setup, reprocesses) = match launch {
@@ -114,7 +125,8 @@ fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, kind: RunKind,
         options: request.applied_to(RunOptions { seed, ..RunOptions::default() }),
         kind,
         input: request.input.anchored()?,
-        guarantee: pinned::guarantee(flow),
+        around: request.around.clone(),
+        guarantee: pinned::guarantee(flow, kind),
         replaces: unfinished.iter().map(|run| run.id).collect(),
     })
 }
@@ -122,19 +134,20 @@ fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, kind: RunKind,
 /// The rules are today's, since correcting them is often why the records can go on. All else is the first run's.
 fn setup_to_reprocess(journal: &Journal, run: u64, flow: &Rule, request: &Request) -> Result<Setup> {
     let first = journal.target.run(run)?;
-    if first.state != RunState::Completed {
+    let setup = Setup::of(&first)?;
+    if first.state != RunState::Completed && !setup.is_real_time() {
         bail!("run {run} has not completed, so its failed records can't be reprocessed yet");
     }
     if journal.target.failure_count(run)? == 0 {
         bail!("run {run} has no failed records");
     }
-    let setup = Setup::of(&first)?;
     let now = if setup.options.fixed_clock { setup.options.now } else { RunOptions::default().now };
     Ok(Setup {
-        options: request.applied_to(RunOptions { now, ..setup.options }),
+        options: request.applied_to(RunOptions { now, nonce: RunOptions::default().nonce, ..setup.options }),
         kind: if setup.kind == RunKind::RealTime { RunKind::Batch } else { setup.kind },
         input: if matches!(request.input, Input::None) { setup.input } else { request.input.anchored()? },
-        guarantee: pinned::guarantee(flow),
+        around: request.around.clone(),
+        guarantee: pinned::guarantee(flow, RunKind::Batch),
         replaces: Vec::new(),
     })
 }
@@ -147,7 +160,7 @@ pub(super) fn beginning(target: &Target, run: &RunRecord) -> Result<Start> {
         first = target.run(earlier)?;
     }
     Ok(Start::Reprocess {
-        failures: target.failures(failed_run, 0, usize::MAX)?,
-        source_rows: Some(first.progress.read),
+        failures: target.failures_taken_by(run.id)?,
+        source_rows: (!Setup::of(&first)?.is_real_time()).then_some(first.progress.read),
     })
 }

@@ -11,6 +11,7 @@ use flowloom_store::target::{Progress, RunRecord, RunState};
 use parking_lot::Mutex;
 
 use super::admit::beginning;
+use super::around::Side;
 use super::pinned::Setup;
 use super::{Input, Request, Runs};
 
@@ -35,6 +36,11 @@ impl Attempt {
         self.journal.lock().deliver(run)?;
         if self.record.progress.sealed {
             return self.close(self.record.progress.micros);
+        }
+        if !self.record.progress.committed {
+            self.require_leave_for_all()
+                .and_then(|()| self.run_activity(Side::Before))
+                .map_err(|error| self.refused(error))?;
         }
         let micros = || self.record.progress.micros + started.elapsed().as_micros() as u64;
         let measure = |progress: &mut Progress| {
@@ -104,9 +110,15 @@ impl Attempt {
             input: self.input(&journal, saved.is_some())?,
             output,
             late_settings: self.late_settings.clone(),
+            neighbours: crate::calls::neighbours(&self.runs, self.request.trust),
         };
         let host = RunHost::new(around, &self.journal, &self.record, settings, saved.as_deref())?;
-        Ok((host, RunOptions { start, ..self.setup.options.clone() }))
+        let mut options = RunOptions { start, ..self.setup.options.clone() };
+        if self.setup.around.before.is_some() || self.setup.around.after.is_some() {
+            // Some parameters may be for the activities alone.
+            options.parameters.retain(|name, _| self.job.takes(name));
+        }
+        Ok((host, options))
     }
 
     fn input(&self, journal: &Journal, has_checkpoint: bool) -> Result<InputData> {
@@ -134,6 +146,10 @@ impl Attempt {
     }
 
     fn close(&self, micros: u64) -> Result<()> {
+        // The run stays open until this has succeeded, so continuing it tries again.
+        if let Err(error) = self.run_activity(Side::After) {
+            return self.end(RunState::Failed, Some(&error), |_| Ok(()));
+        }
         self.journal.lock().step(CommitStep::Close)?;
         self.end(RunState::Completed, None, |Journal { target, .. }| {
             target.save_progress(self.record.id, &Progress { micros, ..target.run(self.record.id)?.progress })?;

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, SecondsFormat};
 use flowloom_datasets::{Journal, shape_at};
-use flowloom_engine::view::FailureView;
+use flowloom_engine::view::{FailureView, RunKind};
 use flowloom_model::Result;
 use flowloom_store::target::RunState;
 use serde_json::{Map, Value, json};
@@ -103,9 +103,11 @@ impl Runs {
             error,
             guarantee,
             reprocesses: record.reprocesses,
+            log: progress.log.clone(),
             written: progress.written.into_iter().collect(),
             can_continue: record.continuable && !is_alive,
-            can_reprocess: status == RunStatus::CompletedWithFailures && journal.target.reprocessed_by(run)?.is_none(),
+            can_reprocess: (status == RunStatus::CompletedWithFailures || kind == RunKind::RealTime)
+                && !journal.target.untaken_failures(run)?.is_empty(),
         })
     }
 }

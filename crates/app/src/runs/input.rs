@@ -20,6 +20,11 @@ impl Input {
         })
     }
 
+    /// Whether no records are given at all. An empty file is an input.
+    pub(super) fn is_absent(&self, flow: &Rule) -> bool {
+        matches!(self, Self::None) || (matches!(self, Self::Samples) && samples(flow).next().is_none())
+    }
+
     pub(super) fn may_need_a_copy(&self) -> bool {
         matches!(self, Self::Stdin) || matches!(self, Self::File(path) if !path.is_file())
     }
@@ -49,10 +54,14 @@ impl Input {
 
     fn open_lasting(&self, flow: &Rule) -> InputData {
         match self {
+            // Without input, an activity runs once, on an empty record.
+            Self::None if flow.rule_type() == "activity" => InputData::Text((*b"{}\n").into()),
+            Self::Samples if flow.body.get(SAMPLES_KEY).and_then(Value::as_array).is_none_or(Vec::is_empty) => {
+                Self::None.open_lasting(flow)
+            }
             Self::None => InputData::Text([].into()),
             Self::Samples => {
-                let samples = flow.body.get(SAMPLES_KEY).and_then(Value::as_array).into_iter().flatten();
-                InputData::Text(samples.flat_map(|sample| format!("{sample}\n").into_bytes()).collect())
+                InputData::Text(samples(flow).flat_map(|sample| format!("{sample}\n").into_bytes()).collect())
             }
             Self::File(path) if path.is_file() => InputData::File(path.clone()),
             Self::File(_) | Self::Stdin => {
@@ -60,4 +69,8 @@ impl Input {
             }
         }
     }
+}
+
+fn samples(flow: &Rule) -> impl Iterator<Item = &Value> {
+    flow.body.get(SAMPLES_KEY).and_then(Value::as_array).into_iter().flatten()
 }

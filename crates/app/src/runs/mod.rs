@@ -1,6 +1,7 @@
 //! Runs, previews and their history, for the command line and the designer alike.
 
 mod admit;
+mod around;
 mod attempt;
 mod background;
 mod history;
@@ -14,29 +15,49 @@ mod view;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use around::Around;
 pub use flowloom_datasets::{CommitStep, StepWatcher};
 use flowloom_datasets::{Journal, Receiver, Trust};
 use flowloom_engine::Control;
+use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_model::{Catalog, Error, Result, Rule};
 use flowloom_store::target::{Target, TargetPaths};
 pub(crate) use history::instant;
 pub use request::{Input, Launch, Output, Request};
 pub use view::{Run, RunStatus};
 
-/// The runs of one project.
+/// The runs of one target of a project.
 #[derive(Clone)]
 pub struct Runs {
     project: Arc<Path>,
+    target: Arc<str>,
     paths: TargetPaths,
     background: Arc<background::Background>,
     watcher: Option<StepWatcher>,
+    /// How many calls from one target to another have led here.
+    pub(crate) hops: u8,
 }
 
 impl Runs {
     /// Opens and creates nothing.
     pub fn new(project_folder: &Path) -> Result<Self> {
         let project: Arc<Path> = Trust::new(project_folder, false)?.project().into();
-        Ok(Self { paths: TargetPaths::dev(&project), project, background: Arc::default(), watcher: None })
+        let (target, paths) = (DEFAULT_TARGET.into(), TargetPaths::dev(&project));
+        Ok(Self { target, paths, project, background: Arc::default(), watcher: None, hops: 0 })
+    }
+
+    /// The runs of another target of the project.
+    pub fn at(&self, target: &str) -> Self {
+        let paths = TargetPaths::of(&self.project, target);
+        Self { target: target.into(), paths, background: Arc::default(), ..self.clone() }
+    }
+
+    pub fn target(&self) -> &str {
+        &self.target
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.project
     }
 
     /// Has `watcher` called before each step of a commit.
@@ -81,7 +102,7 @@ impl Runs {
     }
 
     pub(crate) fn trust(&self, everything: bool) -> Result<Trust> {
-        Trust::new(&self.project, everything)
+        Ok(Trust::new(&self.project, everything)?.for_target(&self.target))
     }
 
     fn journal_of(&self, target: Target, trust: bool) -> Result<Journal> {

@@ -17,6 +17,8 @@ pub struct Setup {
     #[serde(default)]
     pub kind: RunKind,
     pub input: Input,
+    #[serde(default)]
+    pub around: super::Around,
     pub guarantee: String,
     /// The unfinished runs that this one starts over. They can be continued until it has got going.
     pub replaces: Vec<u64>,
@@ -65,6 +67,7 @@ impl Setup {
             checkpoint_every: self.options.checkpoint_every,
             windows: Some(self.options.windows),
             input: self.input.clone(),
+            around: super::Around { of: None, ..self.around.clone() },
             ..Request::default()
         }
     }
@@ -74,6 +77,7 @@ impl Setup {
 pub fn rules_of(catalog: &Catalog, checker: &Checker, flow: &Arc<Rule>) -> Vec<Arc<Rule>> {
     let mut rules = checker.uses(flow);
     rules.extend(catalog.rules().iter().filter(|rule| rule.rule_type() == "project").cloned());
+    rules.extend(catalog.placement().cloned());
     rules.sort_by(|a, b| a.id.cmp(&b.id));
     rules.dedup_by(|a, b| a.id == b.id);
     rules
@@ -96,21 +100,35 @@ pub fn late_settings(rules: &[Arc<Rule>]) -> Vec<String> {
     let holders = rules.iter().flat_map(|rule| shapes(rule).chain([&rule.body]));
     let settings = holders.flatten().filter(|(key, _)| !["label", "description", "text"].contains(&key.as_str()));
     let texts = settings.filter_map(|(_, value)| value.as_str());
-    texts.filter(|text| text.starts_with("${env.") && text.ends_with('}')).map(Into::into).collect()
+    texts
+        .filter(|text| (text.starts_with("${env.") || text.starts_with("${secret.")) && text.ends_with('}'))
+        .map(Into::into)
+        .collect()
 }
 
 pub fn shapes(rule: &Rule) -> impl Iterator<Item = &JsonObject> {
     rule.body.get("shapes").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_object)
 }
 
-pub fn guarantee(flow: &Rule) -> String {
+pub fn guarantee(flow: &Rule, kind: RunKind) -> String {
     let destinations = || shapes(flow).filter(|shape| shape.get("kind").is_some_and(|kind| kind == "destination"));
-    let saves =
-        |shape: &JsonObject| ["data_set", "data_flow"].iter().any(|key| shape.get(*key).is_some_and(Value::is_string));
-    match (destinations().any(saves), destinations().all(saves)) {
+    let saves = |shape: &JsonObject| {
+        ["data_set", "data_flow", "activity", "case"].iter().any(|key| shape.get(*key).is_some_and(Value::is_string))
+    };
+    let promise = match (destinations().any(saves), destinations().all(saves)) {
         (true, true) => "Exactly once: after a stop or a crash, continuing saves each record once.",
         (true, false) => "Exactly once into data sets. After a crash, continuing may show some output records again.",
         (false, _) => "At least once: after a crash, continuing may show some output records again.",
+    };
+    let leaves = |shape: &JsonObject| {
+        shape.get("url").is_some_and(Value::is_string)
+            || (shape.get("kind").is_some_and(|kind| kind == "call_rule")
+                && shape.get("target").is_some_and(|target| target != "${DDE_Target}"))
+    };
+    let calls = if shapes(flow).any(leaves) { " Calls to a service or another target are at least once." } else { "" };
+    let promise = format!("{promise}{calls}");
+    match kind {
+        RunKind::RealTime => format!("{promise} It refuses if a stream's retention has dropped unread records."),
+        RunKind::Batch | RunKind::SingleCase => promise,
     }
-    .into()
 }

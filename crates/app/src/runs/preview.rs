@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flowloom_datasets::{Clock, InputData, ReadHost, Receiver, Surroundings};
 use flowloom_engine::view::{FailureView, Preview};
-use flowloom_engine::{Checker, Control, End, RunKind, RunOptions};
+use flowloom_engine::{Bench, BenchRequest, Checker, Control, End, RunKind, RunOptions};
 use flowloom_model::data_set::{DataSet, FileSettings, Storage};
 use flowloom_model::fields::Template;
 use flowloom_model::{Catalog, Result, Rule};
@@ -30,15 +30,46 @@ impl Runs {
         if let Some(trial) = checker.trial(rule, shape)? {
             return self.preview(&trial.catalog, &trial.user, Some(&trial.shape), request, control, offset, limit);
         }
-        let job = shape.map_or_else(|| checker.job(rule), |shape| checker.preview_job(rule, shape))?;
+        let (job, sampled) = match shape {
+            Some(shape) if rule.rule_type() == "strategy" => {
+                let are_given = matches!(request.input, super::Input::File(_) | super::Input::Stdin);
+                checker.strategy_preview(
+                    rule,
+                    shape,
+                    flowloom_engine::Customers { subject: request.subject.as_deref(), are_given },
+                )?
+            }
+            Some(shape) => (checker.preview_job(rule, shape)?, rule.clone()),
+            None => (checker.job(rule)?, rule.clone()),
+        };
         let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
         let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
-        let host = self.read_host(&request, request.input.open(rule, &copy)?, Arc::new(|_, _, _| Ok(())))?;
+        let host = self.read_host(&request, request.input.open(&sampled, &copy)?, Arc::new(|_, _, _| Ok(())))?;
         let options = request.applied_to(RunOptions::default());
         match request.follow && job.run_kind() == RunKind::RealTime {
             true => job.follow(&host, &options, control, limit),
             false => job.preview(&host, &options, control, offset, limit),
         }
+    }
+
+    /// What each model of an adaptive model rule has learned.
+    pub fn model_reports(&self, rule: &Rule) -> Result<Vec<flowloom_engine::ContextReport>> {
+        let target = flowloom_store::target::Target::open_existing(&self.paths)?;
+        target.map_or(Ok(Vec::new()), |target| flowloom_engine::model_reports(rule, &target))
+    }
+
+    /// Follows some events through an event strategy.
+    pub fn bench(
+        &self,
+        catalog: &Catalog,
+        rule: &Arc<Rule>,
+        events: BenchRequest,
+        request: &Request,
+        control: &Control,
+    ) -> Result<Bench> {
+        let host =
+            || self.read_host(request, InputData::Missing("the bench takes no input"), Arc::new(|_, _, _| Ok(())));
+        Checker::new(catalog).bench(rule, events, host, &request.applied_to(RunOptions::default()), control)
     }
 
     /// Streams all the records of a data set or a report, and gives those that could not be read.
@@ -66,10 +97,12 @@ impl Runs {
         let data_set = Arc::new(DataSet { rule_id, name, schema: None, keys: Vec::new(), storage });
         let access = Access { place: String::new(), data_set, parameters: Arc::default(), mode: AccessMode::Scan };
         let input = InputData::Missing("reading a file takes no input");
-        self.read_host(&Request::default(), input, Arc::new(|_, _, _| Ok(())))?.read_file(&access, most_bytes)
+        let host = self.read_host(&Request::default(), input, Arc::new(|_, _, _| Ok(())))?;
+        host.prepare(std::slice::from_ref(&access))?;
+        host.read_file(&access, most_bytes)
     }
 
-    fn read_host(&self, request: &Request, input: InputData, output: Receiver) -> Result<ReadHost> {
+    pub(super) fn read_host(&self, request: &Request, input: InputData, output: Receiver) -> Result<ReadHost> {
         Ok(ReadHost::new(Surroundings {
             trust: self.trust(request.trust)?,
             paths: self.paths.clone(),
@@ -77,6 +110,7 @@ impl Runs {
             input,
             output,
             late_settings: Vec::new(),
+            neighbours: crate::calls::neighbours(self, request.trust),
         }))
     }
 }

@@ -25,7 +25,12 @@ pub struct Request {
     pub windows: Option<Windows>,
     /// A preview of a stream goes on until it is stopped.
     pub follow: bool,
+    /// The shapes that make their calls in a preview.
+    pub live_calls: Vec<String>,
+    /// A preview of a strategy decides only for the customer with this subject id.
+    pub subject: Option<String>,
     pub input: Input,
+    pub around: super::Around,
     /// Allows all that the rules ask for, this once.
     pub trust: bool,
 }
@@ -37,6 +42,7 @@ impl Request {
             now: self.now.unwrap_or(options.now),
             fixed_clock: options.fixed_clock || self.now.is_some(),
             until_idle: self.until_idle,
+            live_calls: self.live_calls.clone(),
             windows: self.windows.unwrap_or(options.windows),
             seed: self.seed.unwrap_or(options.seed),
             batch_size: self.batch_size.or(options.batch_size),

@@ -47,6 +47,8 @@ pub struct Run {
     pub reprocesses: Option<u64>,
     /// The files that it has published and the data sets that it has saved to.
     pub written: Vec<String>,
+    /// The latest lines that its activities have logged.
+    pub log: Vec<String>,
     pub can_continue: bool,
     pub can_reprocess: bool,
 }

@@ -1,6 +1,5 @@
 //! `add`: a class and a data set from a file.
 
-use flowloom_app::Project;
 use flowloom_app::add::FileChoice;
 use flowloom_app::api::Description;
 use flowloom_model::{JsonObject, Result, bail};
@@ -14,7 +13,7 @@ pub fn add(context: &Context, args: &args::Add) -> Result<Exit> {
     if !args.file.is_file() {
         bail!("there is no file {}", args.file.display());
     }
-    let project = Project::create(context.folder)?;
+    let project = context.project_to_fill()?;
     let catalog = &project.snapshot()?.saved;
     let mut settings: JsonObject = serde_json::from_value(serde_json::to_value(&args.settings)?)?;
     settings.retain(|_, value| !value.is_null());

@@ -4,7 +4,7 @@ use std::path::{Path, is_separator};
 
 use flowloom_app::project::rules_named;
 use flowloom_app::transfer::{self, Export};
-use flowloom_app::{Imported, Project};
+use flowloom_app::Imported;
 use flowloom_engine::Checker;
 use flowloom_model::Result;
 
@@ -16,7 +16,7 @@ pub fn import(context: &Context, path: &Path) -> Result<Exit> {
     // Read first, so that a refused file creates no project.
     let rules = transfer::read(path)?;
     let total = counted(rules.len() as u64, "rule");
-    let project = Project::create(context.folder)?;
+    let project = context.project_to_fill()?;
     let Imported { added, replaced, unchanged, replaced_drafts } = project.import(rules)?;
     say!("Imported {total}: {added} new, {replaced} replaced, {unchanged} unchanged.");
     say_replaced(&replaced_drafts);

@@ -1,6 +1,5 @@
 //! `runs`: what earlier runs did.
 
-use flowloom_app::Project;
 use flowloom_app::project::rule_named;
 use flowloom_model::Result;
 use serde_json::{Value, json};
@@ -9,11 +8,11 @@ use super::{Context, Exit};
 use crate::output;
 
 pub fn runs(context: &Context, flow: Option<&str>) -> Result<Exit> {
-    let project = Project::open(context.folder)?;
+    let project = context.project()?;
     let runs = project.runs().list(flow)?;
     // A deleted flow keeps its history, so a name is wrong only when it has none.
     if let Some(name) = flow.filter(|_| runs.is_empty()) {
-        rule_named(&project.snapshot()?.saved, name, &["data_flow"])?;
+        rule_named(&project.snapshot()?.saved, name, &["data_flow", "activity"])?;
     }
     let records = runs.into_iter().map(|run| {
         json!({
@@ -27,7 +26,7 @@ pub fn runs(context: &Context, flow: Option<&str>) -> Result<Exit> {
 }
 
 pub fn failures(context: &Context, run: u64) -> Result<Exit> {
-    let project = Project::open(context.folder)?;
+    let project = context.project()?;
     let count = project.runs().get(run)?.failed as usize;
     let records = project.runs().failures(run, 0, count)?.into_iter().map(|failure| {
         let record: Value = serde_json::from_str(&failure.record)?;

@@ -6,6 +6,7 @@ pub mod definitions;
 pub mod history;
 pub mod records;
 pub mod run;
+pub mod targets;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -30,13 +31,24 @@ pub enum Exit {
 
 pub struct Context<'a> {
     pub folder: &'a Path,
+    pub target: &'a str,
     pub trust: bool,
 }
 
 impl Context<'_> {
+    fn project(&self) -> Result<Project> {
+        Project::open(self.folder)?.at(self.target)
+    }
+
+    /// For a command that adds rules, and so creates the project and the target if need be.
+    fn project_to_fill(&self) -> Result<Project> {
+        flowloom_model::placement::require_target_name(self.target)?;
+        Project::create(self.folder)?.at_any(self.target)
+    }
+
     /// The project, which must exist, and its saved rules.
     fn open(&self) -> Result<(Project, Arc<Catalog>)> {
-        let project = Project::open(self.folder)?;
+        let project = self.project()?;
         let snapshot = project.snapshot()?;
         let unsaved = snapshot.entries.values().filter(|entry| entry.is_unsaved()).count();
         if unsaved > 0 {
@@ -48,7 +60,8 @@ impl Context<'_> {
 
 fn say_failures(first: &[FailureView], total: u64) {
     for failure in first.iter().take(FAILURES_SHOWN) {
-        say!("a record failed at {}: {}", failure.shape, failure.message);
+        let place = if failure.shape.is_empty() { String::new() } else { format!(" at {}", failure.shape) };
+        say!("a record failed{place}: {}", failure.message);
     }
     if total > FAILURES_SHOWN as u64 {
         say!("and {} more", total - FAILURES_SHOWN as u64);

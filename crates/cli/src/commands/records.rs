@@ -15,8 +15,9 @@ use crate::{args, say};
 
 pub fn preview(context: &Context, args: args::Preview) -> Result<Exit> {
     let (project, catalog) = context.open()?;
-    let flow = rule_named(&catalog, &args.flow, &["data_flow"])?;
-    let request = args.evaluation.request(args.input.unwrap_or(Input::Samples), context.trust);
+    let flow = rule_named(&catalog, &args.flow, &["data_flow", "strategy"])?;
+    let mut request = args.evaluation.request(args.input.unwrap_or(Input::Samples), context.trust);
+    request.subject = args.subject;
     let control = Control::default();
     let read = || project.runs().preview(&catalog, &flow, Some(&args.shape), request, &control, 0, args.limit);
     let failed = print(with_progress(&args.flow, &control, read)?)?;
@@ -26,7 +27,7 @@ pub fn preview(context: &Context, args: args::Preview) -> Result<Exit> {
 
 pub fn browse(context: &Context, args: &args::Browse) -> Result<Exit> {
     let (project, catalog) = context.open()?;
-    let rule = rule_named(&catalog, &args.data_set, &["data_set", "report"])?;
+    let rule = rule_named(&catalog, &args.data_set, &["data_set", "report", "case_type"])?;
     let request = args.evaluation.request(Input::None, context.trust);
     let control = Arc::<Control>::default();
     let failed = with_progress(&args.data_set, &control, || match args.limit {
@@ -49,7 +50,7 @@ fn print(preview: Preview) -> Result<Vec<FailureView>> {
 
 pub fn migrate(context: &Context, data_set: &str, yes: bool) -> Result<Exit> {
     let (project, catalog) = context.open()?;
-    let (checker, rule) = (Checker::new(&catalog), rule_named(&catalog, data_set, &["data_set"])?);
+    let (checker, rule) = (Checker::new(&catalog), rule_named(&catalog, data_set, &["data_set", "case_type"])?);
     let changes = project.runs().migrate(&checker, &rule, false)?;
     if changes.is_empty() {
         say!("The stored data of {data_set} fits its class already.");

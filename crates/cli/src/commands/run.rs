@@ -23,7 +23,7 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
     };
     let windows = args.flush_windows.then_some(Windows::Flush).or(args.discard_windows.then_some(Windows::Discard));
     let request = args.options.request(args.input.unwrap_or_default(), context.trust);
-    let request = Request { until_idle: args.until_idle, windows, ..request };
+    let request = Request { around: flowloom_app::runs::Around { before: args.before, after: args.after, of: None }, until_idle: args.until_idle, windows, ..request };
     reported(context, &args.options, |project, catalog| execute(project, catalog, &args.flow, launch, request))
 }
 
@@ -59,7 +59,7 @@ fn reported(
 }
 
 fn execute(project: &Project, catalog: &Catalog, name: &str, launch: Launch, request: Request) -> Result<Run> {
-    let flow = rule_named(catalog, name, &["data_flow"])?;
+    let flow = rule_named(catalog, name, &["data_flow", "activity"])?;
     let checker = Checker::new(catalog);
     let rules = with_all_used(&checker, std::slice::from_ref(&flow));
     // A continued run has its own copy of the rules, which may differ from today's.

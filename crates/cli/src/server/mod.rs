@@ -11,11 +11,10 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY}
 use axum::http::{Method, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use flowloom_app::calls::TARGET;
 use flowloom_app::project::client_name;
 use flowloom_app::{App, Listener, Listening, Project, Shell};
 use flowloom_model::{Error, Result, bail, definition};
-use flowloom_server::{Designer, Port, Token, problem};
+use flowloom_server::{Designer, Port, StandIn, Token, problem};
 use rust_embed::Embed;
 
 use crate::commands::Exit;
@@ -30,13 +29,25 @@ const MAX_BODY: usize = 2 * definition::MAX_BYTES;
 #[folder = "../../ui/dist"]
 struct Pages;
 
+/// `demo-server`, until it is interrupted.
+pub fn stand_in(port: u16) -> Result<Exit> {
+    let stand_in = StandIn::start(port)?;
+    let (interrupt, interrupted) = mpsc::channel();
+    terminal::on_interrupt(move || _ = interrupt.send(()))?;
+    say!("The stand-in service has GET /customers/1 and POST /orders. Stop it with Ctrl+C.");
+    output::print(format!("{}\n", stand_in.url))?;
+    _ = interrupted.recv();
+    Ok(Exit::Fine)
+}
+
 /// Without a project here or named, the designer starts as the desktop app does, and what it opens is served.
-pub fn serve(folder: Option<&Path>, trust: bool, args: args::Serve) -> Result<Exit> {
+pub fn serve(folder: Option<&Path>, target: &str, trust: bool, args: args::Serve) -> Result<Exit> {
     let port = Port::open((args.host, args.port).into());
     let port = port.map_err(|error| Error::new(format!("{error}; try another --port")))?;
     let app = Arc::new(App::new(Shell::Browser));
     if let Some(folder) = folder.or(Some(Path::new(".")).filter(|here| Project::exists(here))) {
         app.start_in(folder)?;
+        app.switch_target(target.into())?;
     }
     let project = app.project().ok();
     project.iter().filter(|_| trust).for_each(|project| project.calls().trust_everything());
@@ -57,7 +68,7 @@ pub fn serve(folder: Option<&Path>, trust: bool, args: args::Serve) -> Result<Ex
     if let Some(project) = project {
         let client = client_name(&project.snapshot()?.saved, project.folder());
         say!(
-            "Flows answer at POST /rules/{client}/{TARGET}/FLOW, and streams at POST /streams/{client}/{TARGET}/NAME."
+            "Flows answer at POST /rules/{client}/{target}/FLOW, and streams at POST /streams/{client}/{target}/NAME."
         );
     }
     if !args.host.is_loopback() {
@@ -79,6 +90,10 @@ impl Listener for AlwaysOn {
 
     fn stop(&self) -> Result<()> {
         bail!("this server also shows the designer, so only ending flowloom serve stops it")
+    }
+
+    fn stand_in(&self, on: Option<bool>) -> Result<Option<String>> {
+        StandIn::switch(on)
     }
 
     fn listening(&self) -> Option<Listening> {

@@ -119,3 +119,63 @@ fn stored_data_follows_a_new_version_and_needs_migrating_when_it_no_longer_fits(
     project.ok(&["check"]);
     assert_eq!(project.records(&["browse", "Out"]), [json!({"ID": 1, "N": "5"})]);
 }
+
+#[test]
+fn counting_loses_no_update_among_the_records_that_one_record_becomes() {
+    let side = |id: &str, data_set: &str| json!({"id": id, "kind": "source", "data_set": data_set});
+    let count = |from: serde_json::Value| {
+        vec![
+            side("old", "Counts"),
+            json!({"id": "read", "kind": "merge", "from": from, "secondary": "old", "on": {".ID": ".ID"},
+                "set": {".Old": "Secondary.N"}}),
+            json!({"id": "add", "kind": "set", "from": "read", "set": {".N": "coalesce(.Old, 0) + 1"}}),
+            save("add", "Counts"),
+        ]
+    };
+    let with_itself =
+        |kind: &str| json!({"id": "many", "kind": kind, "from": "in", "secondary": "all", "on": {".ID": ".ID"}});
+    let embed = with(with_itself("compose"), json!({"into": ".Items"}));
+    let each = json!({"id": "each", "kind": "convert", "from": "many", "to": "Item", "embedded": ".Items"});
+    let call = json!({"id": "call", "kind": "sub_flow", "from": "many", "rule": "Count", "list": ".Items"});
+    let out = |from: &str| json!({"id": "out", "kind": "destination", "from": from});
+    let callee = [vec![json!({"id": "in", "kind": "source"}), out("add")], count(json!("in"))].concat();
+    let copy = json!({"id": "copy", "kind": "filter", "from": "in", "condition": "true"});
+    let flows = [
+        ([vec![side("all", "In"), with_itself("merge")], count(json!("many"))].concat(), [(1, 9), (2, 1)]),
+        ([vec![side("all", "In"), embed.clone(), each], count(json!("each"))].concat(), [(1, 9), (2, 1)]),
+        (vec![side("all", "In"), embed, call, out("call")], [(1, 9), (2, 1)]),
+        ([vec![copy], count(json!(["in", "copy"]))].concat(), [(1, 6), (2, 2)]),
+    ];
+    for (shapes, counts) in flows {
+        let project = Project::with_rules(rules(json!({"Counts": {"kind": "store", "keys": ["ID"]}}), shapes.into()));
+        project.import(json!([{"type": "data_flow", "name": "Count", "class": "Item", "shapes": callee}])).succeeds();
+        project.write("in.csv", csv([(1, 0), (2, 0), (1, 0), (1, 0)]));
+        project.ok(&["run", "F"]);
+        assert_eq!(items(&project, "Counts"), counts);
+    }
+}
+
+#[test]
+fn a_run_without_its_input_empties_no_file() {
+    let mut rules = rules(json!({"Out": file("out.csv")}), json!([save("in", "Out")]));
+    rules[1]["shapes"][0] = json!({"id": "in", "kind": "source"});
+    let project = Project::with_rules(rules);
+    project.write("out.csv", csv([(1, 1)]));
+    project.call(&["run", "F"]).exits(1, "--input");
+    assert_eq!(items(&project, "Out"), [(1, 1)]);
+}
+
+#[test]
+fn a_keyed_secondary_is_numbered_as_a_whole() {
+    let shapes = json!([{"id": "side", "kind": "source", "data_set": "Table"},
+        {"id": "number", "kind": "set", "from": "side", "set": {".N": "row_number()"}},
+        {"id": "merge", "kind": "merge", "from": "in", "secondary": "number", "on": {".ID": ".ID"}, "precedence": "secondary"},
+        {"id": "out", "kind": "destination", "from": "merge"}]);
+    let data_sets = json!({"Table": {"kind": "table", "keys": ["ID"]}});
+    let project = Project::with_rules(rules(data_sets.clone(), json!([save("in", "Table")])));
+    project.write("in.csv", csv([(10, 0), (20, 0), (30, 0)]));
+    project.ok(&["run", "F"]);
+    project.import(rules(data_sets, shapes)).succeeds();
+    project.write("in.csv", csv([(30, 0)]));
+    assert_eq!(project.records(&["run", "F"]), [json!({"ID": 30, "N": 3})]);
+}

@@ -87,7 +87,13 @@ fn every_example_opens_as_a_fresh_copy_with_no_marker_and_runs() {
         ("headless-decisioning", "InteractionHistory"),
         ("sales-report", "BestSellers"),
     ];
-    assert_eq!(examples.as_array().unwrap().len(), results.len());
+    // These run where the stand-in service is tested.
+    let calling = ["cache-load", "unreliable-post"];
+    assert_eq!(examples.as_array().unwrap().len(), results.len() + calling.len());
+    for name in calling {
+        server.call("open_example", json!({"name": name}));
+        assert_eq!(server.call("problems", json!({})), json!([]), "{name}");
+    }
     for (name, result) in results {
         let first = server.call("open_example", json!({"name": name}));
         let opened = server.call("open_example", json!({"name": name}));

@@ -48,7 +48,7 @@ impl Committer {
         let committed = outside.and_then(|()| {
             let target = match &mut self.target {
                 Some(target) => target,
-                closed => closed.insert(Target::open(&self.paths)?),
+                closed => closed.insert(Target::open(&self.paths)?.with_large_cache()?),
             };
             target.commit(|| hosts.iter().try_for_each(|host| host.write_inside(target)))
         });

@@ -30,7 +30,7 @@ impl Inputs {
 
     /// Paths are located anew, since a pattern may match other files by now, and a link lead elsewhere.
     pub fn have_changed(&self, around: &Surroundings) -> bool {
-        let stamp = |access| self.stamp(around, &locate(&around.trust, access)?);
+        let stamp = |access| self.stamp(around, &locate(&around.trust, access, &[])?);
         self.scans.iter().zip(&self.stamps).any(|(access, before)| stamp(access) != Ok(*before))
     }
 

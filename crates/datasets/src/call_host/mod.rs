@@ -12,6 +12,7 @@ use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Result, SchemaRef, bail};
 use flowloom_records::host::{Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
 use flowloom_records::models::{Lessons, ModelReader};
+use flowloom_records::outside::Outside;
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_records::{Batch, Turn};
 use parking_lot::Mutex;
@@ -163,6 +164,10 @@ impl Host for CallHost {
         sink.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
     }
 
+    fn log(&self, activity: &str, text: &str) {
+        self.read.log(activity, text);
+    }
+
     fn open_models(&self) -> Result<Box<dyn ModelReader + Send>> {
         self.read.open_models()
     }
@@ -170,6 +175,10 @@ impl Host for CallHost {
     fn learn_at_commits(&self, _: &str, lessons: Arc<dyn Lessons>) -> Result<()> {
         self.lessons.lock().push(lessons);
         Ok(())
+    }
+
+    fn outside(&self) -> Result<&dyn Outside> {
+        Ok(&self.read)
     }
 
     fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {

@@ -94,6 +94,8 @@ impl RunHost<'_> {
         (self.settings.measure)(&mut progress);
         journal.step(CommitStep::SyncFiles)?;
         let (publications, saved) = self.sync_files(journal, occasion, &mut progress)?;
+        progress.log.extend(self.read.logged.lock().drain(..));
+        progress.log.drain(..progress.log.len().saturating_sub(crate::read_host::LOG_LINES));
         progress.committed = true;
         progress.sealed = matches!(occasion, Occasion::Completion);
         let failures = self.take_failures();
@@ -199,9 +201,9 @@ impl RunHost<'_> {
     }
 }
 
-/// A file's path for the run's history, which holds no environment variable's value.
+/// A file's path for the run's history, which holds no value of an environment variable or a secret.
 fn shown(journal: &Journal, path: &std::path::Path, settings: &FileSettings) -> String {
-    if settings.path.contains("${env.") {
+    if settings.path.contains("${env.") || settings.path.contains("${secret.") {
         settings.path.0.clone()
     } else {
         journal.portable(path).display().to_string()

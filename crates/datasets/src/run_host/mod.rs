@@ -11,15 +11,16 @@ use std::time::Instant;
 
 use flowloom_model::data_set::Interval;
 use flowloom_model::{Error, Result, SchemaRef};
+use flowloom_records::cut::Cut;
 use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
 use flowloom_records::models::{Lessons, ModelReader, StoredModel};
+use flowloom_records::outside::Outside;
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_store::target::{Progress, RunRecord};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::learning::teach;
-use crate::cut::Cut;
 use crate::file_sinks::{Folder, WholeFile};
 use crate::table_io::Snapshot;
 use crate::tables::Tables;
@@ -160,6 +161,10 @@ impl Host for RunHost<'_> {
         sink.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
     }
 
+    fn log(&self, activity: &str, text: &str) {
+        self.read.log(activity, text);
+    }
+
     fn open_models(&self) -> Result<Box<dyn ModelReader + Send>> {
         self.read.open_models()
     }
@@ -171,6 +176,10 @@ impl Host for RunHost<'_> {
     fn learn_at_commits(&self, place: &str, lessons: Arc<dyn Lessons>) -> Result<()> {
         self.learning.add(place, lessons);
         Ok(())
+    }
+
+    fn outside(&self) -> Result<&dyn Outside> {
+        Ok(&self.read)
     }
 
     fn open_input(&self, schema: &SchemaRef) -> Result<Box<dyn Source>> {

@@ -88,7 +88,9 @@ impl BusinessRule for DecisionTable {
             outputs.push(output);
         }
         let changed = outputs.iter().map(|output| output.target.name().to_string()).collect();
-        Task::new(Work::mapping(Table { inputs, grid, outputs, all: self.hit == Hit::All }), record).changing(changed)
+        Task::new(Work::mapping(Table { inputs, grid, outputs, all: self.hit == Hit::All }), record)
+            .changing(changed)
+            .multiplying(self.hit == Hit::All)
     }
 }
 

@@ -49,5 +49,5 @@ pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
             Ok(decoded)
         }))
     };
-    Some(Made::ReadOnly(Task::new(Work::Read(Arc::new(open)), output)))
+    Some(Made::ReadOnly(Task::new(Work::Read(Arc::new(open)), output).into()))
 }

@@ -33,7 +33,7 @@ pub struct Declared {
 }
 
 pub enum Made {
-    ReadOnly(Task),
+    ReadOnly(Box<Task>),
     Stored(DataSetUse),
 }
 
@@ -67,6 +67,12 @@ fn shared_keys() -> Vec<&'static str> {
 }
 
 pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
+    if site.rule.is_built_in() {
+        return crate::strategies::built_in::check(site, checked);
+    }
+    if site.catalog().namesakes("data_set", site.rule.name()).any(|namesake| namesake.is_built_in()) {
+        site.error("duplicate_name", "name", format!("Every project has {} already. Choose another name.", site.rule.name()));
+    }
     let header: DataSetHeader = settings::read_part(&site.rule.body, &mut site.compiler.faults).unwrap_or_default();
     let schema = site.own_class();
     site.offer("", &site.scope(schema.as_ref().unwrap_or(&Schema::empty())));
@@ -85,7 +91,7 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
         return;
     };
     let task = match (entry.plan)(site, Declared { schema, keys: header.keys }) {
-        Some(Made::ReadOnly(task)) => Some(task),
+        Some(Made::ReadOnly(task)) => Some(*task),
         Some(Made::Stored(used)) => stored::reading(checked.stored.insert(used)),
         None => None,
     };

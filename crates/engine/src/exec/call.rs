@@ -48,13 +48,23 @@ impl Job {
         Ok(Signature { input: input.clone(), output: self.plan.output_schema().cloned() })
     }
 
+    /// Asks the host for all that a run would read and write, and starts nothing.
+    pub fn rehearse(&self, host: &dyn Host, options: &RunOptions) -> Result<()> {
+        let control = Control::default();
+        let mut environment = Environment::new(host, options, &control, Ledger::new(&self.shapes));
+        environment.writes = true;
+        environment.prepare(&self.plan, &self.plan.main_path()).map(drop)
+    }
+
     /// Starts the flow, which reads its side inputs. Every call must be given this host.
     pub fn caller(&self, host: &dyn Host, options: &RunOptions) -> Result<Caller> {
         let control = Control::default();
         let mut environment = Environment::new(host, options, &control, Ledger::new(&self.shapes));
         (environment.writes, environment.real_time) = (true, true);
         let members = self.plan.main_path();
-        let one_at_a_time = environment.prepare(&self.plan, &members)?.batch_size == 1;
+        let reads_own_writes = environment.prepare(&self.plan, &members)?.batch_size == 1;
+        // When one call of a batch fails after a write, the others go through again, and would repeat their calls.
+        let one_at_a_time = reads_own_writes || (environment.calls_out() && self.plan.writes());
         let start = || Pipeline::start(&environment, &self.plan, &members, &Nesting::default(), self.plan.output);
         Ok(Caller { callable: Callable { pipeline: guarded(start)?, output: 0 }, one_at_a_time, calls: 0.into() })
     }

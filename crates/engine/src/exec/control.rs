@@ -20,6 +20,11 @@ pub struct RunOptions {
     /// Whether a real-time run keeps to `now` as well, in place of the wall clock.
     pub fixed_clock: bool,
     pub seed: u64,
+    /// Tells the run from every other, whatever its seed and clock. Interaction ids are made of it.
+    pub nonce: u64,
+    /// Flows of one target that share it see each other's learning without reading models back from storage.
+    #[serde(skip)]
+    pub models: std::sync::Arc<crate::ModelCache>,
     pub batch_size: Option<usize>,
     pub threads: Option<usize>,
     /// In bytes.
@@ -31,6 +36,9 @@ pub struct RunOptions {
     #[serde(skip)]
     pub until_idle: bool,
     pub windows: Windows,
+    /// In a preview: the shapes whose calls the user has turned on.
+    #[serde(skip)]
+    pub live_calls: Vec<String>,
     #[serde(skip)]
     pub start: Start,
 }
@@ -41,6 +49,8 @@ impl Default for RunOptions {
             parameters: BTreeMap::new(),
             now: chrono::Utc::now().timestamp_micros(),
             seed: 0,
+            nonce: rand::random(),
+            models: Default::default(),
             batch_size: None,
             threads: None,
             memory_limit: 1 << 30,
@@ -49,6 +59,7 @@ impl Default for RunOptions {
             fixed_clock: false,
             until_idle: false,
             windows: Windows::Keep,
+            live_calls: Vec::new(),
             start: Start::Fresh,
         }
     }

@@ -11,7 +11,7 @@ use flowloom_model::{Error, Result};
 use flowloom_records::host::Host;
 use flowloom_records::stream::{Morsel, Source};
 use flowloom_records::{Batch, Ids};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::pass::{Failure, Flush, Harvest, Pass};
 use super::pipeline::Pipeline;
@@ -27,6 +27,8 @@ pub enum Entry {
     Source { only: Option<Vec<u64>> },
     /// They leave an operator that gathered them, with their ids in two more columns.
     Drained,
+    /// They stand for the keys whose windows an operator is to close.
+    Closing,
     /// They enter a station again, with their ids in two more columns.
     Repeated,
 }
@@ -79,7 +81,15 @@ struct Intake<'a> {
     source: &'a mut dyn Source,
     position: &'a mut u64,
     wanted_rows: usize,
-    end: Option<Driven>,
+    /// The source has nothing more, though records may still wait for a retry.
+    is_dry: bool,
+    is_paused: bool,
+}
+
+enum Taken {
+    Morsel(Morsel),
+    /// Records that a retry sends back to this station.
+    Returned(usize, Batch),
 }
 
 /// Hands over harvests in morsel order, whatever order they come in.
@@ -111,20 +121,21 @@ impl Driver<'_> {
     pub fn drive(&self, feed: &mut Feed, deliver: &mut Deliver<'_>) -> Result<Driven> {
         let Feed { source, station, entry, position, done } = feed;
         let wanted_rows = self.pace.first_morsel_rows;
-        let intake = Mutex::new(Intake { source: source.as_mut(), position, wanted_rows, end: None });
+        let intake =
+            Mutex::new(Intake { source: source.as_mut(), position, wanted_rows, is_dry: false, is_paused: false });
         let next = self.pipeline.next_ticket.load(Ordering::Relaxed);
         let outlet = Mutex::new(Outlet { deliver, next, early: BTreeMap::new(), end: None });
         let work = || {
             while let Some((ticket, taken)) = self.take(&intake, *done) {
-                let result = taken.and_then(|(morsel, mark)| {
-                    let harvest = guarded(|| self.process(morsel, mark, ticket, *station, entry, *done))?;
+                let result = taken.and_then(|(taken, mark)| {
+                    let harvest = guarded(|| self.process(taken, mark, ticket, *station, entry, *done))?;
                     Ok((harvest, mark))
                 });
                 if result.is_err() {
                     self.pipeline.stations.iter().for_each(|station| station.turnstile.pass(ticket));
                 }
                 if !outlet.lock().accept(ticket, result) {
-                    intake.lock().end = Some(Driven::Paused);
+                    intake.lock().is_paused = true;
                 }
             }
         };
@@ -136,27 +147,45 @@ impl Driver<'_> {
             work();
         });
         outlet.into_inner().end.transpose()?;
-        Ok(intake.into_inner().end.unwrap_or(Driven::Paused))
+        Ok(if intake.into_inner().is_paused { Driven::Paused } else { Driven::Exhausted })
     }
 
     /// Lets time pass, while no morsel is under way.
     pub fn tick(&self, caught_up: bool) -> Result<Harvest> {
         let mut pass = Pass::new(self.pipeline, self.host, None);
-        guarded(|| pass.tick(caught_up)).map(|()| pass.harvest)
+        guarded(|| pass.tick(caught_up))?;
+        self.pipeline.waiting.park(pass.parked);
+        Ok(pass.harvest)
     }
 
-    fn take(&self, intake: &Mutex<Intake<'_>>, done: u64) -> Option<(u64, Result<(Morsel, Mark)>)> {
-        let intake = &mut *intake.lock();
-        while intake.end.is_none() {
-            if (self.pause)((*intake.position).max(done)) {
-                intake.end = Some(Driven::Paused);
+    /// A thread that sends records back asks again afterwards, so the last one to leave finds none waiting.
+    fn take(&self, intake: &Mutex<Intake<'_>>, done: u64) -> Option<(u64, Result<(Taken, Mark)>)> {
+        let (mut intake, waiting) = (intake.lock(), &self.pipeline.waiting);
+        let ticket = || self.pipeline.next_ticket.fetch_add(1, Ordering::Relaxed);
+        while !intake.is_paused {
+            // Whoever follows a stream comes back in a moment anyway.
+            if intake.is_dry && (waiting.is_empty() || (self.pipeline.follows && intake.source.as_stream().is_some())) {
                 break;
             }
+            let position = (*intake.position).max(done);
+            if (self.pause)(position) {
+                intake.is_paused = true;
+                break;
+            }
+            if let Some(due) = waiting.take_due(self.pace.morsel_rows) {
+                let mark = Mark { position, fraction: intake.source.progress() };
+                return Some((ticket(), due.map(|(station, records)| (Taken::Returned(station, records), mark))));
+            }
+            if intake.is_dry || waiting.is_full() {
+                MutexGuard::unlocked(&mut intake, || waiting.rest());
+                continue;
+            }
+            let intake = &mut *intake;
             let to_skip = done.saturating_sub(*intake.position).min(MORSEL_ROWS as u64) as usize;
             let taken = match guarded(|| intake.source.next(intake.wanted_rows.max(to_skip))) {
                 Ok(None) => {
-                    intake.end = Some(Driven::Exhausted);
-                    break;
+                    intake.is_dry = true;
+                    continue;
                 }
                 Ok(Some(morsel)) => {
                     *intake.position += morsel.rows as u64;
@@ -164,21 +193,21 @@ impl Driver<'_> {
                         continue;
                     }
                     intake.wanted_rows = (intake.wanted_rows * 2).min(self.pace.morsel_rows);
-                    Ok((morsel, Mark { position: *intake.position, fraction: intake.source.progress() }))
+                    Ok((Taken::Morsel(morsel), Mark { position: *intake.position, fraction: intake.source.progress() }))
                 }
                 Err(error) => {
-                    intake.end = Some(Driven::Paused);
+                    intake.is_paused = true;
                     Err(error)
                 }
             };
-            return Some((self.pipeline.next_ticket.fetch_add(1, Ordering::Relaxed), taken));
+            return Some((ticket(), taken));
         }
         None
     }
 
     fn process(
         &self,
-        morsel: Morsel,
+        taken: Taken,
         mark: Mark,
         ticket: u64,
         station: usize,
@@ -187,7 +216,10 @@ impl Driver<'_> {
     ) -> Result<Harvest> {
         let mut pass = Pass::new(self.pipeline, self.host, Some(ticket));
         let started = Instant::now();
-        let batch = decode(morsel, mark, station, entry, done, &mut pass.harvest)?;
+        let (station, entry, batch) = match taken {
+            Taken::Morsel(morsel) => (station, entry, decode(morsel, mark, station, entry, done, &mut pass.harvest)?),
+            Taken::Returned(target, records) => (target, &Entry::Repeated, records),
+        };
         pass.harvest.tallies[station].busy += started.elapsed();
         let mut offset = 0;
         loop {
@@ -195,6 +227,7 @@ impl Driver<'_> {
             offset += part.len();
             match entry {
                 Entry::Repeated => pass.inject(station, part),
+                Entry::Closing => pass.close(station, part)?,
                 _ => pass.send(station, 0, part),
             }
             if offset == batch.len() {
@@ -204,6 +237,7 @@ impl Driver<'_> {
         }
         drop(batch);
         pass.advance(0, Flush::Morsel)?;
+        self.pipeline.waiting.park(pass.parked);
         pass.harvest.failures.sort_by_key(|failure| (failure.position, failure.station));
         Ok(pass.harvest)
     }
@@ -221,7 +255,7 @@ fn decode(
     let (len, first) = (morsel.rows, mark.position - morsel.rows as u64);
     let mut decoded = (morsel.decode)()?;
     let ids = match entry {
-        Entry::Source { .. } => Ids::of_rows(first..mark.position),
+        Entry::Source { .. } | Entry::Closing => Ids::of_rows(first..mark.position),
         _ => Ids::split_off(&mut decoded.columns, first),
     };
     let mut batch = Batch::new(decoded.columns.into_iter().map(Into::into).collect(), ids, len);

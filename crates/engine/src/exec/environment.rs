@@ -1,9 +1,12 @@
 //! What all the pipelines of one run share, and what a node may ask while it starts.
 
+mod calls;
+
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use flowloom_expr::Clock;
 use flowloom_model::data_set::WriteOptions;
@@ -26,6 +29,8 @@ use crate::plan::{Node, Plan, Port, Work};
 pub struct Nesting {
     caller: Option<Caller>,
     on_side: bool,
+    /// Those of the calls around it that must write nothing when they fail, the outermost first.
+    holds: Vec<Arc<super::atomic::Hold>>,
 }
 
 #[derive(Clone)]
@@ -38,6 +43,10 @@ struct Caller {
 impl Nesting {
     pub fn is_main(&self) -> bool {
         self.caller.is_none() && !self.on_side
+    }
+
+    pub fn is_on_side(&self) -> bool {
+        self.on_side
     }
 
     pub fn is_called(&self) -> bool {
@@ -64,7 +73,7 @@ impl Nesting {
 
     fn inside(&self, node: &Node, rule: &str) -> Self {
         let caller = Caller { place: self.place(node), shape: self.shape(node).map(Into::into), rule: rule.into() };
-        Self { caller: Some(caller), on_side: self.on_side }
+        Self { caller: Some(caller), ..self.clone() }
     }
 }
 
@@ -77,12 +86,16 @@ pub struct Environment<'a> {
     pub writes: bool,
     /// Whether it follows a stream as records arrive.
     pub real_time: bool,
+    /// Whether it reads by key from a data set that it writes.
+    pub reads_own_writes: bool,
     /// The states of a checkpoint, by place. Side inputs were counted before it was taken.
     pub restored: Option<HashMap<String, Vec<u8>>>,
     /// How many failures the ledger holds at most.
     pub failure_room: usize,
     /// The values of the outermost rule's parameters.
     outer: ParameterTexts,
+    /// Where calls leave the run: the most records in a morsel. Otherwise the largest number.
+    rows_for_calls: AtomicUsize,
     claimed: Mutex<HashSet<String>>,
     shared: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
 }
@@ -96,9 +109,11 @@ impl<'a> Environment<'a> {
             ledger: Mutex::new(ledger),
             writes: false,
             real_time: false,
+            reads_own_writes: false,
             restored: None,
             failure_room: usize::try_from(options.max_failures).unwrap_or(usize::MAX).saturating_add(1),
             outer: options.parameters.clone(),
+            rows_for_calls: usize::MAX.into(),
             claimed: Mutex::default(),
             shared: Mutex::default(),
         }
@@ -113,8 +128,13 @@ impl<'a> Environment<'a> {
         }
         let mut accesses = Vec::new();
         self.collect_accesses(plan, members, &Nesting::default(), &mut HashSet::new(), &mut accesses)?;
-        Ok(match self.host.prepare(&accesses)?.reads_own_writes {
-            true => Pace { threads: 1, batch_size: 1, first_morsel_rows: 1024, morsel_rows: 1024 },
+        self.reads_own_writes = self.host.prepare(&accesses)?.reads_own_writes;
+        Ok(match self.reads_own_writes {
+            true => Pace {
+                threads: 1,
+                batch_size: 1,
+                ..self.slowed_for_calls(Pace { first_morsel_rows: 1024, morsel_rows: 1024, ..self.pace() })
+            },
             false => self.pace(),
         })
     }
@@ -123,7 +143,12 @@ impl<'a> Environment<'a> {
         let batch_size = self.options.batch_size.map(|size| size.max(1));
         let morsel_rows = batch_size.unwrap_or(MORSEL_ROWS).min(1 << 20);
         let threads = self.options.thread_count();
-        Pace { threads, batch_size: batch_size.unwrap_or(usize::MAX), first_morsel_rows: morsel_rows, morsel_rows }
+        self.slowed_for_calls(Pace {
+            threads,
+            batch_size: batch_size.unwrap_or(usize::MAX),
+            first_morsel_rows: morsel_rows,
+            morsel_rows,
+        })
     }
 
     fn collect_accesses(
@@ -140,7 +165,9 @@ impl<'a> Environment<'a> {
                 continue;
             }
             let setup = Setup::new(self, plan, index, nesting)?;
+            setup.announce_calls()?;
             accesses.extend(setup.access(false)?);
+            accesses.extend([setup.helper_access(false)?, setup.helper_access(true)?].into_iter().flatten());
             for side in &node.task.sides {
                 match side.by_key {
                     Some(source) => accesses.extend(Setup::new(self, plan, source, nesting)?.access(true)?),
@@ -154,7 +181,7 @@ impl<'a> Environment<'a> {
                 }
             }
             if let Some(callee) = &node.task.calls {
-                self.collect_accesses(callee, &callee.main_path(), &nesting.inside(node, ""), seen, accesses)?;
+                self.collect_accesses(callee, &callee.called_nodes(), &nesting.inside(node, ""), seen, accesses)?;
             }
         }
         Ok(())
@@ -180,10 +207,12 @@ impl<'a> Environment<'a> {
         let from_source = Entry::Source { only: None };
         let (source, entry) = match (&node.task.work, &pipeline.stations[station].operator) {
             (Work::Read(open), _) => (Some(open(&setup)?), from_source),
+            (Work::Windowed(_), Some(operator)) => (operator.drain(self.host)?, Entry::Closing),
             (_, Some(operator)) => (operator.drain(self.host)?, Entry::Drained),
             (_, None) => (Some(self.host.open_input(node.task.output())?), from_source),
         };
         let Some(source) = source else { bail!("{} gives no records of its own", node.place) };
+        let source = self.cut_for_calls(pipeline, source);
         let mut feed = Feed { source, station, entry, position: 0, done: 0 };
         if feed.source.as_stream().is_some() {
             feed.seek(if node.task.new_only && self.real_time && self.writes {
@@ -286,10 +315,42 @@ impl<'a> Setup<'a> {
     }
 
     fn access(&self, by_key: bool) -> Result<Option<Access>> {
-        let Some(used) = &self.node.task.data_set else { return Ok(None) };
+        self.node.task.data_set.as_ref().map_or(Ok(None), |used| self.access_to(used, by_key))
+    }
+
+    fn helper_access(&self, writes: bool) -> Result<Option<Access>> {
+        let helper = self.node.task.helpers.iter().find(|used| used.write.is_some() == writes);
+        helper.map_or(Ok(None), |used| self.access_to(used, true))
+    }
+
+    /// The built-in data set that the node reads by key, if it has one.
+    pub fn open_helper_lookup(&self) -> Result<Option<Arc<dyn Lookup>>> {
+        self.helper_access(false)?.map(|access| self.host().open_lookup(&access)).transpose()
+    }
+
+    /// The one that it writes, unless writes are off.
+    pub fn open_helper_sink(&self) -> Result<Option<Arc<dyn Sink>>> {
+        self.helper_access(true)?.map(|access| self.held_sink(&access)).transpose()
+    }
+
+    pub fn writes(&self) -> bool {
+        self.environment.writes && !self.nesting.on_side
+    }
+
+    /// Whether the node is in a flow that runs inside another's node.
+    pub fn is_called(&self) -> bool {
+        self.nesting.is_called()
+    }
+
+    /// Starts a node of the plan that this node calls.
+    pub fn inside<T>(&self, plan: &Arc<Plan>, index: usize, start: impl FnOnce(&Setup<'_>) -> Result<T>) -> Result<T> {
+        start(&Setup::new(self.environment, plan, index, &self.nesting.inside(self.node, ""))?)
+    }
+
+    fn access_to(&self, used: &crate::plan::DataSetUse, by_key: bool) -> Result<Option<Access>> {
         let parameters = self.with_defaults(&used.parameters)?.bound.texts;
         let mode = match &used.write {
-            Some(_) if !self.environment.writes || self.nesting.on_side => return Ok(None),
+            Some(_) if !self.writes() => return Ok(None),
             Some(write) => {
                 let roll_every = write.roll_every.as_ref().map(|every| self.host().expand(&every.0, &parameters));
                 let roll_every =
@@ -323,7 +384,7 @@ impl<'a> Setup<'a> {
 
     /// There is none where writes are off.
     pub fn open_sink(&self) -> Result<Option<Arc<dyn Sink>>> {
-        self.access(false)?.map(|access| self.host().open_sink(&access)).transpose()
+        self.access(false)?.map(|access| self.held_sink(&access)).transpose()
     }
 
     /// The data set at the node `source`, and the shapes between it and `to`, if there are any.
@@ -336,11 +397,10 @@ impl<'a> Setup<'a> {
 
     /// The flow that runs inside this node, up to its abstract destinations.
     pub fn open_callee(&self, rule: &str) -> Result<Callable> {
-        let Some((callee, Some(output))) = self.node.task.calls.as_ref().map(|callee| (callee, callee.output)) else {
-            bail!("{rule} can't be called")
-        };
+        let Some(callee) = &self.node.task.calls else { bail!("{rule} can't be called") };
         let nesting = self.nesting.inside(self.node, rule);
-        self.callable(callee, &callee.main_path(), &nesting, Port { node: output, output: 0 })
+        let pipeline = Pipeline::start(self.environment, callee, &callee.main_path(), &nesting, callee.output)?;
+        Ok(Callable { pipeline, output: 0 })
     }
 
     fn callable(&self, plan: &Arc<Plan>, members: &[usize], nesting: &Nesting, to: Port) -> Result<Callable> {
@@ -367,7 +427,7 @@ impl<'a> Setup<'a> {
     /// Runs all that leads to a side input, and gives its records in order. A stop cuts it short with an error.
     pub fn read_side(&self, port: Port, mut take: impl FnMut(Batch) -> Result<()> + Send) -> Result<()> {
         let environment = self.environment;
-        let members = self.plan.upstream_of(port.node);
+        let members = self.plan.upstream_with_retries(port.node);
         let pipeline = Pipeline::start(environment, self.plan, &members, &self.nesting.on_side(), Some(port.node))?;
         let pause = |_| environment.control.is_stopped();
         let driver = Driver { pipeline: &pipeline, host: environment.host, pace: environment.pace(), pause: &pause };

@@ -12,11 +12,25 @@ pub struct Job {
     pub(crate) shapes: Vec<String>,
     /// The node whose records a preview shows.
     pub(crate) shown: Option<usize>,
+    /// Whether the shapes below that one can run too.
+    pub(crate) is_sound: bool,
+    /// For a preview inside an event strategy.
+    pub(crate) observer: Option<Arc<crate::events::Observer>>,
 }
 
 impl Job {
     pub fn run_kind(&self) -> RunKind {
         RunKind::of(&self.plan)
+    }
+
+    /// Whether a run writes a single file in place of the one that is there.
+    pub fn replaces_a_file(&self) -> bool {
+        self.plan.nodes.iter().any(|node| node.task.single_file_written().is_some())
+    }
+
+    /// Whether a run may be given this parameter.
+    pub fn takes(&self, parameter: &str) -> bool {
+        super::parameters::refuse_unknown(&self.plan, &[(parameter.into(), String::new())].into()).is_ok()
     }
 
     /// Browsing a stream, or a report on one, reads what is there and ends.

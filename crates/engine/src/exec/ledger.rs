@@ -64,6 +64,12 @@ impl Ledger {
                 }
             }
         }
+        for within in harvest.within.drain(..) {
+            let Some(counts) = self.counts.get_mut(&within.shape) else { continue };
+            counts.input += within.input;
+            counts.output += within.output;
+            within.others.into_iter().for_each(|(name, count)| *counts.others.entry(name).or_default() += count);
+        }
         let own = harvest.failures.drain(..).filter(|failure| pipeline.stations[failure.station].accounted);
         for failed in own.map(|failure| pipeline.failed_record(failure)).chain(harvest.side_failures.drain(..)) {
             self.fail(failed, room);

@@ -1,6 +1,7 @@
 //! The executor. A source is cut into morsels, and each thread takes one morsel through the whole graph. Steps that
 //! depend on order wait for their turn, so no queue grows and results don't depend on the number of threads.
 
+mod atomic;
 mod call;
 mod control;
 mod driver;
@@ -15,10 +16,13 @@ mod preview;
 mod real_time;
 mod reprocess;
 mod run;
+mod waiting;
 
+pub use atomic::{AtomicCall, Hold};
 pub use call::{Caller, Signature};
 pub use control::{Control, End, Outcome, Progress, RunOptions, Start, Windows};
 pub use environment::Setup;
 pub use job::Job;
 pub use operator::{Context, Operator};
 pub use pipeline::{Callable, Called};
+pub use atomic::Holder;

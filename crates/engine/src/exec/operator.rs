@@ -18,10 +18,16 @@ pub trait Operator: Send + Sync {
         Ok(())
     }
 
-    /// The output of an operator that gathers, or what closing its windows gives. The latter is never interrupted
-    /// by a checkpoint, and the operator may get more input afterwards. Its morsels have two more columns: the records' rows and identities.
+    /// The output of an operator that gathers, whose morsels have two more columns: the records' rows and identities.
+    /// One that keeps windows gives a record without columns for each key, which comes back to it through `close`.
     fn drain(&self, _host: &dyn Host) -> Result<Option<Box<dyn Source>>> {
         Ok(None)
+    }
+
+    /// Closes the windows of the keys whose numbers are the batch's rows. No checkpoint falls between `drain` and the
+    /// last of these calls, and the operator may get more input afterwards.
+    fn close(&self, _keys: Batch, _context: &mut Context<'_, '_>) -> Result<()> {
+        Ok(())
     }
 
     /// What `Setup::saved_state` gives when the run is continued. It is also asked for while the operator drains.
@@ -94,9 +100,43 @@ impl<'a> Context<'_, 'a> {
         output.filter(&failures.survivors())
     }
 
+    /// Keeps a record that failed within the operator, in the place of the input at `position`.
+    pub fn fail_inside(&mut self, position: u64, row: u64, message: String, record: String, repeatable: bool) {
+        let station = self.station;
+        self.pass.harvest.failures.push(super::pass::Failure { station, position, row, message, record, repeatable });
+    }
+
     /// Keeps a record that failed at another shape, on a side that is read by keys.
     pub fn fail_elsewhere(&mut self, failed: FailedRecord) {
         self.pass.harvest.side_failures.push(failed);
+    }
+
+    /// Whether this operator is previewed, and so many records of its main output fill the preview.
+    pub fn fills_preview(&self, records: usize) -> bool {
+        self.pass.pipeline.tapped == Some(self.station) && records >= self.pass.pipeline.tap_wants
+    }
+
+    pub fn output_count(&self) -> usize {
+        self.pass.pipeline.node(self.station).task.outputs.len()
+    }
+
+    /// Counts for the shapes of a rule that is previewed from within this operator.
+    pub fn count_within(&mut self, counts: Vec<flowloom_records::host::ShapeCounts>) {
+        self.pass.harvest.within.extend(counts);
+    }
+
+    /// For a retry: the records as they entered its target.
+    pub fn as_entered(&self, batch: &Batch) -> Option<Batch> {
+        let target = self.pass.pipeline.stations[self.station].goes_back_to?;
+        let mut entered = batch.clone();
+        entered.columns = entered.ids.carried.0.remove(&(target as u64))?;
+        Some(entered)
+    }
+
+    /// For a retry: has the records enter its target again, after a wait.
+    pub fn send_back(&mut self, records: Batch, wait: std::time::Duration) {
+        let (target, due) = (self.pass.pipeline.stations[self.station].goes_back_to, std::time::Instant::now() + wait);
+        self.pass.parked.extend(target.map(|station| super::waiting::Parked { station, due, records }));
     }
 
     pub fn tally(&mut self, name: &'static str, count: usize) {

@@ -22,6 +22,7 @@ pub struct Bound {
 /// A parameter takes the value that the run was given, else its default, else what the calling rule has in `outer`.
 pub fn bind(declared: &Parameters, given: &ParameterTexts, outer: &ParameterTexts) -> Result<Bound> {
     let mut texts = outer.clone();
+    texts.extend(declared.place.clone());
     let mut values = Vec::new();
     for (field, default) in declared.schema.fields.iter().zip(&declared.defaults) {
         let name = &*field.name;

@@ -11,6 +11,7 @@ use flowloom_records::{Batch, Column, arrays};
 
 use super::operator::Context;
 use super::pipeline::{Pipeline, Tap};
+use super::waiting::{Parked, Waiting};
 use crate::plan::Work;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,6 +58,7 @@ pub struct Harvest {
     pub failures: Vec<Failure>,
     pub side_failures: Vec<FailedRecord>,
     pub tapped: Vec<(Tap, Batch)>,
+    pub within: Vec<flowloom_records::host::ShapeCounts>,
 }
 
 impl Harvest {
@@ -72,8 +74,12 @@ pub struct Pass<'a> {
     pub ticket: Option<u64>,
     pub clock: Clock,
     pub harvest: Harvest,
+    /// What retries have sent back.
+    pub parked: Vec<Parked>,
     /// For each station, the waiting batches with the number of the input that they came by.
     inboxes: Vec<Vec<(Option<usize>, Batch)>>,
+    /// Where records go one by one: what a station has emitted together, with the station and the output.
+    crowds: Vec<(usize, usize, Batch)>,
     accounted: Duration,
 }
 
@@ -88,7 +94,9 @@ impl<'a> Pass<'a> {
             ticket,
             clock: Clock { now, ..pipeline.clock },
             harvest,
+            parked: Vec::new(),
             inboxes: vec![Vec::new(); count],
+            crowds: Vec::new(),
             accounted: Duration::ZERO,
         }
     }
@@ -116,12 +124,31 @@ impl<'a> Pass<'a> {
             fits(&batch, &self.pipeline.node(station).task.outputs[output].1),
             "a batch differs from its plan"
         );
-        for &(consumer, input) in &self.pipeline.stations[station].consumers[output] {
-            self.inboxes[consumer].push((Some(input), batch.clone()));
+        if self.pipeline.one_by_one && (batch.len() > 1 || !self.crowds.is_empty()) {
+            self.crowds.push((station, output, batch.clone()));
+        } else {
+            self.hand_on(station, output, &batch);
         }
         if self.pipeline.tapped == Some(station) {
             self.harvest.tapped.push((Tap::Output(output), batch));
         }
+    }
+
+    fn hand_on(&mut self, station: usize, output: usize, batch: &Batch) {
+        for &(consumer, input) in &self.pipeline.stations[station].consumers[output] {
+            self.inboxes[consumer].push((Some(input), batch.clone()));
+        }
+    }
+
+    /// Takes each record of the crowds to the end of the pipeline before the next one starts.
+    fn disperse(&mut self) -> Result<()> {
+        for (station, output, crowd) in mem::take(&mut self.crowds) {
+            for row in 0..crowd.len() {
+                self.hand_on(station, output, &crowd.slice(row, 1));
+                self.advance(station + 1, Flush::Batch)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn fail(&mut self, station: usize, input: &Batch, failures: &Failures) {
@@ -139,6 +166,7 @@ impl<'a> Pass<'a> {
 
     /// Works off the inboxes of the stations from `first` on.
     pub fn advance(&mut self, first: usize, flush: Flush) -> Result<()> {
+        self.disperse()?;
         for station in first..self.inboxes.len() {
             let unites = self.pipeline.node(station).inputs.len() > 1;
             if unites && flush == Flush::Partial {
@@ -146,17 +174,53 @@ impl<'a> Pass<'a> {
             }
             let mut waiting = mem::take(&mut self.inboxes[station]);
             if unites && !waiting.is_empty() {
-                waiting = vec![(None, self.unite(station, waiting)?)];
+                let united = self.unite(station, waiting)?;
+                waiting = match self.pipeline.one_by_one {
+                    true => (0..united.len()).map(|row| (None, united.slice(row, 1))).collect(),
+                    false => vec![(None, united)],
+                };
             }
             let count = waiting.len();
             for (index, (_, batch)) in waiting.into_iter().enumerate() {
                 self.process(station, batch, flush == Flush::Morsel && index + 1 == count)?;
+                if self.pipeline.one_by_one && index + 1 < count {
+                    self.advance(station + 1, Flush::Batch)?;
+                }
+                self.disperse()?;
             }
             if let (Flush::Morsel, Some(ticket)) = (flush, self.ticket) {
                 self.pipeline.stations[station].turnstile.pass(ticket);
             }
         }
         Ok(())
+    }
+
+    /// Has a station's operator close the windows of some keys.
+    pub fn close(&mut self, station: usize, keys: Batch) -> Result<()> {
+        let (operator, started) = (self.pipeline.stations[station].operator.as_ref(), Instant::now());
+        operator.map_or(Ok(()), |operator| operator.close(keys, &mut Context { pass: self, station, last: false }))?;
+        self.harvest.tallies[station].busy += started.elapsed();
+        Ok(())
+    }
+
+    /// For a call, which must have its answer: waits for the retries and makes them. Gives whether there were any.
+    pub fn finish_retries(&mut self) -> Result<bool> {
+        let waiting = Waiting::default();
+        waiting.park(self.parked.drain(..));
+        while !waiting.is_empty() {
+            match waiting.take_due(usize::MAX).transpose()? {
+                Some((station, records)) => {
+                    let size = if self.pipeline.one_by_one { 1 } else { records.len() };
+                    for first in (0..records.len()).step_by(size) {
+                        self.inject(station, records.slice(first, size));
+                        self.advance(station, Flush::Morsel)?;
+                    }
+                    waiting.park(self.parked.drain(..));
+                }
+                None => waiting.rest(),
+            }
+        }
+        Ok(waiting.returns() > 0)
     }
 
     /// Tells each operator the time, after it has had what the earlier ones emitted.
@@ -192,13 +256,16 @@ impl<'a> Pass<'a> {
         Ok(Batch::concat(&parts)?.in_source_order())
     }
 
-    fn process(&mut self, station: usize, batch: Batch, last: bool) -> Result<()> {
+    fn process(&mut self, station: usize, mut batch: Batch, last: bool) -> Result<()> {
         if batch.is_empty() {
             return Ok(());
         }
         self.harvest.tallies[station].input += batch.len() as u64;
         if self.pipeline.tapped == Some(station) {
             self.harvest.tapped.push((Tap::Input, batch.clone()));
+        }
+        if self.pipeline.stations[station].is_retried {
+            batch.ids.carried.put(station as u64, batch.columns.clone());
         }
         let Some(operator) = &self.pipeline.stations[station].operator else {
             self.send(station, 0, batch);

@@ -12,6 +12,7 @@ use flowloom_records::{Batch, Turnstile};
 use super::environment::{Environment, Nesting, Setup};
 use super::operator::{Context, Operator};
 use super::pass::{Failure, Flush, Pass};
+use super::waiting::Waiting;
 use crate::mapping::Mapper;
 use crate::plan::{Node, Plan, Work};
 
@@ -31,6 +32,10 @@ pub struct Station {
     pub consumers: Vec<Vec<(usize, usize)>>,
     /// False when another pipeline runs the same node and answers for it.
     pub accounted: bool,
+    /// For a retry: the station that its records go back to.
+    pub goes_back_to: Option<usize>,
+    /// Whether a retry may send records here again, as they are when they first come.
+    pub is_retried: bool,
 }
 
 pub struct Pipeline {
@@ -39,10 +44,17 @@ pub struct Pipeline {
     pub stations: Vec<Station>,
     /// The station whose input and outputs are harvested.
     pub tapped: Option<usize>,
+    /// How many of its records are needed at most.
+    pub tap_wants: usize,
     pub clock: Clock,
     /// Whether each morsel reads the wall clock.
     pub live_clock: bool,
+    /// Whether each record must be saved before the next is looked up, also among those that one record has become.
+    pub one_by_one: bool,
     pub next_ticket: AtomicU64,
+    pub waiting: Waiting,
+    /// Whether it follows a stream as records arrive.
+    pub follows: bool,
 }
 
 impl Pipeline {
@@ -76,7 +88,11 @@ impl Pipeline {
                     stations[producer].consumers[input.from.output].push(consumer);
                 }
             }
+            let goes_back_to = node.task.way_back.and_then(|back| station_of(index - back));
+            goes_back_to.into_iter().for_each(|target| stations[target].is_retried = true);
             stations.push(Station {
+                goes_back_to,
+                is_retried: false,
                 node: index,
                 operator,
                 parameters: setup.parameters().clone(),
@@ -90,9 +106,13 @@ impl Pipeline {
             nesting: nesting.clone(),
             stations,
             tapped: tapped.and_then(station_of),
+            tap_wants: usize::MAX,
             clock: environment.clock(),
             live_clock: environment.has_live_clock(),
+            one_by_one: environment.reads_own_writes && !nesting.is_on_side(),
             next_ticket: AtomicU64::new(0),
+            waiting: Waiting::default(),
+            follows: environment.real_time && nesting.is_main(),
         })
     }
 
@@ -147,17 +167,19 @@ pub struct Called {
 }
 
 impl Callable {
-    /// Lets the batch leave the first station.
+    /// Lets the batch leave the first station, and waits for its retries.
     pub fn call(&self, batch: Batch, host: &dyn Host) -> Result<Called> {
         let mut pass = Pass::new(&self.pipeline, host, None);
         pass.send(0, 0, batch);
         pass.advance(1, Flush::Morsel)?;
+        let retried = pass.finish_retries()?;
         let harvest = pass.harvest;
         let wanted = harvest.tapped.into_iter().filter(|(tap, _)| *tap == Tap::Output(self.output));
         let parts: Vec<Batch> = wanted.map(|(_, batch)| batch).collect();
         let located = |failure: Failure| (failure.position as usize, self.pipeline.failed_record(failure));
+        let output = (!parts.is_empty()).then(|| Batch::concat(&parts)).transpose()?;
         Ok(Called {
-            output: (!parts.is_empty()).then(|| Batch::concat(&parts)).transpose()?,
+            output: output.map(|output| if retried { output.in_source_order() } else { output }),
             failures: harvest.failures.into_iter().map(located).collect(),
         })
     }

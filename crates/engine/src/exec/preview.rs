@@ -109,12 +109,17 @@ impl Collector<'_> {
     fn view(&self, ledger: &Ledger, complete: bool, cancelled: bool) -> Preview {
         let Node { task, inputs, .. } = self.node;
         let names = task.outputs[1..].iter().map(|(name, _)| (*name).to_owned());
+        let mut other_outputs: indexmap::IndexMap<_, _> =
+            names.zip(self.others.iter().map(|window| window.table.clone())).collect();
+        let input = other_outputs
+            .shift_remove(crate::strategies::preview::ENTERING)
+            .unwrap_or_else(|| self.input.table.clone());
         Preview {
             cancelled,
             complete,
             output: self.output.table.clone(),
-            input: (task.shows_input && !inputs.is_empty()).then(|| self.input.table.clone()),
-            other_outputs: names.zip(self.others.iter().map(|window| window.table.clone())).collect(),
+            input: (task.shows_input && !inputs.is_empty()).then_some(input),
+            other_outputs,
             changed: task.changed.clone(),
             counts: ledger.counts().into_iter().map(Into::into).collect(),
             failed: ledger.failures.iter().cloned().map(Into::into).collect(),
@@ -153,7 +158,16 @@ impl Job {
             collected => collected?,
         };
         let collector = collector.into_inner();
-        Ok(collector.view(environment.ledger.get_mut(), complete, !complete && !collector.output.is_full()))
+        Ok(self.observed(collector.view(
+            environment.ledger.get_mut(),
+            complete,
+            !complete && !collector.output.is_full(),
+        )))
+    }
+
+    fn observed(&self, mut preview: Preview) -> Preview {
+        self.observer.iter().for_each(|observer| observer.complete(&mut preview));
+        preview
     }
 
     /// Gives whether the collector has seen the last record.
@@ -163,11 +177,21 @@ impl Job {
         shown: usize,
         collector: &Mutex<Collector<'_>>,
     ) -> Result<bool> {
-        let members = self.plan.upstream_of(shown);
+        // Where calls are off, trying them again would only repeat the records.
+        let is_muted = environment.options.live_calls.is_empty()
+            && self.plan.nodes.iter().any(|node| node.task.outgoing.is_some());
+        let members = if self.is_sound && !is_muted {
+            self.plan.upstream_with_retries(shown)
+        } else {
+            self.plan.upstream_of(shown)
+        };
         let pace = environment.prepare(&self.plan, &members)?;
         let pace = Pace { first_morsel_rows: pace.morsel_rows.min(FIRST_MORSEL_ROWS), ..pace };
         let (environment, control) = (&*environment, environment.control);
-        let pipeline = Pipeline::start(environment, &self.plan, &members, &Nesting::default(), Some(shown))?;
+        let mut pipeline = Pipeline::start(environment, &self.plan, &members, &Nesting::default(), Some(shown))?;
+        if !environment.real_time {
+            pipeline.tap_wants = collector.lock().output.wanted.end;
+        }
         let pause = |_| control.is_stopped();
         let driver = Driver { pipeline: &pipeline, host: environment.host, pace, pause: &pause };
         // A stream goes on, so its open windows stay open.
@@ -189,7 +213,7 @@ impl Job {
                 let mut shown_once = false;
                 real_time::follow(&driver, &mut feed, true, &mut deliver, |lull| {
                     if lull.eventful || !std::mem::replace(&mut shown_once, true) {
-                        control.show(collector.lock().view(&environment.ledger.lock(), false, false));
+                        control.show(self.observed(collector.lock().view(&environment.ledger.lock(), false, false)));
                     }
                     Ok(if control.is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
                 })?;

@@ -45,10 +45,10 @@ pub fn follow(
 ) -> Result<()> {
     let mut ticked = Instant::now();
     loop {
-        let start = feed.position;
+        let (start, returns) = (feed.position, driver.pipeline.waiting.returns());
         let pause = |position| (driver.pause)(position) || (position > start && ticked.elapsed() >= TICK_EVERY);
         let caught_up = Driver { pause: &pause, ..*driver }.drive(feed, deliver)? == Driven::Exhausted;
-        let mut eventful = feed.position > start;
+        let mut eventful = feed.position > start || driver.pipeline.waiting.returns() > returns;
         if ticked.elapsed() >= TICK_EVERY {
             ticked = Instant::now();
             if ticks {

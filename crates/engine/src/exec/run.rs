@@ -22,10 +22,13 @@ use super::ledger::Ledger;
 use super::pipeline::Pipeline;
 use super::real_time;
 use super::reprocess::Reprocess;
+use super::waiting;
 use crate::plan::Work;
 
 /// A real-time run that has caught up commits at once, so that its results show, but no more often than this.
-const CAUGHT_UP_CHECKPOINT: Duration = Duration::from_millis(50);
+const CAUGHT_UP_CHECKPOINT: Duration = Duration::from_millis(10);
+/// Nor sooner than so many times what the last checkpoint took, since a large state is costly to save.
+const CHECKPOINT_REST: u32 = 5;
 /// With nothing new, the clocks of windows still move.
 const IDLE_CHECKPOINT: Duration = Duration::from_secs(5);
 
@@ -119,6 +122,9 @@ impl Job {
             let room = environment.failure_room;
             reprocess.stranded(&self.plan).for_each(|failed| environment.ledger.get_mut().fail(failed, room));
         }
+        if let Some(saved) = state.reached.as_ref().and_then(|reached| reached.operators.get(waiting::PLACE)) {
+            pipeline.waiting.restore(saved)?;
+        }
         let from = state.reached.map(|reached| (reached.stage, reached.position));
         let run = Run { environment, pipeline, pace, reprocess: state.reprocess };
         if environment.real_time {
@@ -211,6 +217,7 @@ impl Run<'_> {
             None => self.checkpoint(0, feed.position)?,
         }
         let (since, mut unsaved) = (Mutex::new((Instant::now(), feed.position)), false);
+        let mut least_rest = CAUGHT_UP_CHECKPOINT;
         let pause = |position| self.should_pause(*since.lock(), position);
         let mut deliver = self.deliverer(&feed, &|fraction| fraction);
         real_time::follow(&self.driver(&pause), &mut feed, !options.until_idle, &mut deliver, |lull| {
@@ -220,14 +227,16 @@ impl Run<'_> {
                 ledger.forgive(chrono::Utc::now().timestamp());
                 ledger.publish_now_and_then(control, None);
             }
-            if control.is_stopped() || (options.until_idle && lull.caught_up) {
+            if control.is_stopped() || (options.until_idle && lull.caught_up && self.pipeline.waiting.is_empty()) {
                 return Ok(ControlFlow::Break(()));
             }
             unsaved |= lull.eventful;
-            let rest = if unsaved && lull.caught_up { CAUGHT_UP_CHECKPOINT } else { IDLE_CHECKPOINT };
+            let rest = if unsaved { least_rest } else { IDLE_CHECKPOINT.max(least_rest) };
             let rested = lull.caught_up && since.lock().0.elapsed() >= rest;
             if rested || pause(lull.position) || self.environment.host.wants_checkpoint() {
+                let started = Instant::now();
                 self.checkpoint(0, lull.position)?;
+                least_rest = CAUGHT_UP_CHECKPOINT.max(started.elapsed() * CHECKPOINT_REST);
                 (*since.lock(), unsaved) = ((Instant::now(), lull.position), false);
             }
             Ok(ControlFlow::Continue(()))
@@ -257,7 +266,8 @@ impl Run<'_> {
             Some(Interval::Records(every)) => position - start >= every,
             None => false,
         };
-        control.is_stopped() || (position > start && (due() || host.wants_checkpoint()))
+        let has_moved = || position > start || self.pipeline.waiting.has_moved_since_saved();
+        control.is_stopped() || (has_moved() && (due() || host.wants_checkpoint()))
     }
 
     fn driver<'d>(&'d self, pause: &'d (dyn Fn(u64) -> bool + Sync)) -> Driver<'d> {
@@ -284,7 +294,8 @@ impl Run<'_> {
 
     fn checkpoint(&self, stage: usize, position: u64) -> Result<()> {
         let host = self.environment.host;
-        let mut operators = HashMap::new();
+        let mut operators =
+            HashMap::from_iter(self.pipeline.waiting.save()?.map(|saved| (waiting::PLACE.into(), saved)));
         for (index, station) in self.pipeline.stations.iter().enumerate() {
             if let Some(state) =
                 station.operator.as_ref().map(|operator| operator.checkpoint(host)).transpose()?.flatten()

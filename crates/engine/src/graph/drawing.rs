@@ -44,6 +44,8 @@ pub struct Drawing<'a> {
     /// Each shape comes after those that it reads, except within a cycle.
     pub order: Vec<usize>,
     pub primary: Option<usize>,
+    /// The shapes that need a counter for a retry.
+    pub counted: std::collections::BTreeSet<&'a str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +72,7 @@ impl<'a> Drawing<'a> {
                 .push(Fault::error("too_large", format!("A graph can have {MAX_SHAPES} shapes at most.")).at("shapes"));
             return Self::default();
         }
-        let mut drawing = Self::default();
+        let mut drawing = Self { counted: crate::calls::retry::counted_shapes(shapes), ..Self::default() };
         let mut by_id = HashMap::new();
         for (number, shape) in shapes.iter().enumerate() {
             let Some((body, id)) = shape.as_object().zip(shape["id"].as_str().filter(|id| !id.is_empty())) else {

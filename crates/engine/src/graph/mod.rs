@@ -21,7 +21,7 @@ use crate::shapes::{Role, ShapeKind, ShapeSite};
 use crate::site::Site;
 use crate::view::ShapeView;
 
-pub static GRAPHS: &[&GraphKind] = &[&crate::rules::data_flow::GRAPH];
+pub static GRAPHS: &[&GraphKind] = &[&crate::rules::data_flow::GRAPH, &crate::events::GRAPH, &crate::strategies::GRAPH];
 
 /// A type of rule that holds shapes.
 pub struct GraphKind {
@@ -49,6 +49,8 @@ pub struct Given {
     pub record: Option<SchemaRef>,
     /// What the calling shape has wired into it besides.
     pub input: Option<SchemaRef>,
+    /// For a strategy: the subject of the outermost one that calls it.
+    pub subject: Option<String>,
 }
 
 /// Reads a graph rule's own settings. Its sound lists are read where they lie, and not copied.
@@ -130,7 +132,10 @@ impl Planner<'_, '_> {
         site.primary = self.given.record.clone().filter(|_| self.graph.reads_primary);
         site.compiler.faults.clone_from(&shape.faults);
         let ports: Vec<Option<Port>> = shape.inputs.iter().map(|link| self.port(&mut site, link.as_ref()?)).collect();
-        let (inputs, input) = unite(&self.plan, &ports, &mut site.compiler.faults);
+        let (mut inputs, mut input) = unite(&self.plan, &ports, &mut site.compiler.faults);
+        if drawing.counted.contains(shape.id) {
+            (inputs, input) = crate::calls::retry::add_counter(&mut site, &mut self.plan, shape.id, inputs, input);
+        }
         let side = |link: &Link<'_>| Some((link.field.clone(), self.port(&mut site, link)?));
         let sides: Vec<(String, Port)> = shape.sides.iter().filter_map(side).collect();
         let secondary =
@@ -144,6 +149,7 @@ impl Planner<'_, '_> {
         self.room = room;
         if let Some(kind) = shape.kind {
             task.is_destination = kind.role == Role::Destination;
+            task.reads_identity = site.compiler.reads_identity;
             task.shows_input = kind.role == Role::Step;
             view.other_outputs = task.outputs[1..].iter().map(|(name, _)| *name).collect();
             if kind.gives_output() && !shape.main_output_read {

@@ -14,6 +14,9 @@ const NULL: u128 = 1 << 127;
 /// What [`KeySet::find`] gives for a key that it doesn't have.
 pub const ABSENT: u32 = u32::MAX;
 
+/// The first byte of a key that is written as its own bytes, and not as a word.
+const VIEWED: u8 = 1;
+
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// Equal words mean equal keys, except that a word may be a view of a key that is too long for it.
@@ -36,6 +39,44 @@ impl Keys {
         {
             words = words.iter().zip(nulls).map(|(word, valid)| if valid { *word } else { NULL }).collect();
         }
+        Self::hashed((words, views), len)
+    }
+
+    /// Keys as [`KeySet::bytes`] gave them.
+    pub fn from_bytes<'k>(keys: impl Iterator<Item = &'k [u8]>) -> Self {
+        let (mut words, mut viewed) = (Vec::new(), Vec::new());
+        for key in keys {
+            match key.split_first() {
+                Some((&VIEWED, bytes)) => viewed.push(bytes),
+                _ => words.push(key.last_chunk().copied().map_or(NULL, u128::from_be_bytes)),
+            }
+        }
+        let len = words.len() + viewed.len();
+        Self::hashed(if viewed.is_empty() { (words.into(), None) } else { viewing(viewed) }, len)
+    }
+
+    pub fn select(&self, rows: &[u32]) -> Self {
+        let picked = |views: &BinaryViewArray| {
+            flowloom_records::arrays::take(views, &rows.to_vec().into()).as_binary_view().clone()
+        };
+        let views = self.views.as_ref().map(picked);
+        Self {
+            words: rows.iter().map(|row| self.words[*row as usize]).collect(),
+            hashes: rows.iter().map(|row| self.hashes[*row as usize]).collect(),
+            views,
+        }
+    }
+
+    /// Deals the rows out so that equal keys meet. It goes by the end of the hash that a [`KeySet`] needs least.
+    pub fn shares(&self, count: usize) -> Vec<Vec<u32>> {
+        let mut shares = vec![Vec::new(); count];
+        for (row, hash) in self.hashes.iter().enumerate() {
+            shares[((hash & 0xff) as usize * count) >> 8].push(row as u32);
+        }
+        shares
+    }
+
+    fn hashed((words, views): Words, len: usize) -> Self {
         let mut keys = Self { words, views, hashes: Vec::new() };
         let hasher = &*HASHER;
         let hash =
@@ -85,7 +126,11 @@ fn single(column: &ArrayRef) -> Option<Words> {
 
 fn encoded(columns: &[ArrayRef]) -> Words {
     let rows = sort_rows(&columns.iter().map(|column| (column.clone(), false)).collect::<Vec<_>>());
-    let views = BinaryViewArray::from_iter_values(rows.iter().map(|row| row.data()));
+    viewing(rows.iter().map(|row| row.data()))
+}
+
+fn viewing<'k>(keys: impl IntoIterator<Item = &'k [u8]>) -> Words {
+    let views = BinaryViewArray::from_iter_values(keys);
     (views.views().clone(), Some(views))
 }
 
@@ -97,6 +142,7 @@ pub struct KeySet {
     /// For a long key: its length, and in the high half where it starts in `long_bytes`.
     words: Vec<u128>,
     long_bytes: Vec<u8>,
+    has_views: bool,
 }
 
 /// Rows whose slots are fetched together, so that their cache misses overlap.
@@ -105,6 +151,18 @@ const STRIDE: usize = 64;
 impl KeySet {
     pub fn len(&self) -> usize {
         self.words.len()
+    }
+
+    /// A key that is not null, as bytes that mean the same in another process.
+    pub fn bytes(&self, number: u32) -> Box<[u8]> {
+        let (word, tag) = (self.words[number as usize], [if self.has_views { VIEWED } else { 0 }]);
+        let (length, inline) = (word as u32 as usize, word.to_le_bytes());
+        let bytes = match self.has_views {
+            false => &word.to_be_bytes()[..],
+            true if word as u32 > MAX_INLINE_VIEW_LEN => &self.long_bytes[(word >> 64) as usize..][..length],
+            true => &inline[size_of::<u32>()..][..length],
+        };
+        [&tag, bytes].concat().into()
     }
 
     /// Makes room for this many keys in all.
@@ -174,6 +232,7 @@ impl KeySet {
     /// Each row's number, and the rows whose keys were new.
     pub fn insert(&mut self, keys: &Keys) -> (Vec<u32>, Vec<u32>) {
         let (mut numbers, mut new_rows) = (Vec::with_capacity(keys.len()), Vec::new());
+        self.has_views |= keys.views.is_some();
         for hashes in keys.hashes.chunks(STRIDE) {
             self.reserve(self.len() + hashes.len());
             self.warm(hashes);

@@ -14,8 +14,10 @@ use flowloom_model::{Rule, Schema, pointer, settings};
 use crate::business;
 use crate::checker::{Checked, Checker, Focus};
 use crate::data_sets;
+use crate::events;
 use crate::kind::{self, Kind};
 use crate::site::Site;
+use crate::strategies::{self, adaptive, propositions};
 
 pub struct RuleType {
     pub kind: Kind,
@@ -51,7 +53,34 @@ pub static TYPES: &[RuleType] = &[
             .starting_as(r#"{"steps": []}"#),
         check: expressions,
     },
+    RuleType {
+        kind: Kind::of::<events::EventStrategy>(events::RULE_TYPE, "Event strategy", "activity")
+            .starting_as(events::STARTER),
+        check: events::check,
+    },
+    RuleType {
+        kind: Kind::of::<strategies::Strategy>("strategy", "Strategy", "target").starting_as(strategies::STARTER),
+        check: strategies::check,
+    },
+    RuleType {
+        kind: Kind::of::<propositions::Propositions>("propositions", "Propositions", "gift")
+            .starting_as(propositions::STARTER),
+        check: propositions::check,
+    },
+    RuleType {
+        kind: Kind::of::<adaptive::AdaptiveModel>("adaptive_model", "Adaptive model", "brain")
+            .starting_as(adaptive::STARTER),
+        check: adaptive::check,
+    },
     RuleType { kind: Kind::of::<report::Report>("report", "Report", "sheet"), check: report::check },
+    RuleType {
+        kind: Kind::of::<crate::activity::Activity>("activity", "Activity", "list-checks").starting_as(r#"{"steps": []}"#),
+        check: crate::activity::check,
+    },
+    RuleType {
+        kind: Kind::of::<crate::cases::CaseType>("case_type", "Case type", "inbox").starting_as(crate::cases::STARTER),
+        check: crate::cases::check,
+    },
     RuleType::business::<business::DecisionTable>(),
     RuleType::business::<business::DecisionTree>(),
     RuleType::business::<business::Scorecard>(),
@@ -93,7 +122,7 @@ pub fn check(checker: &Checker<'_>, rule: &Arc<Rule>, focus: Focus<'_>) -> Check
 }
 
 /// The classes of the pages and lists in a schema.
-fn classes_in(schema: &Schema) -> impl Iterator<Item = &str> {
+pub fn classes_in(schema: &Schema) -> impl Iterator<Item = &str> {
     schema.fields.iter().filter_map(|field| {
         let mut ty = &field.ty;
         while let flowloom_model::Type::List(item) = ty {

@@ -2,12 +2,12 @@
 //! `plan` gives its markers, its output and its operator.
 
 mod compose;
-mod convert;
+pub mod convert;
 mod data_transform;
-mod destination;
+pub mod destination;
 pub mod fan_out;
 pub mod filter;
-mod merge;
+pub mod merge;
 pub mod note;
 pub mod set;
 pub mod sort;
@@ -18,8 +18,8 @@ pub mod summarize;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use flowloom_model::settings::Settings;
-use flowloom_model::{JsonObject, Schema, SchemaRef};
+use flowloom_model::settings::{self, Settings};
+use flowloom_model::{Fault, JsonObject, Schema, SchemaRef};
 
 use crate::business;
 use crate::graph::{Given, SHAPE_KEYS};
@@ -41,6 +41,11 @@ pub static KINDS: &[ShapeKind] = &[
     sort::KIND,
     summarize::KIND,
     sub_flow::KIND,
+    crate::calls::http::KIND,
+    crate::calls::rule::KIND,
+    crate::calls::retry::KIND,
+    crate::events::KIND,
+    crate::strategies::decide::KIND,
     business::DECISION_TABLE,
     business::DECISION_TREE,
     business::SCORECARD,
@@ -110,6 +115,10 @@ impl ShapeKind {
         }
     }
 
+    pub const fn taking(self, inputs: Inputs) -> Self {
+        Self { inputs, ..self }
+    }
+
     pub const fn with_outputs(self, other_outputs: &'static [&'static str]) -> Self {
         Self { other_outputs, ..self }
     }
@@ -138,7 +147,7 @@ impl ShapeKind {
 fn plan<T: Shape>(site: &mut ShapeSite<'_, '_>, body: &JsonObject) -> Task {
     let earlier = site.compiler.faults.len();
     let Some(settings) = site.read::<T>(body, SHAPE_KEYS) else { return Task::broken() };
-    let misread = site.compiler.faults.len() > earlier;
+    let misread = site.compiler.faults[earlier..].iter().any(may_hide_properties::<T>);
     site.view.summary = settings.summary();
     let mut task = settings.plan(site).unwrap_or_else(Task::broken);
     if misread {
@@ -148,6 +157,17 @@ fn plan<T: Shape>(site: &mut ShapeSite<'_, '_>, body: &JsonObject) -> Task {
             .for_each(|(_, schema)| *schema = Arc::new(Schema { incomplete: true, ..Schema::clone(schema) }));
     }
     task
+}
+
+/// Whether a setting that could not be read may be one that adds properties. A choice among fixed values never is.
+fn may_hide_properties<T: Shape>(fault: &Fault) -> bool {
+    let schema = settings::schema_of::<T>();
+    let declared = schema["properties"].as_object();
+    let is_optional = |key: &str| schema["required"].as_array().is_none_or(|keys| keys.iter().all(|it| it != key));
+    match declared.and_then(|declared| declared.get(fault.field.as_ref()?)) {
+        Some(setting) => !settings::is_choice(setting),
+        None => fault.code != "unknown_key" || declared.into_iter().flatten().any(|(key, _)| is_optional(key)),
+    }
 }
 
 /// A [`Site`] that knows what leads to the shape.
@@ -197,10 +217,12 @@ impl ShapeSite<'_, '_> {
         self.view.opens = self.catalog().resolve(rule_type, name, class).map(|rule| rule.id.clone());
     }
 
-    /// The plan of a sound flow or report that `field` names.
-    pub fn called_plan(&mut self, rule_type: &str, name: &str, field: &str) -> Option<Arc<Plan>> {
-        self.opens(rule_type, name);
-        let plan = self.callee(rule_type, name, field)?.plan.clone()?;
+    /// The plan of a sound flow or report that `field` names, looked up from the class of the records that it is given.
+    pub fn called_plan(&mut self, rule_type: &str, name: &str, field: &str, given: &Schema) -> Option<Arc<Plan>> {
+        let (checker, class) = (self.checker, given.class.as_deref().or(self.site.rule.class()));
+        let rule = self.require_from(class, rule_type, name, field)?;
+        self.view.opens = Some(rule.id.clone());
+        let plan = self.or_report(checker.callee(rule).map_err(|fault| fault.at(field)))?.plan.clone()?;
         self.make_room(plan.size(), field).map(|()| plan)
     }
 

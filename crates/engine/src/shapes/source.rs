@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use flowloom_model::Result;
 use flowloom_model::fields::RuleRef;
+use flowloom_model::{Result, Schema};
 use flowloom_records::Batch;
 use flowloom_records::host::Host;
 use parking_lot::Mutex;
@@ -81,7 +81,7 @@ impl Shape for Source {
 
 /// The setting has the name of the rule's type.
 fn from_rule(site: &mut ShapeSite<'_, '_>, field: &str, name: &str, new_only: Option<bool>) -> Option<Task> {
-    let callee = site.called_plan(field, name, field)?;
+    let callee = site.called_plan(field, name, field, &Schema::default())?;
     let Some(output) = callee.output else {
         site.error("not_abstract", field, format!("{name} has no abstract destination, so it gives no records."));
         return None;

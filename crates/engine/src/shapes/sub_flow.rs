@@ -40,7 +40,8 @@ impl Shape for SubFlow {
         let scope = site.input_scope();
         let list = self.list.as_ref().map(|path| (path, site.compiler.property("list", path, &scope)));
         let name = self.rule.0;
-        let callee = site.called_plan("data_flow", &name, "rule")?;
+        let item = list.as_ref().and_then(|(_, read)| page_schema(read.ty()));
+        let callee = site.called_plan("data_flow", &name, "rule", item.unwrap_or(&scope.record))?;
         let Some((takes, gives)) = callee.input_schema().zip(callee.output_schema()) else {
             site.error(
                 "not_abstract",
@@ -71,7 +72,8 @@ impl Shape for SubFlow {
         let start = move |setup: &Setup<'_>| {
             Ok(Arc::new(Caller { call: call.clone(), callee: setup.open_callee(&name)? }) as Arc<dyn Operator>)
         };
-        let task = Task { calls: Some(callee.clone()), ..Task::new(Work::Process(Arc::new(start)), output) };
+        let task =
+            Task { calls: Some(callee.clone()), multiplies: true, ..Task::new(Work::Process(Arc::new(start)), output) };
         Some(match changed {
             Some(changed) => task.changing(changed),
             None => task.changing_all(),

@@ -101,3 +101,19 @@ fn a_stream_takes_no_sort_no_single_file_and_is_no_secondary() {
         {"id": "sort", "kind": "sort", "top": 1}, {"id": "out", "kind": "destination", "data_set": "File"}]);
     assert_eq!(marks(&bank(shapes, more)), ["m stream_as_secondary", "out needs_folder", "sort needs_batch"]);
 }
+
+#[test]
+fn a_faulty_setting_that_adds_no_properties_hides_no_fault_below() {
+    let shapes = json!([{"id": "side", "kind": "source", "data_set": "Accounts"}, customers(),
+        {"id": "a", "kind": "filter", "condition": "true", "strict": true},
+        {"id": "b", "kind": "merge", "secondary": "side", "on": {".ID": ".Owner"}, "matches": "last"},
+        {"id": "c", "kind": "filter", "condition": ".Agee > .No"}, out()]);
+    assert_eq!(marks(&bank(shapes, json!([]))), ["a unknown_key", "b invalid_setting", "c unknown_property"]);
+}
+
+#[test]
+fn a_workbook_as_a_destination_is_marked() {
+    let book = json!([{"type": "data_set", "name": "Book", "class": "Customer", "kind": "file", "path": "out.XLSX"}]);
+    let shapes = json!([customers(), {"id": "out", "kind": "destination", "data_set": "Book"}]);
+    assert_eq!(marks(&bank(shapes, book)), ["out read_only"]);
+}

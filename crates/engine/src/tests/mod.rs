@@ -2,9 +2,11 @@
 
 mod business;
 mod checking;
+mod events;
 mod host;
 mod properties;
 mod running;
+mod strategies;
 
 use std::sync::Arc;
 

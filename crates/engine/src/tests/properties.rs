@@ -89,7 +89,7 @@ fn seen(host: &MemoryHost, mut outcome: Outcome) -> impl PartialEq + std::fmt::D
     (host.records(), host.failures(), outcome.counts, outcome.source_rows)
 }
 
-fn mutate(value: &mut Value, at: Index, replacement: &Value) {
+pub fn mutate(value: &mut Value, at: Index, replacement: &Value) {
     fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
         match value {
             Value::Object(members) => {
@@ -109,7 +109,7 @@ fn mutate(value: &mut Value, at: Index, replacement: &Value) {
     }
 }
 
-fn replacements() -> Vec<Value> {
+pub fn replacements() -> Vec<Value> {
     let texts = [
         "",
         ".",

@@ -153,3 +153,20 @@ fn a_real_time_run_goes_on_until_it_is_stopped_and_continues_where_it_was() {
     let numbers = picked(&host.records(), &["No"]);
     assert_eq!(numbers, (1..=host.records().len().max(100)).map(|number| json!([number])).collect::<Value>());
 }
+
+#[test]
+fn a_sub_flow_is_looked_up_from_the_class_of_the_records_that_it_gets() {
+    let namesake = |class: &str, set: Value| {
+        json!({"type": "data_flow", "name": "Mark", "class": class, "shapes": [{"id": "in", "kind": "source"},
+            {"id": "set", "kind": "set", "from": "in", "set": set}, {"id": "out", "kind": "destination", "from": "set"}]})
+    };
+    let flows = json!([namesake("Customer", json!({".Age": "-1"})), namesake("Account", json!({".No": "-2"}))]);
+    let shapes = json!([source("in", "Accounts"), {"id": "sub", "kind": "sub_flow", "rule": "Mark"}, out()]);
+    assert_eq!(run(&bank(shapes, flows.clone()), &["No"]).0, json!([[-2], [-2], [-2], [-2]]));
+    let compose = json!({"kind": "compose", "on": {".ID": ".Owner"}, "into": ".Held"});
+    let on_items = [
+        json!({"id": "sub", "kind": "sub_flow", "rule": "Mark", "list": ".Held"}),
+        json!({"id": "sum", "kind": "set", "set": {".Sum": "sum(.Held.No)"}}),
+    ];
+    assert_eq!(run(&bank(with_accounts(compose, &on_items), flows), &["Sum"]).0, json!([[-4], [0], [0], [-2]]));
+}

@@ -53,7 +53,19 @@ pub fn complete(catalog: &Catalog, probe: &Probe, text: &str, cursor: usize) -> 
         Some(token) => match token.class {
             Class::Word => (token.text.into(), anything(probe)),
             Class::Property | Class::OpenProperty => {
-                (token.property_name(), owner(probe, &before, token.span.start).map(properties).unwrap_or_default())
+                let mut items = owner(probe, &before, token.span.start).map(properties).unwrap_or_default();
+                if before.last().is_some_and(|word| word.text == "Param" && word.span.end == token.span.start) {
+                    let place = |name| {
+                        Completion::new(
+                            CompletionKind::Property,
+                            &property_reference(name),
+                            "text",
+                            "Where this rule sits.",
+                        )
+                    };
+                    items.extend(flowloom_model::placement::PLACE_PARAMETERS.map(place));
+                }
+                (token.property_name(), items)
             }
             Class::OpenText if matches!(before.as_slice(), [.., name, open] if (name.text, open.text) == ("when", "(")) => {
                 (token.text[1..].into(), when_rules(catalog, probe))

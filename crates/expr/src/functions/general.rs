@@ -36,11 +36,12 @@ pub const ALL: &[Function] = &[
         "greatest(.Balance, 0)",
         |call| extreme(call, Comparison::Greater),
     ),
-    function("row_number()", "The record's number in its source, from 1.", "row_number()", |_| {
-        Ok(Expr::read(Type::Integer, |frame| {
-            Arc::new(Int64Array::from_iter_values(frame.record.ids.rows().iter().map(|row| *row as i64 + 1)))
-        }))
-    }),
+    Function {
+        signature: "row_number()",
+        description: "The record's number in its source, from 1.",
+        example: "row_number()",
+        build: Build::Draw(row_number),
+    },
     Function {
         signature: "random()",
         description: "A number from 0 up to 1. The same seed gives a record the same number.",
@@ -58,12 +59,14 @@ pub const ALL: &[Function] = &[
 fn choice(mut call: Call) -> Checked<Expr> {
     call.expect(0, &Type::Boolean)?;
     let ty = call.widen(1)?;
-    call.kernel(ty, |values, problems| {
+    let has_constant_sides = call.arguments[1..].iter().all(|side| side.as_constant().is_some());
+    let chosen = call.kernel(ty, |values, problems| {
         let holds = truth(&values[0]);
         problems.only_where(1, || holds.clone());
         problems.only_where(2, || !&holds);
         choose(&holds, &values[1], &values[2])
-    })
+    });
+    Ok(chosen?.choosing(has_constant_sides))
 }
 
 fn coalesce(mut call: Call) -> Checked<Expr> {
@@ -141,6 +144,12 @@ fn extreme(mut call: Call, better: Comparison) -> Checked<Expr> {
             let turns_null = both(&present(&best), &!&present(next));
             choose(&either(&compare(better, next, &best), &turns_null), next, &best)
         })
+    })
+}
+
+fn row_number(_: u64) -> Expr {
+    Expr::read(Type::Integer, |frame| {
+        Arc::new(Int64Array::from_iter_values(frame.record.ids.rows().iter().map(|row| *row as i64 + 1)))
     })
 }
 

@@ -32,7 +32,7 @@ pub struct Function {
 pub enum Build {
     Plain(Builder),
     Aggregate(Aggregate),
-    /// Takes a number that differs for each place where it is called.
+    /// Depends on which record it is. Takes a number that differs for each place where it is called.
     Draw(fn(u64) -> Expr),
     When,
 }

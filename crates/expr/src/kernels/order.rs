@@ -21,7 +21,7 @@ pub fn sort_rows(keys: &[(ArrayRef, bool)]) -> Rows {
 }
 
 /// Makes -0.0 into 0.0, at any depth.
-fn canonical(values: &ArrayRef) -> ArrayRef {
+pub fn canonical(values: &ArrayRef) -> ArrayRef {
     match values.data_type() {
         DataType::Float64 => Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(|x| x + 0.0)),
         DataType::List(_) => {

@@ -27,6 +27,7 @@ fn arithmetic_is_exact_or_fails() {
         .Balance * 1.5 ⇒ 15.375
         .Balance * .Age ⇒ 369.00
         .Balance + 1e0 ⇒ 11.25
+        if(.Age > 1, 1.5, 2) * 2e0 + if(.Age < 1, 1, 3) ⇒ 6.0
         .`Unit ``price``` + Param.Limit ⇒ 43
         1 + .Age / .Zero ⇒ failed: division by zero in .Age / .Zero
         .Balance % .Zero ⇒ failed: division by zero in .Balance % .Zero

@@ -12,7 +12,7 @@ use flowloom_records::{Batch, arrays};
 use super::items::Inner;
 use super::program::Action;
 use super::target::{Change, existing_type};
-use super::{Program, Target};
+use super::{Performer, Program, Target};
 use crate::compiler::Site;
 use crate::kernels::lists::offsets_of;
 use crate::kernels::{interleave, present};
@@ -52,8 +52,9 @@ struct Append {
 }
 
 impl ListStep {
-    pub(super) fn run(&self, frame: &Frame, failures: &mut Failures) -> Change {
+    pub(super) fn run(&self, frame: &Frame, performer: Option<&dyn Performer>, failures: &mut Failures) -> Change {
         let lists = self.list.evaluate(frame, failures);
+        let performer = performer.filter(|_| failures.is_empty());
         let work = match &self.work {
             Work::Append(append) => return append.run(&lists, frame, failures),
             Work::Items(work) => work,
@@ -61,7 +62,10 @@ impl ListStep {
         let (inner, offsets, items) = Inner::items(frame, &lists);
         Change::Update(inner.run(failures, |frame, failures| match work {
             ItemWork::ForEach(body) => {
-                let changed = body.run(frame, None, failures).arrays();
+                let changed = match performer.filter(|_| !items.is_empty()) {
+                    Some(performer) => item_by_item(body, frame, &items, performer, failures),
+                    None => body.run(frame, None, failures).arrays(),
+                };
                 arrays::list(offsets, arrays::page(body.schema(), changed, inner.nulls.clone(), items.len()))
             }
             ItemWork::Remove(condition) => {
@@ -79,6 +83,29 @@ impl ListStep {
             }
         }))
     }
+}
+
+/// In an activity, one item goes through all the steps before the next does. The frame holds one record's items.
+fn item_by_item(
+    body: &Program,
+    frame: &Frame,
+    items: &ArrayRef,
+    performer: &dyn Performer,
+    failures: &mut Failures,
+) -> Vec<ArrayRef> {
+    let mut changed = Vec::new();
+    for item in 0..items.len() {
+        let (record, mut own) = (frame.record.slice(item, 1), Failures::new(1));
+        let frame = Frame { record: &record, ..*frame };
+        changed.push(match items.is_valid(item) && failures.is_empty() {
+            true => body.perform(&frame, performer, &mut own),
+            false => body.run(&frame, None, &mut own),
+        });
+        own.reason(0).filter(|_| items.is_valid(item)).into_iter().for_each(|reason| failures.fail(item, reason));
+    }
+    let picks: Vec<(usize, usize)> = (0..changed.len()).map(|item| (item, 0)).collect();
+    let column = |index| interleave(&Vec::from_iter(changed.iter().map(|item| item.array(index).clone())), &picks);
+    (0..body.schema().fields.len()).map(column).collect()
 }
 
 impl Append {

@@ -7,6 +7,7 @@ use flowloom_model::{Schema, SchemaRef};
 use flowloom_records::{Batch, Column};
 
 use super::Target;
+use super::effects::{EffectStep, Performer};
 use super::items::Inner;
 use super::list_steps::ListStep;
 use super::target::Change;
@@ -27,6 +28,7 @@ pub(super) enum Action {
     Branch(Box<Branch>),
     List(Box<ListStep>),
     Apply(Vec<Expr>, Program),
+    Effect(Box<EffectStep>),
 }
 
 #[derive(Debug, Clone)]
@@ -55,24 +57,40 @@ impl Program {
 
     /// Changes `target`, or else the frame's record. All rows come back, failed ones too.
     pub fn run(&self, frame: &Frame, target: Option<&Batch>, failures: &mut Failures) -> Batch {
+        self.run_with(frame, target, None, failures)
+    }
+
+    /// As [`Program::run`] on one record, with an activity's effects. None follows a failure.
+    pub fn perform(&self, frame: &Frame, performer: &dyn Performer, failures: &mut Failures) -> Batch {
+        self.run_with(frame, None, Some(performer), failures)
+    }
+
+    fn run_with(
+        &self,
+        frame: &Frame,
+        target: Option<&Batch>,
+        performer: Option<&dyn Performer>,
+        failures: &mut Failures,
+    ) -> Batch {
         let mut record = target.unwrap_or(frame.record).clone();
         for action in &self.actions {
             let frame = if target.is_some() { *frame } else { Frame { record: &record, ..*frame } };
             match action {
                 Action::Set(place, value) => {
-                    let values = value.evaluate(&frame, failures);
+                    let values = value.run(&frame, &[], failures);
                     place.store_in(&mut record, values, failures);
                 }
                 Action::Remove(place) => place.change(&mut record, Change::Remove),
-                Action::Branch(branch) => record.columns = branch.run(&frame, failures),
+                Action::Branch(branch) => record.columns = branch.run(&frame, performer, failures),
                 Action::List(step) => {
-                    let change = step.run(&frame, failures);
+                    let change = step.run(&frame, performer, failures);
                     step.target.change(&mut record, change);
                 }
                 Action::Apply(arguments, body) => {
                     let parameters = parameters(arguments, &frame, failures);
-                    record = body.run(&Frame::new(&record, &parameters, frame.clock), None, failures);
+                    record = body.run_with(&Frame::new(&record, &parameters, frame.clock), None, performer, failures);
                 }
+                Action::Effect(step) => record = step.run(&frame, performer, failures),
             }
         }
         record
@@ -144,11 +162,11 @@ fn parameters(arguments: &[Expr], frame: &Frame, failures: &mut Failures) -> Bat
 }
 
 impl Branch {
-    fn run(&self, frame: &Frame, failures: &mut Failures) -> Vec<Column> {
+    fn run(&self, frame: &Frame, performer: Option<&dyn Performer>, failures: &mut Failures) -> Vec<Column> {
         let holds = self.condition.test(frame, failures);
         if !(holds.has_true() && holds.has_false()) {
             let (arm, projection) = &self.arms[usize::from(holds.has_false())];
-            return projection.apply(&arm.run(frame, None, failures), failures).columns;
+            return projection.apply(&arm.run_with(frame, None, performer, failures), failures).columns;
         }
         let mut parts = Vec::new();
         for ((arm, projection), rows) in self.arms.iter().zip([holds.clone(), !&holds]) {

@@ -17,13 +17,17 @@ use crate::{Clash, Compiler, Scope};
 /// The nesting that a list of steps counts for.
 const STEP_LEVELS: usize = 4;
 /// Each step's leading key, and the other keys that go with it. `set` is last, as it also goes with `append_to`.
-const KINDS: [(&str, &[&str]); 7] = [
+const KINDS: [(&str, &[&str]); 11] = [
     ("when", &["then", "otherwise"]),
     ("for_each", &["do"]),
     ("append_to", &["each", "where", "set"]),
     ("remove", &["where"]),
     ("sort", &["by"]),
     ("apply", &["parameters"]),
+    ("save", &[]),
+    ("delete", &[]),
+    ("run", &["into"]),
+    ("log", &[]),
     ("set", &[]),
 ];
 
@@ -85,6 +89,8 @@ impl Compiler<'_> {
             let none = Arguments::default();
             let arguments = step.parameters.as_ref().unwrap_or(&none);
             self.transform(&pointer(field, "apply"), rule, &pointer(field, "parameters"), arguments, scope)
+        } else if let Some(program) = self.effect(field, step, scope) {
+            program
         } else if let Some(set) = &step.set {
             self.assignments(&pointer(field, "set"), set, scope, None)
         } else {
@@ -109,9 +115,15 @@ impl Compiler<'_> {
             ("by", step.by.is_some()),
             ("apply", step.apply.is_some()),
             ("parameters", step.parameters.is_some()),
+            ("save", step.save.is_some()),
+            ("delete", step.delete.is_some()),
+            ("run", step.run.is_some()),
+            ("into", step.into.is_some()),
+            ("log", step.log.is_some()),
         ];
         let Some((kind, companions)) = KINDS.iter().find(|(kind, _)| keys.contains(&(kind, true))) else {
-            let message = "A step needs one of set, when, for_each, append_to, remove, sort or apply.";
+            let last = if self.effects.is_some() { ", apply, save, delete, run or log" } else { " or apply" };
+            let message = format!("A step needs one of set, when, for_each, append_to, remove, sort{last}.");
             return self.faults.push(Fault::error("missing_setting", message).at(field));
         };
         for (key, _) in keys.iter().filter(|(key, is_given)| *is_given && key != kind && !companions.contains(key)) {

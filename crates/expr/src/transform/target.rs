@@ -9,7 +9,7 @@ use flowloom_model::{Field, Schema, SchemaRef, Type};
 use flowloom_records::{Batch, Column, arrays};
 
 use crate::compiler::Site;
-use crate::kernels::present;
+use crate::kernels::{present, stretch};
 use crate::problems::Problems;
 use crate::slip::{Checked, Slip, Span, converted, described};
 use crate::{Compiler, Conversion, Failures, Scope};
@@ -63,13 +63,20 @@ impl Target {
         record
     }
 
+    /// A single value stands for all rows, and stays single where it can.
     pub(super) fn store_in(&self, record: &mut Batch, mut values: ArrayRef, failures: &mut Failures) {
         if let Some(conversion) = &self.conversion {
             let mut problems = Problems::default();
             values = conversion.run(&values, &mut problems);
             problems.report(&self.written, failures);
         }
-        self.change(record, Change::Set(values));
+        match self.levels.as_slice() {
+            [Level { index, .. }] if values.len() != record.len() => {
+                let column = Column::repeated(values, record.len());
+                put(&mut record.columns, *index, column);
+            }
+            _ => self.change(record, Change::Set(stretch(&values, record.len()))),
+        }
     }
 
     pub(super) fn change(&self, record: &mut Batch, change: Change) {
@@ -189,9 +196,13 @@ fn change_columns(columns: &mut Vec<Column>, levels: &[Level], change: Change, l
             arrays::page(&below[0].after, inner.iter().map(|column| column.array().clone()).collect(), nulls, len)
         }
     };
-    match columns.get_mut(*index) {
-        Some(column) => *column = values.into(),
-        None => columns.push(values.into()),
+    put(columns, *index, values.into());
+}
+
+fn put(columns: &mut Vec<Column>, index: usize, values: Column) {
+    match columns.get_mut(index) {
+        Some(column) => *column = values,
+        None => columns.push(values),
     }
 }
 
@@ -204,7 +215,7 @@ impl Compiler<'_> {
     }
 
     /// `value` is the field's expression, when the target is its key. A mismatch is then marked on that.
-    pub(super) fn target_at(&mut self, site: &Site, ty: &Type, value: Option<&str>) -> Target {
+    pub(crate) fn target_at(&mut self, site: &Site, ty: &Type, value: Option<&str>) -> Target {
         let record = &site.scope.record;
         let Some(path) = self.place(site) else { return Target::broken(record) };
         let (slip, site) = match existing_type(record, &path, site) {

@@ -13,14 +13,37 @@ use crate::database::sql_error;
 /// By rule id, the new rule or `None` for a deletion.
 pub(super) type Changes = BTreeMap<String, Option<Arc<Rule>>>;
 
-pub(super) fn apply(connection: &Connection, before: &Snapshot, changes: &Changes, reason: &str) -> Result<()> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Arrival {
+    Saved,
+    Imported,
+    /// It copies rules and edits none, so no lock stands in its way.
+    Promoted,
+}
+
+impl Arrival {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Saved => "saved",
+            Self::Imported => "imported",
+            Self::Promoted => "promoted",
+        }
+    }
+
+    pub fn reason_for_draft(self) -> &'static str {
+        if self == Self::Promoted { "draft replaced by a promotion" } else { "draft replaced by an import" }
+    }
+}
+
+pub(super) fn apply(connection: &Connection, before: &Snapshot, changes: &Changes, arrival: Arrival) -> Result<()> {
+    let target = before.saved.target();
     let kept = before.saved.rules().iter().filter(|rule| !changes.contains_key(&rule.id));
     let after = Catalog::new(kept.chain(changes.values().flatten()).cloned().collect());
     require_unique_keys(after.rules())?;
     let old = changes.keys().filter_map(|id| before.saved_rule(id));
     for rule in old.chain(changes.values().flatten()) {
         // A change may set or lift a lock together with the rules that it covers.
-        if is_locked(&before.saved, rule) && is_locked(&after, rule) {
+        if arrival != Arrival::Promoted && is_locked(&before.saved, rule) && is_locked(&after, rule) {
             bail!(
                 "the {} {} is in {}, which is locked; use a new ruleset version, or unlock it in the project rule",
                 noun(rule),
@@ -29,16 +52,19 @@ pub(super) fn apply(connection: &Connection, before: &Snapshot, changes: &Change
             );
         }
     }
-    super::earlier::note_replaced(connection, changes.keys())?;
+    super::earlier::note_replaced(connection, target, changes.keys())?;
     // All go before any comes back, so that two rules can swap names.
     for id in changes.keys() {
         connection.execute("DELETE FROM rules WHERE id = ?", [id]).map_err(sql_error)?;
     }
     for rule in changes.values().flatten() {
-        let revision = add_revision(connection, rule, reason)?;
+        let revision = add_revision(connection, rule, arrival.reason())?;
         let RuleKey { rule_type, name, class, ruleset } = rule.key();
-        let insert = "INSERT INTO rules (id, type, name, class, ruleset, revision) VALUES (?, ?, ?, ?, ?, ?)";
-        connection.execute(insert, params![rule.id, rule_type, name, class, ruleset, revision]).map_err(sql_error)?;
+        let insert =
+            "INSERT INTO rules (id, type, name, class, ruleset, revision, target) VALUES (?, ?, ?, ?, ?, ?, ?)";
+        connection
+            .execute(insert, params![rule.id, rule_type, name, class, ruleset, revision, target])
+            .map_err(sql_error)?;
     }
     Ok(())
 }

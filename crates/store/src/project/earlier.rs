@@ -11,12 +11,16 @@ use super::snapshot::{Text, catalog_of};
 use crate::database::sql_error;
 
 /// Notes the revisions that these rules have now, before a change replaces them.
-pub(super) fn note_replaced<'a>(connection: &Connection, ids: impl Iterator<Item = &'a String>) -> Result<()> {
+pub(super) fn note_replaced<'a>(
+    connection: &Connection,
+    target: &str,
+    ids: impl Iterator<Item = &'a String>,
+) -> Result<()> {
     let next = "SELECT ifnull(max(change), 0) + 1 FROM replaced";
     let change: i64 = connection.query_one(next, [], |row| row.get(0)).map_err(sql_error)?;
     for id in ids {
-        let insert = "INSERT INTO replaced VALUES (?1, ?2, (SELECT revision FROM rules WHERE id = ?2))";
-        connection.execute(insert, (change, id)).map_err(sql_error)?;
+        let insert = "INSERT INTO replaced VALUES (?1, ?2, (SELECT revision FROM rules WHERE id = ?2), ?3)";
+        connection.execute(insert, (change, id, target)).map_err(sql_error)?;
     }
     Ok(())
 }
@@ -28,9 +32,9 @@ impl ProjectDatabase {
         let saved = self.cache.current(&transaction)?.saved.clone();
         let mut rules: HashMap<String, Arc<Rule>> =
             saved.rules().iter().map(|rule| (rule.id.clone(), rule.clone())).collect();
-        let sql = "SELECT change, rule_id, revision FROM replaced ORDER BY change DESC";
+        let sql = "SELECT change, rule_id, revision FROM replaced WHERE target = ? ORDER BY change DESC";
         let replaced: Vec<(i64, String, Option<i64>)> = (transaction.prepare(sql))
-            .and_then(|mut statement| statement.query_map([], |row| row.try_into())?.collect())
+            .and_then(|mut statement| statement.query_map([saved.target()], |row| row.try_into())?.collect())
             .map_err(sql_error)?;
         for change in replaced.chunk_by(|a, b| a.0 == b.0) {
             for (_, id, revision) in change {
@@ -39,7 +43,7 @@ impl ProjectDatabase {
                     None => rules.remove(id),
                 };
             }
-            if let Some(found) = look(&catalog_of(rules.values())) {
+            if let Some(found) = look(&catalog_of(rules.values().chain(saved.placement()))) {
                 return Ok(Some(found));
             }
         }

@@ -3,6 +3,7 @@
 mod change;
 mod earlier;
 mod snapshot;
+mod targets;
 #[cfg(test)]
 mod tests;
 
@@ -11,18 +12,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flowloom_model::definition::{self, SAMPLES_KEY};
+use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_model::rule::RuleKey;
-use flowloom_model::{Error, JsonObject, Result, Rule};
+use flowloom_model::{Error, JsonObject, Result, Rule, bail};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::Value;
 
-use self::change::Changes;
+use self::change::{Arrival, Changes};
 pub use self::change::{is_locked, require_unique_keys};
 pub use self::snapshot::{Entry, Snapshot};
+use self::targets::Seat;
 use crate::database::{self, sql_error};
 
 pub const FILE_NAME: &str = "flowloom.db";
-const MIGRATIONS: &[&str] = &[include_str!("001_rules.sql"), include_str!("002_replaced.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("001_rules.sql"), include_str!("002_replaced.sql"), include_str!("003_targets.sql")];
 
 pub struct ProjectDatabase {
     connection: Connection,
@@ -31,6 +35,7 @@ pub struct ProjectDatabase {
 
 #[derive(Default)]
 struct Cache {
+    seat: Seat,
     snapshot: Arc<Snapshot>,
     /// SQLite's `data_version` for the snapshot, which moves when another process commits. None after our own commit.
     version: Option<i64>,
@@ -48,7 +53,14 @@ pub struct Imported {
 impl ProjectDatabase {
     /// Opens the database in a project's folder, creating it if need be.
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { connection: database::open(&folder.join(FILE_NAME), MIGRATIONS)?, cache: Cache::default() })
+        Self::open_target(folder, DEFAULT_TARGET)
+    }
+
+    /// The rules of one target. It has none until it is created, which an import or a promotion does.
+    pub fn open_target(folder: &Path, target: &str) -> Result<Self> {
+        let folder_name = folder.file_name().unwrap_or(folder.as_os_str()).display().to_string();
+        let cache = Cache { seat: Seat { target: target.into(), folder_name }, ..Cache::default() };
+        Ok(Self { connection: database::open(&folder.join(FILE_NAME), MIGRATIONS)?, cache })
     }
 
     pub fn snapshot(&mut self) -> Result<Arc<Snapshot>> {
@@ -59,13 +71,26 @@ impl ProjectDatabase {
     pub fn put_drafts(&mut self, drafts: impl IntoIterator<Item = (String, Option<JsonObject>)>) -> Result<()> {
         self.write(|connection, before| {
             for (id, body) in drafts {
+                let (target, sql) = (
+                    before.saved.target(),
+                    "SELECT target FROM rules WHERE id = ?1 UNION SELECT target FROM drafts WHERE rule_id = ?1",
+                );
+                let owner = connection.query_row(sql, [&id], |row| row.get::<_, String>(0));
+                if let Some(owner) = owner.optional().map_err(sql_error)?.filter(|owner| owner != target) {
+                    bail!(
+                        "this rule is in the target {owner}, but another window has switched to {target}; switch back"
+                    );
+                }
                 // Texts are compared, because the order of keys matters in a rule.
                 let text = body.as_ref().map(change::storable_text).transpose()?;
                 let saved = before.saved_rule(&id).map(|rule| serde_json::to_string(&rule.body)).transpose()?;
                 drop_draft(connection, &id)?;
                 if text != saved {
                     connection
-                        .execute("INSERT INTO drafts (rule_id, body) VALUES (?, ?)", params![id, text])
+                        .execute(
+                            "INSERT INTO drafts (rule_id, body, target) VALUES (?, ?, ?)",
+                            params![id, text, target],
+                        )
                         .map_err(sql_error)?;
                 }
             }
@@ -79,57 +104,32 @@ impl ProjectDatabase {
             let entries = ids.iter().filter_map(|id| before.entries.get_key_value(id));
             let unsaved = entries.filter(|(_, entry)| entry.is_unsaved());
             let changes: Changes = unsaved.map(|(id, entry)| (id.clone(), entry.working().cloned())).collect();
-            change::apply(connection, before, &changes, "saved")?;
+            change::apply(connection, before, &changes, Arrival::Saved)?;
             changes.keys().try_for_each(|id| drop_draft(connection, id))
         })
     }
 
     /// Adds rules and replaces those of the same key, all or none.
     pub fn import(&mut self, bodies: Vec<JsonObject>) -> Result<Imported> {
+        let seat = self.cache.seat.clone();
         self.write(|connection, before| {
-            let saved: HashMap<RuleKey, &Arc<Rule>> = before.saved.rules().iter().map(|it| (it.key(), it)).collect();
-            let mut drafts: HashMap<RuleKey, Vec<&Arc<Rule>>> = HashMap::new();
-            for draft in before.entries.values().filter_map(|entry| entry.draft.as_ref()) {
-                drafts.entry(draft.key()).or_default().push(draft);
-            }
-            let (mut imported, mut changes, mut hiding) = (Imported::default(), Changes::new(), HashSet::new());
-            for body in &bodies {
-                let key = RuleKey::of(body);
-                let (old, namesakes) = (saved.get(&key), drafts.remove(&key).unwrap_or_default());
-                let never_saved = namesakes.iter().find(|draft| before.saved_rule(&draft.id).is_none());
-                let id = old.or(never_saved).map_or_else(new_id, |rule| Ok(rule.id.clone()))?;
-                let body = keeping_samples(body.clone(), old.map(|old| &old.body));
-                hiding.extend(namesakes.iter().map(|draft| draft.id.clone()).chain([id.clone()]));
-                match old {
-                    Some(old) if same_definition(&old.body, &body) => {
-                        imported.unchanged += 1;
-                        continue;
-                    }
-                    Some(_) => imported.replaced += 1,
-                    None => imported.added += 1,
-                }
-                changes.insert(id.clone(), Some(Arc::new(Rule { id, body })));
-            }
-            for (id, entry) in before.entries.iter().filter(|(id, _)| hiding.contains(*id)) {
-                if let Some(draft) = &entry.draft {
-                    change::add_revision(connection, draft, "draft replaced by an import")?;
-                    imported.replaced_drafts.push(draft.name().into());
-                }
-                drop_draft(connection, id)?;
-            }
-            change::apply(connection, before, &changes, "imported")?;
-            Ok(imported)
+            seat.create(connection)?;
+            add_rules(connection, before, &bodies, Arrival::Imported)
         })
     }
 
     pub fn workspace(&self) -> Result<Option<Value>> {
-        let text = self.connection.query_row("SELECT body FROM workspace", [], |row| row.get::<_, String>(0));
+        let sql = "SELECT workspace FROM targets WHERE name = ? AND workspace IS NOT NULL";
+        let text = self.connection.query_row(sql, [&self.cache.seat.target], |row| row.get::<_, String>(0));
         Ok(text.optional().map_err(sql_error)?.map(|text| serde_json::from_str(&text)).transpose()?)
     }
 
     pub fn put_workspace(&self, workspace: &Value) -> Result<()> {
         self.connection
-            .execute("REPLACE INTO workspace VALUES (1, ?)", [workspace.to_string()])
+            .execute(
+                "UPDATE targets SET workspace = ? WHERE name = ?",
+                (workspace.to_string(), &self.cache.seat.target),
+            )
             .map_err(sql_error)
             .map(drop)
     }
@@ -148,10 +148,46 @@ impl Cache {
     fn current(&mut self, connection: &Connection) -> Result<Arc<Snapshot>> {
         let version = Some(connection.pragma_query_value(None, "data_version", |row| row.get(0)).map_err(sql_error)?);
         if version != self.version {
-            *self = Self { snapshot: Arc::new(Snapshot::load(connection, &self.snapshot)?), version };
+            (self.snapshot, self.version) =
+                (Arc::new(Snapshot::load(connection, &self.snapshot, &self.seat)?), version);
         }
         Ok(self.snapshot.clone())
     }
+}
+
+fn add_rules(connection: &Connection, before: &Snapshot, bodies: &[JsonObject], arrival: Arrival) -> Result<Imported> {
+    let saved: HashMap<RuleKey, &Arc<Rule>> = before.saved.rules().iter().map(|it| (it.key(), it)).collect();
+    let mut drafts: HashMap<RuleKey, Vec<&Arc<Rule>>> = HashMap::new();
+    for draft in before.entries.values().filter_map(|entry| entry.draft.as_ref()) {
+        drafts.entry(draft.key()).or_default().push(draft);
+    }
+    let (mut imported, mut changes, mut hiding) = (Imported::default(), Changes::new(), HashSet::new());
+    for body in bodies {
+        let key = RuleKey::of(body);
+        let (old, namesakes) = (saved.get(&key), drafts.remove(&key).unwrap_or_default());
+        let never_saved = namesakes.iter().find(|draft| before.saved_rule(&draft.id).is_none());
+        let id = old.or(never_saved).map_or_else(new_id, |rule| Ok(rule.id.clone()))?;
+        let body = keeping_samples(body.clone(), old.map(|old| &old.body));
+        hiding.extend(namesakes.iter().map(|draft| draft.id.clone()).chain([id.clone()]));
+        match old {
+            Some(old) if same_definition(&old.body, &body) => {
+                imported.unchanged += 1;
+                continue;
+            }
+            Some(_) => imported.replaced += 1,
+            None => imported.added += 1,
+        }
+        changes.insert(id.clone(), Some(Arc::new(Rule { id, body })));
+    }
+    for (id, entry) in before.entries.iter().filter(|(id, _)| hiding.contains(*id)) {
+        if let Some(draft) = &entry.draft {
+            change::add_revision(connection, draft, arrival.reason_for_draft())?;
+            imported.replaced_drafts.push(draft.name().into());
+        }
+        drop_draft(connection, id)?;
+    }
+    change::apply(connection, before, &changes, arrival)?;
+    Ok(imported)
 }
 
 fn drop_draft(connection: &Connection, id: &str) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use flowloom_model::{Catalog, Result, Rule};
 use rusqlite::Connection;
 
+use super::targets::Seat;
 use crate::database::sql_error;
 
 #[derive(Default)]
@@ -46,7 +47,8 @@ pub(super) enum Text {
 
 impl Snapshot {
     /// Must be called within a transaction.
-    pub(super) fn load(connection: &Connection, earlier: &Snapshot) -> Result<Self> {
+    pub(super) fn load(connection: &Connection, earlier: &Snapshot, seat: &Seat) -> Result<Self> {
+        let (pairs, placement) = (|query| pairs(connection, query, &seat.target), seat.placement(connection)?);
         let mut parsed = HashMap::new();
         let mut rule_in = |text: Text, id: &str| -> Result<Arc<Rule>> {
             let rule = earlier.parsed.get(&text).cloned().map_or_else(|| text.parse(connection, id), Ok)?;
@@ -54,18 +56,18 @@ impl Snapshot {
             Ok(rule)
         };
         let mut entries: BTreeMap<String, Entry> = BTreeMap::new();
-        for (id, revision) in pairs(connection, "SELECT id, revision FROM rules")? {
+        for (id, revision) in pairs("SELECT id, revision FROM rules WHERE target = ?")? {
             entries.entry(id.clone()).or_default().saved = Some(rule_in(Text::Revision(revision), &id)?);
         }
-        for (id, draft) in pairs(connection, "SELECT rule_id, id FROM drafts WHERE body IS NOT NULL")? {
+        for (id, draft) in pairs("SELECT rule_id, id FROM drafts WHERE target = ? AND body IS NOT NULL")? {
             entries.entry(id.clone()).or_default().draft = Some(rule_in(Text::Draft(draft), &id)?);
         }
-        for (id, _) in pairs(connection, "SELECT rule_id, id FROM drafts WHERE body IS NULL")? {
+        for (id, _) in pairs("SELECT rule_id, id FROM drafts WHERE target = ? AND body IS NULL")? {
             entries.entry(id).or_default().deleted = true;
         }
-        let saved = catalog_of(entries.values().filter_map(|entry| entry.saved.as_ref()));
+        let saved = catalog_of(entries.values().filter_map(|entry| entry.saved.as_ref()).chain([&placement]));
         let working = match entries.values().any(Entry::is_unsaved) {
-            true => catalog_of(entries.values().filter_map(Entry::working)),
+            true => catalog_of(entries.values().filter_map(Entry::working).chain([&placement])),
             false => saved.clone(),
         };
         Ok(Self { entries, saved, working, parsed })
@@ -91,9 +93,9 @@ impl Text {
     }
 }
 
-fn pairs(connection: &Connection, query: &str) -> Result<Vec<(String, i64)>> {
+fn pairs(connection: &Connection, query: &str, target: &str) -> Result<Vec<(String, i64)>> {
     let mut statement = connection.prepare_cached(query).map_err(sql_error)?;
-    statement.query_map([], |row| row.try_into()).and_then(Iterator::collect).map_err(sql_error)
+    statement.query_map([target], |row| row.try_into()).and_then(Iterator::collect).map_err(sql_error)
 }
 
 /// Ids are random, so the rules go in key order: messages then come in the same order in every copy of a project.

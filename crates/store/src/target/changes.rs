@@ -53,8 +53,8 @@ pub struct Changes {
     bytes: usize,
     is_shuffled: bool,
     pub(super) list: Vec<Change>,
-    /// Each key's winning change, and whether it replaces what is stored. Only lookups need it.
-    by_key: BTreeMap<Vec<u8>, (usize, bool)>,
+    /// Each key's winning change (none after a delete), and whether it replaces what is stored. Only lookups need it.
+    by_key: BTreeMap<Vec<u8>, (Option<usize>, bool)>,
     indexed: usize,
 }
 
@@ -163,8 +163,9 @@ impl Changes {
                 key.extend(number.to_be_bytes());
             }
             match writers[change.writer as usize].save {
-                SaveMode::Upsert => _ = self.by_key.insert(key, (number, true)),
-                SaveMode::Insert => _ = self.by_key.entry(key).or_insert((number, false)),
+                SaveMode::Upsert => _ = self.by_key.insert(key, (Some(number), true)),
+                SaveMode::Delete => _ = self.by_key.insert(key, (None, true)),
+                SaveMode::Insert => _ = self.by_key.entry(key).or_insert((None, false)).0.get_or_insert(number),
             }
         }
         self.indexed = self.list.len();
@@ -179,6 +180,7 @@ impl Changes {
     ) -> impl Iterator<Item = Unsaved<'a>> {
         let from = self.by_key.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));
         from.take_while(move |(key, _)| key.starts_with(prefix)).map(move |(key, (number, replaces))| {
+            let Some(number) = number else { return Unsaved { key, cells: None, replaces: true } };
             let all = self.cells(&self.list[*number]);
             let (cells, saved) = all.split_at(all.len() - if table.is_stamped() { SAVED_CELL } else { 0 });
             let saved = cells::Cells(saved).next().and_then(|saved| saved.as_i64().ok());
@@ -191,7 +193,7 @@ impl Changes {
 /// A record that a lookup finds among the changes.
 pub(super) struct Unsaved<'a> {
     pub key: &'a [u8],
-    /// None when it has expired already.
+    /// None when it is deleted, or has expired already.
     pub cells: Option<&'a [u8]>,
     pub replaces: bool,
 }

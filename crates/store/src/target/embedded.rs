@@ -82,7 +82,11 @@ impl Target {
         let stored = self.make_room(table)?;
         let step = if table.is_stream() { changes.len() } else { 1 };
         self.execute("UPDATE stored SET version = version + ? WHERE id = ?", (step, stored.id))?;
-        self.insert(&stored, table, writers, changes)
+        let skipped = self.insert(&stored, table, writers, changes)?;
+        if let Home::Embedded(Embedded::Cases { prefix }) = &table.home {
+            self.number_cases(&stored, prefix, changes.len())?;
+        }
+        Ok(skipped)
     }
 
     /// Deletes what is gone from a store by `now`.
@@ -99,7 +103,7 @@ impl Target {
     }
 
     /// Creates the table, or gives it the columns that the class has gained.
-    fn make_room(&self, table: &Table) -> Result<Stored> {
+    pub(super) fn make_room(&self, table: &Table) -> Result<Stored> {
         let Some(stored) = Stored::find(&self.connection, table)? else {
             let sql = "INSERT INTO stored (kind, name, layout) VALUES (?, ?, '')";
             self.execute(sql, (table.kind(), &table.name))?;
@@ -150,6 +154,13 @@ impl Target {
         Ok(Stored { id, layout, version: version.unwrap_or(0) })
     }
 
+    fn delete(&self, stored: &Stored, table: &Table, cells: &[u8]) -> Result<()> {
+        let (layout, names, cells) = (&table.layout, stored.names(&table.layout), Vec::from_iter(Cells(cells)));
+        let same_key: Vec<String> = (0..layout.keys.len()).map(|key| names.has_key(layout, key, key + 1, "")).collect();
+        let sql = format!("DELETE FROM {} WHERE {}", names.table, same_key.join(" AND "));
+        self.execute(&sql, rusqlite::params_from_iter(layout.keys.iter().map(|key| cells[*key]))).map(drop)
+    }
+
     fn insert(&self, stored: &Stored, table: &Table, writers: &[Writer], changes: &mut Changes) -> Result<Vec<u64>> {
         if !table.layout.keys.is_empty() && !table.is_history() {
             changes.sort_by_key();
@@ -165,6 +176,10 @@ impl Target {
         let mut skipped = vec![0; writers.len()];
         for run in changes.list.chunk_by(|a, b| a.writer == b.writer) {
             let writer = run[0].writer as usize;
+            if writers[writer].save == SaveMode::Delete {
+                run.iter().try_for_each(|change| self.delete(stored, table, changes.cells(change)))?;
+                continue;
+            }
             let (together, alone) = run.split_at(run.len() - run.len() % many);
             for (part, rows, sql) in [(together, many, &statements[writer][1]), (alone, 1, &statements[writer][0])] {
                 if part.is_empty() {
@@ -189,7 +204,7 @@ pub(super) fn insert_sql(table: &str, columns: &[String], rows: usize, save: Sav
     let row = format!("({})", vec!["?"; columns.len()].join(","));
     let into = format!("INTO {table} ({}) VALUES {}", columns.join(","), vec![row; rows].join(","));
     match save {
-        SaveMode::Insert => format!("INSERT OR IGNORE {into}"),
+        SaveMode::Insert | SaveMode::Delete => format!("INSERT OR IGNORE {into}"),
         SaveMode::Upsert if is_whole => format!("INSERT OR REPLACE {into}"),
         SaveMode::Upsert => {
             let set: Vec<String> = columns.iter().map(|column| format!("{column} = excluded.{column}")).collect();

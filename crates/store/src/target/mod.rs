@@ -1,5 +1,6 @@
 //! A target's SQLite file: its runs, their checkpoints and outbox, and its tables and stores.
 
+mod cases;
 mod cells;
 mod changes;
 mod embedded;
@@ -88,6 +89,9 @@ const MIGRATIONS: &[&str] = &[
     );
 ",
     models::MIGRATION,
+    "-- The ids of the failures that a run reprocesses. A real-time run gets more after some have been taken.
+    ALTER TABLE runs ADD COLUMN takes_after INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN takes_until INTEGER NOT NULL DEFAULT 0;",
 ];
 
 /// The folder in a project that holds the working files of runs.
@@ -102,7 +106,11 @@ pub struct TargetPaths {
 
 impl TargetPaths {
     pub fn dev(project: &Path) -> Self {
-        Self { database: project.join("flowloom-dev.db"), work: project.join(WORK_FOLDER).join("dev") }
+        Self::of(project, flowloom_model::placement::DEFAULT_TARGET)
+    }
+
+    pub fn of(project: &Path, target: &str) -> Self {
+        Self { database: project.join(format!("flowloom-{target}.db")), work: project.join(WORK_FOLDER).join(target) }
     }
 }
 
@@ -126,6 +134,12 @@ impl Target {
             *slot = Self::open_existing(paths)?;
         }
         Ok(slot.as_ref())
+    }
+
+    /// For a connection that commits all the time, and would otherwise read the same pages again and again.
+    pub fn with_large_cache(self) -> Result<Self> {
+        const KIBIBYTES: i64 = 64 << 10;
+        self.connection.pragma_update(None, "cache_size", -KIBIBYTES).map_err(sql_error).map(|()| self)
     }
 
     /// Makes all of `work` durable, or none of it.

@@ -179,6 +179,9 @@ struct Statements<'a> {
     insert: Statement<'a>,
     /// One that finds a key and one that updates its row.
     keyed: Option<(Statement<'a>, Statement<'a>)>,
+    connection: &'a Connection,
+    /// It is prepared only when needed, since a view may take no deletes.
+    delete: String,
 }
 
 impl<'a> Statements<'a> {
@@ -189,7 +192,7 @@ impl<'a> Statements<'a> {
         let insert =
             connection.prepare(&format!("INSERT OR ABORT INTO {table} ({}) VALUES ({values})", columns.join(", ")))?;
         if keys.is_empty() {
-            return Ok(Self { insert, keyed: None });
+            return Ok(Self { insert, keyed: None, connection, delete: String::new() });
         }
         let has_key = |(number, key): (usize, &usize)| names.has_key(layout, number, key + 1, "");
         let same_key = keys.iter().enumerate().map(has_key).collect::<Vec<_>>().join(" AND ");
@@ -205,12 +208,22 @@ impl<'a> Statements<'a> {
         }
         let find = connection.prepare(&find)?;
         let update = connection.prepare(&format!("UPDATE OR ABORT {table} SET {} WHERE {same_key}", set.join(", ")))?;
-        Ok(Self { insert, keyed: Some((find, update)) })
+        Ok(Self {
+            insert,
+            keyed: Some((find, update)),
+            connection,
+            delete: format!("DELETE FROM {table} WHERE {same_key}"),
+        })
     }
 
     /// Says whether the row was saved, and not skipped.
     fn save(&mut self, row: &[ValueRef], save: SaveMode) -> rusqlite::Result<bool> {
         let values = |statement: &Statement| rusqlite::params_from_iter(row.iter().take(statement.parameter_count()));
+        if save == SaveMode::Delete {
+            let mut delete = self.connection.prepare_cached(&self.delete)?;
+            let keys = values(&delete);
+            return delete.execute(keys).map(|_| true);
+        }
         if let Some((find, update)) = &mut self.keyed
             && find.exists(values(find))?
         {

@@ -154,11 +154,7 @@ impl Reader {
             rows.bytes.extend_from_slice(cells);
             rows.len += 1;
         }
-        let decoded = table.decode(&rows);
-        if let Some(failure) = decoded.failures.first() {
-            bail!("{}", failure.message);
-        }
-        let batch = Batch::from_arrays(decoded.columns, 0, rows.len);
+        let batch = table.decode_all(&rows)?;
         if table.is_history() && !unsaved.is_empty() {
             return Ok(super::history::without_repeats(&batch));
         }

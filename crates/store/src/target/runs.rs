@@ -1,6 +1,7 @@
 //! The history of runs, with their checkpoints and failed records.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use flowloom_model::{Error, Result, bail};
 use flowloom_records::host::{FailedRecord, ShapeCounts};
@@ -37,6 +38,8 @@ impl RunState {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
+    /// The latest lines that activities have logged.
+    pub log: Vec<String>,
     pub fraction: Option<f64>,
     pub read: u64,
     pub lag: Option<u64>,
@@ -87,10 +90,9 @@ pub struct Checkpoint {
 impl Target {
     /// Like all that writes, it belongs within a commit.
     pub fn begin_run(&self, run: &NewRun, started: i64) -> Result<u64> {
-        if let Some(failed) = run.reprocesses
-            && let Some(earlier) = self.reprocessed_by(failed)?
-        {
-            bail!("run {earlier} has already taken the failed records of run {failed}, and they are sent only once");
+        let takes = run.reprocesses.map(|failed| self.untaken_failures(failed)).transpose()?.unwrap_or_default();
+        if let Some(failed) = run.reprocesses.filter(|_| takes.is_empty()) {
+            bail!("another run has already taken the failed records of run {failed}, and they are sent only once");
         }
         let sql = "SELECT id FROM pinned_rules WHERE flow = ? AND rules = ? LIMIT 1";
         let pinned = match self.select(sql, (&run.flow, &run.rules), |row| row.get(0))?.pop() {
@@ -100,8 +102,10 @@ impl Target {
                 self.connection.last_insert_rowid()
             }
         };
-        let sql = "INSERT INTO runs (flow, rule_id, pinned, setup, reprocesses, started) VALUES (?, ?, ?, ?, ?, ?)";
-        self.execute(sql, (&run.flow, &run.rule_id, pinned, &run.setup, run.reprocesses, started))?;
+        let sql = "INSERT INTO runs (flow, rule_id, pinned, setup, reprocesses, started, takes_after, takes_until)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let NewRun { flow, rule_id, setup, reprocesses, .. } = run;
+        self.execute(sql, (flow, rule_id, pinned, setup, reprocesses, started, takes.start, takes.end))?;
         Ok(self.connection.last_insert_rowid() as u64)
     }
 
@@ -163,10 +167,20 @@ impl Target {
     }
 
     pub fn failures(&self, run: u64, offset: usize, limit: usize) -> Result<Vec<FailedRecord>> {
-        let sql = "SELECT shape, message, record, source_row, place FROM failures
-                   WHERE run = ? ORDER BY id LIMIT ? OFFSET ?";
         let [limit, offset] = [limit, offset].map(|count| i64::try_from(count).unwrap_or(i64::MAX));
-        self.select(sql, (run, limit, offset), |row| {
+        self.failures_where("run = ? ORDER BY id LIMIT ? OFFSET ?", (run, limit, offset))
+    }
+
+    /// Those of another run that this one reprocesses.
+    pub fn failures_taken_by(&self, run: u64) -> Result<Vec<FailedRecord>> {
+        let taken = "EXISTS (SELECT 1 FROM runs WHERE runs.id = ? AND run = reprocesses
+                             AND failures.id > takes_after AND failures.id <= takes_until) ORDER BY id";
+        self.failures_where(taken, [run])
+    }
+
+    fn failures_where(&self, condition: &str, params: impl Params) -> Result<Vec<FailedRecord>> {
+        let sql = format!("SELECT shape, message, record, source_row, place FROM failures WHERE {condition}");
+        self.select(&sql, params, |row| {
             Ok(FailedRecord {
                 shape: row.get(0)?,
                 message: row.get(1)?,
@@ -213,10 +227,13 @@ impl Target {
         self.runs_where("flow = ? AND continuable AND reprocesses IS NULL ORDER BY id DESC", [flow])
     }
 
-    /// The run that has taken this one's failures, unless it was closed before it saved anything.
-    pub fn reprocessed_by(&self, run: u64) -> Result<Option<u64>> {
-        let runs = self.runs_where("reprocesses = ?", [run])?;
-        Ok(runs.iter().find(|run| run.continuable || run.progress.committed).map(|run| run.id))
+    /// The failures after the first id, up to the second, that no run has taken. One that was closed before it
+    /// saved anything has taken none.
+    pub fn untaken_failures(&self, run: u64) -> Result<Range<i64>> {
+        let sql = "SELECT (SELECT ifnull(max(takes_until), 0) FROM runs
+                           WHERE reprocesses = ?1 AND (continuable OR progress ->> 'committed')),
+                          (SELECT ifnull(max(id), 0) FROM failures WHERE run = ?1 AND committed)";
+        Ok(self.select(sql, [run], |row| Ok(row.get(0)?..row.get(1)?))?.pop().unwrap_or_default())
     }
 
     fn runs_where(&self, condition: &str, params: impl Params) -> Result<Vec<RunRecord>> {

@@ -34,7 +34,7 @@ pub enum Home {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Embedded {
     /// A `shared` table is named by a setting, so other data sets may use columns that this one doesn't know.
     Table { shared: bool },
@@ -46,6 +46,8 @@ pub enum Embedded {
     History { retention: Option<i64> },
     /// Stored decisions. The last column says when each expires.
     Decisions,
+    /// The first column holds the ids, which start with `prefix`.
+    Cases { prefix: String },
 }
 
 impl Table {
@@ -98,6 +100,10 @@ impl Table {
 
     pub fn of_decisions(data_set: &DataSet) -> Result<Self> {
         Self::built_in(data_set, "the stored decisions", Embedded::Decisions)
+    }
+
+    pub fn of_cases(data_set: &DataSet, prefix: &str) -> Result<Self> {
+        Self::built_in(data_set, &format!("the case type {}", data_set.name), Embedded::Cases { prefix: prefix.into() })
     }
 
     fn built_in(data_set: &DataSet, label: &str, kind: Embedded) -> Result<Self> {
@@ -171,6 +177,7 @@ impl Table {
             _ if self.is_built_in() => "built-in",
             Home::Embedded(Embedded::Store { .. }) => "store",
             Home::Embedded(Embedded::Stream { .. }) => "stream",
+            Home::Embedded(Embedded::Cases { .. }) => "cases",
             _ => "table",
         }
     }

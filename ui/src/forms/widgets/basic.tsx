@@ -3,6 +3,7 @@ import { numberFrom, textOf } from "../../api/json";
 import { cellText } from "../../grid/columns";
 import { useTyping, valueFrom } from "../../grid/typed";
 import { humanise } from "../../store/rules";
+import { useSession } from "../../store/session";
 import { Button, Input, Select, Switch } from "../../ui";
 import { useInvalid, useScope, type WidgetProps } from "../context";
 import { type Option, Picker } from "../Picker";
@@ -23,8 +24,10 @@ export function Suggestions({
   return <Picker label={label} options={options} onPick={onPick} trigger={trigger} />;
 }
 
-function useParameterOptions(field: string): Option[] {
-  return useScope(field).parameters.map(({ name, type }) => ({
+export function useParameterOptions(field: string): Option[] {
+  const hasTargets = useSession((state) => (state.project?.targets.length ?? 0) > 1);
+  const ofPlace = (hasTargets ? ["DDE_Client", "DDE_Target", "DDE_Rule"] : []).map((name) => ({ name, type: "text" }));
+  return [...useScope(field).parameters, ...ofPlace].map(({ name, type }) => ({
     value: `\${${name}}`,
     label: `Parameter ${name}`,
     detail: type,
@@ -56,9 +59,12 @@ export function TextWidget({ field, label, schema, value, onChange }: WidgetProp
   );
 }
 
+/** About how many characters fit on a line in the right pane. */
+const LINE_LENGTH = 36;
+
 export function LongTextWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
   const text = cellText(value);
-  const rows = Math.min(12, Math.max(2, text.split("\n").length));
+  const rows = Math.min(12, Math.max(2, text.split("\n").length, Math.ceil(text.length / LINE_LENGTH)));
   return (
     <textarea
       className="input"

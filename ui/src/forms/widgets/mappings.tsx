@@ -21,7 +21,7 @@ export function namesake(name: string, among: PropertyView[]): string | undefine
     ?.reference;
 }
 
-function byName(
+export function byName(
   properties: PropertyView[],
   among: PropertyView[],
   keyOf: (property: PropertyView) => string,
@@ -33,7 +33,7 @@ function byName(
   });
 }
 
-const starterFrom =
+export const starterFrom =
   (matches: Pair[] | undefined) =>
   (key: string): Json =>
     matches?.find(([known]) => known === key)?.[1] ?? "";
@@ -47,7 +47,7 @@ export function useClassProperties(): PropertyView[] {
   return (inspection?.output ?? inspection?.input)?.properties ?? [];
 }
 
-function formulaCell({ name, field, value, onChange }: Entry): ReactNode {
+export function formulaCell({ name, field, value, onChange }: Entry): ReactNode {
   return (
     <Formula
       field={field}

@@ -10,6 +10,7 @@ import {
   classOf,
   humanise,
   isBuiltIn,
+  managedStores,
   nameOf,
   namesOf,
   newId,
@@ -84,7 +85,7 @@ export function RuleWidget({ field, label, schema, value, optional, onChange }: 
   const name = textOf(value);
   const from = form.inspection?.input?.class ?? (classOf(form.rule) || null);
   const resolved = useQuery("resolve", name === "" ? null : { rule_type: type, name, class: from }).data;
-  const candidates = Object.entries({ ...BUILT_IN, ...rules }).flatMap(([id, rule]) =>
+  const candidates = Object.entries({ ...BUILT_IN, ...managedStores(rules), ...rules }).flatMap(([id, rule]) =>
     typeOf(rule) === type && id !== form.ruleId ? [[id, rule] as const] : [],
   );
   const options = namesOf(Object.fromEntries(candidates), type).map((option) => {

@@ -11,6 +11,8 @@ export interface StepKind {
   settings: Record<string, string>;
   /** The setting that holds the steps inside it. */
   body?: string;
+  /** Only an activity has it. */
+  reachesOut?: boolean;
 }
 
 /** By leading key. `set` is last because `append_to` has one too. */
@@ -54,6 +56,22 @@ export const STEP_KINDS: Record<string, StepKind> = {
     starter: { apply: "" },
     settings: { apply: "Transform", parameters: "Arguments" },
   },
+  save: { label: "Save", icon: "save", starter: { save: "" }, settings: { save: "To data set" }, reachesOut: true },
+  delete: {
+    label: "Delete by key",
+    icon: "trash-2",
+    starter: { delete: "" },
+    settings: { delete: "From data set" },
+    reachesOut: true,
+  },
+  run: {
+    label: "Run a flow",
+    icon: "workflow",
+    starter: { run: "" },
+    settings: { run: "Flow", into: "Keep its outputs in" },
+    reachesOut: true,
+  },
+  log: { label: "Log", icon: "file-text", starter: { log: "" }, settings: { log: "Value" }, reachesOut: true },
   set: { label: "Set", icon: "pencil-line", starter: { set: {} }, settings: { set: "Properties" } },
 };
 

@@ -26,7 +26,7 @@ function schemaFor(step: Json, all: Schema, root: Schema): Schema {
 }
 
 export function StepsWidget({ field, schema, root, value, onChange }: WidgetProps): ReactNode {
-  const { settings } = useForm();
+  const { settings, rule } = useForm();
   const write = useWrite();
   const steps = listOf(value);
   const stepSchema = resolve(schema.items ?? {}, root);
@@ -45,7 +45,9 @@ export function StepsWidget({ field, schema, root, value, onChange }: WidgetProp
     write("")(next);
     return place;
   };
-  const menu = MENU_ORDER.flatMap((key) => STEP_KINDS[key] ?? []).map(({ label, icon, starter }) => ({
+  const kinds = MENU_ORDER.flatMap((key) => STEP_KINDS[key] ?? []);
+  const offered = kinds.filter(({ reachesOut }) => !reachesOut || rule.type === "activity");
+  const menu = offered.map(({ label, icon, starter }) => ({
     label,
     icon,
     run() {

@@ -112,7 +112,7 @@ pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
         })
     };
     let task = Task::new(Work::Read(Arc::new(open)), schema).taking(&site.parameters, &placeholders);
-    Some(Made::ReadOnly(Task { endless, ..task }))
+    Some(Made::ReadOnly(Task { endless, ..task }.into()))
 }
 
 impl Maker {

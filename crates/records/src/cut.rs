@@ -1,9 +1,11 @@
-//! Cuts a source's morsels at every so many records, so that a checkpoint by count falls on exactly that count.
+//! Cuts a source's morsels at every so many records, so that a checkpoint by count falls on exactly that count, and
+//! so that slow shapes get little at a time. Once it has ended, it can be asked again and again.
 
 use std::sync::{Arc, LazyLock};
 
 use flowloom_model::Result;
-use flowloom_records::stream::{Decoded, Morsel, ReadFailure, Source};
+
+use crate::stream::{Decoded, Morsel, ReadFailure, Source};
 
 /// Decoded by whichever of its pieces comes first.
 type Shared = LazyLock<Result<Decoded>, Box<dyn FnOnce() -> Result<Decoded> + Send>>;
@@ -15,6 +17,7 @@ pub struct Cut {
     rest: Option<Rest>,
     /// The source's progress before its latest morsel.
     earlier: Option<f64>,
+    ended: bool,
 }
 
 struct Rest {
@@ -26,7 +29,7 @@ struct Rest {
 
 impl Cut {
     pub fn new(source: Box<dyn Source>, every: u64) -> Self {
-        Self { source, every: every.max(1), position: 0, rest: None, earlier: None }
+        Self { source, every: every.max(1), position: 0, rest: None, earlier: None, ended: false }
     }
 }
 
@@ -34,9 +37,13 @@ impl Source for Cut {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
         let Rest { decoded, partition, offset, rows } = match self.rest.take() {
             Some(rest) => rest,
+            None if self.ended => return Ok(None),
             None => {
                 self.earlier = self.source.progress();
-                let Some(Morsel { rows, partition, decode }) = self.source.next(wanted_rows)? else { return Ok(None) };
+                let Some(Morsel { rows, partition, decode }) = self.source.next(wanted_rows)? else {
+                    self.ended = true;
+                    return Ok(None);
+                };
                 Rest { decoded: Arc::new(LazyLock::new(decode)), partition, offset: 0, rows }
             }
         };

@@ -1,0 +1,95 @@
+//! A callee in the caller's own target. It is a part of the caller's plan, and commits with it.
+
+use std::sync::Arc;
+
+use flowloom_expr::{Failures, Projection};
+use flowloom_model::{Fault, Field, Result, Schema, SchemaRef, did_you_mean, pointer};
+use flowloom_records::Batch;
+use flowloom_records::json_read::RecordReader;
+
+use super::{Setback, Way};
+use crate::calls::body::Body;
+use crate::exec::{AtomicCall, Context, Setup};
+use crate::plan::{Plan, Work};
+use crate::shapes::ShapeSite;
+
+pub struct Local {
+    pub callee: Arc<Plan>,
+    takes: SchemaRef,
+    body: Arc<Body>,
+    /// Where the body's columns are just what reading its JSON would give, they are handed over as they are.
+    direct: Option<Projection>,
+}
+
+fn is_namesake(a: &str, b: &str) -> bool {
+    a.trim().to_lowercase() == b.to_lowercase()
+}
+
+impl Local {
+    pub fn plan(site: &mut ShapeSite<'_, '_>, name: &str, field: &str, body: &Arc<Body>) -> Option<Self> {
+        let callee = site.called_plan("data_flow", name, field, &site.input.clone())?;
+        let Some(takes) = callee.input_schema().cloned() else {
+            site.error("not_abstract", field, format!("{name} has no abstract source, so it can't be called."));
+            return None;
+        };
+        let gathers = |node: &usize| matches!(callee.nodes[*node].task.work, Work::Gather(_) | Work::Windowed(_));
+        if let Some(node) = callee.main_path().into_iter().find(gathers) {
+            let shape = &callee.nodes[node].place;
+            site.error(
+                "needs_batch",
+                field,
+                format!("A call hands over one record, but {shape} in {name} needs them all."),
+            );
+        }
+        if let Body::Built(_, built) = &**body {
+            for unknown in built.names().filter(|sent| !takes.names().any(|taken| is_namesake(sent, taken))) {
+                let message =
+                    format!("{name} ignores {unknown}: its class {} has no such property.", takes.class_label());
+                let fault = Fault::warning("not_taken", message).at(pointer("fields", unknown));
+                site.report(fault.suggesting_key(did_you_mean(unknown, takes.names())));
+            }
+        }
+        let is_exact = |sent: &Schema| {
+            let differs =
+                |own: &Field| takes.fields.iter().any(|taken| is_namesake(&own.name, &taken.name) && own != taken);
+            !sent.fields.iter().any(differs)
+        };
+        let direct = body.schema().filter(|sent| is_exact(sent)).map(|sent| Projection::new(sent, &takes).0);
+        Some(Self { callee, takes, body: body.clone(), direct })
+    }
+
+    pub fn open(self: &Arc<Self>, setup: &Setup<'_>, name: &str) -> Result<OpenLocal> {
+        Ok(OpenLocal { local: self.clone(), callee: setup.open_atomic_callee(name)? })
+    }
+}
+
+pub struct OpenLocal {
+    local: Arc<Local>,
+    callee: AtomicCall,
+}
+
+impl Way for OpenLocal {
+    fn call(&self, batch: &mut Batch, context: &Context<'_, '_>, failures: &mut Failures) -> Result<Vec<Setback>> {
+        let (Local { takes, body, direct, .. }, frame) = (&*self.local, context.frame(batch));
+        let mut misfits = Failures::new(batch.len());
+        let mut records = match direct {
+            Some(projection) => projection.apply(&body.records(&frame, failures), failures),
+            None => {
+                let mut reader = RecordReader::new(takes, batch.len());
+                for (row, text) in body.texts(&frame, failures).iter().enumerate() {
+                    if let Err(reason) = reader.push(text.as_deref().unwrap_or("null")) {
+                        misfits.fail(row, format!("the body does not fit {}: {reason}", takes.class_label()));
+                    }
+                }
+                batch.with_columns(reader.finish().into_iter().map(Into::into).collect())
+            }
+        };
+        records.ids = records.ids.renumbered(0);
+        let records = records.filter(&(&failures.survivors() & &misfits.survivors()));
+        let called = self.callee.call(records, batch.len(), context.turn(), context.host())?;
+        let misfits = misfits.iter().map(|(row, reason)| Setback { row, status: 400, reason: reason.into() });
+        let failed =
+            called.failures.into_iter().map(|(row, failed)| Setback { row, status: 500, reason: failed.message });
+        Ok(misfits.chain(failed).collect())
+    }
+}
