@@ -117,6 +117,8 @@ test("a late event is cured by a Sort or by lateness", async ({ designer, page }
   await page.getByRole("tab", { name: "Test bench" }).click();
   await pick(button(page, "Take from a data set…"), "Calls");
   await expectFates(page, ["Filtered out", "Emitted", "Late"]);
+  await page.emulateMedia({ colorScheme: "dark" });
+  await designer.expectAccessible();
   await button(page, "Allow 20m of lateness").click();
   await expectFates(page, ["Filtered out", "Emitted", "Emitted"]);
 });

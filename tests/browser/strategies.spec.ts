@@ -85,7 +85,7 @@ async function createFlow(page: Page, name: string, className: string): Promise<
 
 async function sendTo(designer: Designer, shape: string, dataSet: string): Promise<void> {
   await designer.shape(shape).click();
-  await select(list(designer.page, "Send to"), "Data set");
+  await segment(designer.page, "Data set").click();
   await pick(list(designer.page, "Data set"), dataSet);
 }
 

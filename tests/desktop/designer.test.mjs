@@ -148,11 +148,13 @@ step("a first start offers New, Open and the examples", async () => {
     "New project",
     "Open project",
     "Order desk",
+    "Cache load",
     "Card fraud",
     "Customer 360",
     "Dropped calls",
     "Headless decisioning",
     "Sales report",
+    "Unreliable POST",
   ]);
 });
 
@@ -267,4 +269,29 @@ step("the export, imported into an empty project, runs there from the command li
   await app.find([shape("filter"), "Several"]);
   for (const name of Object.keys(FILES)) cpSync(join(shop, name), join(empty, name));
   assert.deepEqual(cli(empty, "run", "Billing").trimEnd().split("\n"), INVOICES);
+});
+
+step("Serve starts the server, and a real-time example gives results", async () => {
+  await app.quit();
+  const calls = join(home, "calls");
+  cli(calls, "import", join(root, "flows/dropped-calls/dropped-calls.flow.json"));
+  app = await launch([calls]);
+  await app.click(['[data-testid="live"] button', "Start"]);
+  await app.find('section[aria-label="Run output"] td[data-column="Customer"]');
+  await app.click('button[aria-label="Serve: off"]');
+  await app.click('[role="switch"][aria-label="Serve this project"]');
+  await app.find([".copyable", "http://"]);
+  const [address] = await app.texts(".copyable code");
+  assert.equal((await fetch(new URL("/health", address))).status, 200);
+});
+
+step("the test bench draws an event strategy's windows", async () => {
+  await screen.press("Escape");
+  await app.click(['[data-testid="live"] button', "Stop"]);
+  await app.click([".rule-row", "Three drops an hour"]);
+  await app.click([".top-bar button", "Test"]);
+  await app.click('button[aria-label="Event 9: Silenced"]');
+  await expectTexts('.lane-window[aria-pressed="true"]', ["Drops 3"]);
+  await app.click(shape("hour"));
+  await app.find(['.window-kinds [aria-checked="true"]', "Sliding"]);
 });
