@@ -133,7 +133,9 @@ impl ByKey {
                 && node.is_own()
                 && matches!(node.task.work, Work::Process(_) | Work::Map(_))
         };
-        if !matches!(data_set.storage, Storage::Table(_) | Storage::Store(_) | Storage::History { .. }) || !between.clone().all(is_simple) {
+        if !matches!(data_set.storage, Storage::Table(_) | Storage::Store(_) | Storage::History { .. })
+            || !between.clone().all(is_simple)
+        {
             return None;
         }
         let pair_of = |key: &String| {
