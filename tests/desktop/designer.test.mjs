@@ -153,6 +153,7 @@ step("a first start offers New, Open and the examples", async () => {
     "Customer 360",
     "Dropped calls",
     "Headless decisioning",
+    "Message triage",
     "Sales report",
     "Unreliable POST",
   ]);

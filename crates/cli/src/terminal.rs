@@ -77,16 +77,18 @@ pub fn with_progress<T>(name: &str, control: &Control, work: impl FnOnce() -> T)
         scope.spawn(move || {
             let bar = BARS.add(ProgressBar::new(1000).with_prefix(printable(name)));
             while done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
-                let progress = control.progress();
-                let template = match progress.fraction {
+                let (progress, loading) = (control.progress(), control.loading());
+                let fraction = loading.as_ref().map(|loading| loading.fraction).or(progress.fraction);
+                let template = match fraction {
                     Some(_) => "{prefix} {bar:32.cyan/dim} {percent:>3}%  {msg}  {eta} left",
                     None => "{prefix} {spinner} {msg}  {elapsed}",
                 };
                 let style = ProgressStyle::with_template(template).expect("the templates are valid");
                 bar.set_style(style.progress_chars("━╸─"));
-                bar.set_position((progress.fraction.unwrap_or(0.0) * 1000.0) as u64);
+                bar.set_position((fraction.unwrap_or(0.0) * 1000.0) as u64);
                 let behind = progress.lag.filter(|lag| *lag > 0).map(|lag| format!(", {} behind", HumanCount(lag)));
-                bar.set_message(counted(progress.read, "record") + &behind.unwrap_or_default());
+                let records = counted(progress.read, "record") + &behind.unwrap_or_default();
+                bar.set_message(loading.map_or(records, |loading| loading.what));
                 bar.tick();
             }
             bar.finish_and_clear();

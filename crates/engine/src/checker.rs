@@ -33,6 +33,8 @@ pub struct Checked {
     pub probes: Vec<Probe>,
     /// For a business rule, which is planned anew for each use.
     pub business: Option<business::Planner>,
+    /// For a text analyzer.
+    pub analyzer: Option<Arc<crate::text::Blueprint>>,
     /// Its uses of business rules.
     pub placed: Vec<business::Placed>,
 }

@@ -23,12 +23,15 @@ mod sorting;
 mod strategies;
 #[cfg(test)]
 mod tests;
+mod text;
 pub mod view;
 
 pub use checker::Checker;
 pub use events::{Bench, BenchRequest};
 pub use exec::{Called, Caller, Control, End, Job, Outcome, Progress, RunOptions, Signature, Start, Windows};
+pub use flowloom_text::{IntentAccuracy, Loading};
 pub use kind::palette;
 pub use strategies::adaptive::{ContextReport, ModelCache, model_reports};
 pub use strategies::preview::Customers;
+pub use text::TextTrial;
 pub use view::*;

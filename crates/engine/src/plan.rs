@@ -91,6 +91,8 @@ pub struct Task {
     pub helpers: Vec<DataSetUse>,
     /// Whether it teaches adaptive models.
     pub teaches: bool,
+    /// The text analyzer whose models it loads.
+    pub analyzer: Option<Arc<crate::text::Blueprint>>,
 }
 
 #[derive(Clone)]
@@ -170,6 +172,7 @@ impl Task {
             outgoing: None,
             helpers: Vec::new(),
             teaches: false,
+            analyzer: None,
         }
     }
 

@@ -12,10 +12,17 @@ static KNOWN: RwLock<Vec<(String, String)>> = RwLock::new(Vec::new());
 
 /// From now on, [`conceal`] shows this value as `${secret.NAME}`.
 pub fn keep_secret(name: &str, value: &str) {
-    let mut known = KNOWN.write();
-    if value.len() >= LEAST_LENGTH && known.iter().all(|(other, _)| other != value) {
-        let place = known.partition_point(|(other, _)| other.len() > value.len());
-        known.insert(place, (value.into(), format!("${{secret.{name}}}")));
+    // A header is sent without the space around it, and a failed record is kept as JSON.
+    let (value, mut known) = (value.trim(), KNOWN.write());
+    if value.len() < LEAST_LENGTH {
+        return;
+    }
+    let json = serde_json::Value::from(value).to_string();
+    for spelling in [value, &json[1..json.len() - 1]] {
+        if known.iter().all(|(other, _)| other != spelling) {
+            let place = known.partition_point(|(other, _)| other.len() > spelling.len());
+            known.insert(place, (spelling.into(), format!("${{secret.{name}}}")));
+        }
     }
 }
 

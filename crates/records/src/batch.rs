@@ -150,6 +150,18 @@ impl Ids {
         Self { identity: numbers(mixed), ..self }
     }
 
+    /// United paths can bring a record several times in a row. Each repeat gets an identity of its own.
+    pub fn repeats_told_apart(self) -> Self {
+        let runs = || self.identities().chunk_by(|a, b| a == b);
+        if runs().all(|run| run.len() == 1) {
+            return self;
+        }
+        let own =
+            |(repeat, identity): (usize, &u64)| if repeat == 0 { *identity } else { mix(!*identity, repeat as u64) };
+        let identities: Vec<u64> = runs().flat_map(|run| run.iter().enumerate().map(own)).collect();
+        Self { identity: numbers(identities.into_iter()), ..self }
+    }
+
     pub fn select(&self, selection: &mut Selection) -> Self {
         self.map(|column| selection.of(column))
     }

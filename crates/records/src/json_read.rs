@@ -182,11 +182,12 @@ pub fn string(json: &str) -> Option<Cow<'_, str>> {
     literal.map(Cow::Borrowed).or_else(|| serde_json::from_str(json).ok().map(|Text(text)| text))
 }
 
-/// The start of a value, short enough for a message.
+/// The start of a value, short enough for a message. Secrets are hidden first, as a cut one can't be recognised.
 pub fn excerpt(text: &str) -> Cow<'_, str> {
+    let text = flowloom_model::conceal(text);
     match text.char_indices().nth(120) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
+        None => text,
     }
 }
 

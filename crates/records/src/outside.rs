@@ -1,9 +1,10 @@
 //! Calls that leave a run: to a host over HTTP, or to a rule in another target.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flowloom_model::Result;
+use flowloom_model::{Error, Result};
 
 use crate::host::ParameterTexts;
 
@@ -77,4 +78,16 @@ pub trait Outside: Send + Sync {
     fn open_line(&self, need: &Need, limits: Limits) -> Result<Arc<dyn Line>>;
 
     fn neighbours(&self) -> Result<Neighbours>;
+
+    /// Called before the host is prepared, which then refuses with this too.
+    fn refuse(&self, refusal: Error);
+
+    /// Refuses unless the host of the address may be contacted.
+    fn require_host(&self, address: &str) -> Result<()>;
+
+    /// Where a folder really is, provided that these files in it may be read.
+    fn folder(&self, path: &Path, files: &[&str]) -> Result<PathBuf>;
+
+    /// A place in the project for what can be made again.
+    fn cache_folder(&self, name: &str) -> Option<PathBuf>;
 }

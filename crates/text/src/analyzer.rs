@@ -84,7 +84,13 @@ impl Analyzer {
                 tagged.extend(list.iter().enumerate().map(|(place, keyword)| (&**keyword, (index, role, place))));
             }
         }
-        Self { keywords: Keywords::new(tagged), topics, entities: Entities::new(entities), intents: None, pretrained: None }
+        Self {
+            keywords: Keywords::new(tagged),
+            topics,
+            entities: Entities::new(entities),
+            intents: None,
+            pretrained: None,
+        }
     }
 
     pub fn with_models(self, pretrained: Option<Pretrained>, teacher: Option<&Teacher<'_>>) -> Result<Self> {
@@ -94,9 +100,14 @@ impl Analyzer {
     /// One reading for each text, on all cores.
     pub fn read(&self, texts: &[&str]) -> Result<Vec<Reading>> {
         let Some(pretrained) = &self.pretrained else {
-            return Ok(texts.par_iter().with_min_len(256).map(|text| self.read_one(text, Opinion::default())).collect());
+            return Ok(texts
+                .par_iter()
+                .with_min_len(256)
+                .map(|text| self.read_one(text, Opinion::default()))
+                .collect());
         };
-        let opinions = pretrained.opinions(texts, self.intents.as_ref().and_then(|intents| intents.embedder.as_deref()))?;
+        let opinions =
+            pretrained.opinions(texts, self.intents.as_ref().and_then(|intents| intents.embedder.as_deref()))?;
         Ok(texts.iter().zip(opinions).map(|(text, opinion)| self.read_one(text, opinion)).collect())
     }
 
@@ -114,10 +125,13 @@ impl Analyzer {
         let words = Words::of(text);
         let language = language::detect(&words);
         // Other languages have words that look like English ones, such as the German "die".
-        let is_foreign = language.is_some_and(|code| code != language::ENGLISH) && words.iter().count() >= language::ENOUGH_WORDS;
+        let is_foreign =
+            language.is_some_and(|code| code != language::ENGLISH) && words.iter().count() >= language::ENOUGH_WORDS;
         let by_words = if is_foreign { 0.0 } else { sentiment::score(&words) };
         let sentiment_score = rounded(match opinion.sentiment {
-            Some(score) if by_words == 0.0 && !opinion.knows_neutral && score.abs() < SURE_WITHOUT_WORDS => score * NEUTRAL_WITHIN * 0.9,
+            Some(score) if by_words == 0.0 && !opinion.knows_neutral && score.abs() < SURE_WITHOUT_WORDS => {
+                score * NEUTRAL_WITHIN * 0.9
+            }
             Some(score) => score,
             None => by_words,
         });
@@ -126,7 +140,11 @@ impl Analyzer {
             score if score <= -NEUTRAL_WITHIN => "negative",
             _ => "neutral",
         };
-        let intent = self.intents.as_ref().filter(|_| !words.tokens.is_empty()).map(|intents| intents.model.predict(&words, &opinion.embedding));
+        let intent = self
+            .intents
+            .as_ref()
+            .filter(|_| !words.tokens.is_empty())
+            .map(|intents| intents.model.predict(&words, &opinion.embedding));
         Reading {
             language,
             sentiment,
@@ -147,7 +165,10 @@ impl Analyzer {
             let count = |role| hits.iter().filter(|hit| (hit.0, hit.1) == (index, role)).count();
             let (should, must) = (count(Role::Should), count(Role::Must));
             let applies = (should > 0 || topic.should.is_empty()) && must == topic.must.len() && count(Role::Not) == 0;
-            applies.then(|| TopicFound { name: topic.name.clone(), confidence: rounded(1.0 - 0.5_f64.powf((1 + should + must) as f64)) })
+            applies.then(|| TopicFound {
+                name: topic.name.clone(),
+                confidence: rounded(1.0 - 0.5_f64.powf((1 + should + must) as f64)),
+            })
         };
         self.topics.iter().enumerate().filter_map(found).collect()
     }

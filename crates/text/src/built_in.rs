@@ -10,7 +10,8 @@ const DAY: &str = "(?:3[01]|[12][0-9]|0?[1-9])";
 const MONTH_NUMBER: &str = "(?:1[0-2]|0?[1-9])";
 const YEAR: &str = "(?:19|20)[0-9]{2}";
 const AMOUNT: &str = r"(?:[0-9]{1,3}(?:[\u{a0}\u{202f}'][0-9]{3})+|[0-9]+)(?:[.,][0-9]+)*";
-const CURRENCY: &str = "(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD|AED|KRW)";
+const CURRENCY: &str =
+    "(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD|AED|KRW)";
 
 /// An ASCII word boundary keeps the regex engine on its fast path in any text.
 fn pattern(source: &str) -> Regex {
@@ -20,7 +21,8 @@ fn pattern(source: &str) -> Regex {
 static EMAIL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\w(?:[\w.%+-]|'\w)*@(?:[\p{L}0-9][\p{L}0-9-]*\.)+\p{L}{2,}"));
 static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?i-u:https?://|ftp://|www\.)[\p{L}0-9][^\s<>"“”]*"#));
-static IBAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b"));
+static IBAN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i-u)\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b"));
 static MONEY: LazyLock<Regex> = LazyLock::new(|| {
     let (space, sign) = (r"[ \u{a0}]?", "[$€£¥₹₩₽₺]");
     let scale = r"(?:(?i-u:k|m|bn| million| billion| thousand)\b)?";
@@ -58,7 +60,8 @@ pub fn find(text: &str) -> Vec<(&'static str, Range<usize>)> {
     for (at, byte) in text.bytes().enumerate() {
         digits += usize::from(byte.is_ascii_digit());
         has_at |= byte == b'@';
-        may_link |= byte == b'/' || (byte == b'.' && at > 2 && text.as_bytes()[at - 3..at].eq_ignore_ascii_case(b"www"));
+        may_link |=
+            byte == b'/' || (byte == b'.' && at > 2 && text.as_bytes()[at - 3..at].eq_ignore_ascii_case(b"www"));
     }
     if has_at {
         found.extend(EMAIL.find_iter(text).map(|email| ("Email", email.range())));
@@ -83,9 +86,14 @@ pub fn find(text: &str) -> Vec<(&'static str, Range<usize>)> {
             from = like.start() + length.unwrap_or(4);
             found.extend(length.map(|_| ("IBAN", bytes)));
         }
-        for like in PHONE.find_iter(text).filter(|like| !taken[like.start()] && !continues_a_code(&text[..like.start()])) {
+        for like in
+            PHONE.find_iter(text).filter(|like| !taken[like.start()] && !continues_a_code(&text[..like.start()]))
+        {
             let free = taken[like.range()].iter().take_while(|is_taken| !**is_taken).count();
-            found.extend(phones_in(&like.as_str()[..free]).map(|own| ("Phone", like.start() + own.start..like.start() + own.end)));
+            found.extend(
+                phones_in(&like.as_str()[..free])
+                    .map(|own| ("Phone", like.start() + own.start..like.start() + own.end)),
+            );
         }
     }
     found

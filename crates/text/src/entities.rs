@@ -29,7 +29,9 @@ pub struct Entity {
 
 pub fn compile_pattern(pattern: &str) -> Result<Regex> {
     // The last line names the fault, and those before it draw the pattern.
-    let reason = |error: regex::Error| Error::new(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "));
+    let reason = |error: regex::Error| {
+        Error::new(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "))
+    };
     Regex::new(pattern).map_err(reason)
 }
 
@@ -40,7 +42,8 @@ pub(crate) struct Entities {
 
 impl Entities {
     pub fn new(rules: Vec<EntityRule>) -> Self {
-        let tagged = rules.iter().enumerate().flat_map(|(index, rule)| rule.keywords.iter().map(move |word| (&**word, index)));
+        let tagged =
+            rules.iter().enumerate().flat_map(|(index, rule)| rule.keywords.iter().map(move |word| (&**word, index)));
         Self { keywords: Keywords::new(tagged), rules }
     }
 
@@ -54,7 +57,9 @@ impl Entities {
         let declared = declared.into_iter().map(|(index, bytes)| (Some(index), &*self.rules[index].name, bytes));
         let others = built_in::find(text).into_iter().chain(named).map(|(kind, bytes)| (None, kind, bytes));
         let mut all: Vec<_> = declared.chain(others).collect();
-        all.sort_by_cached_key(|(rule, _, bytes)| (rule.is_none(), Reverse(text[bytes.clone()].chars().count()), bytes.start, *rule));
+        all.sort_by_cached_key(|(rule, _, bytes)| {
+            (rule.is_none(), Reverse(text[bytes.clone()].chars().count()), bytes.start, *rule)
+        });
         let mut kept: BTreeMap<usize, (&str, Range<usize>)> = BTreeMap::new();
         for (_, kind, bytes) in all {
             if kept.range(..bytes.end).next_back().is_none_or(|(_, (_, before))| before.end <= bytes.start) {

@@ -27,7 +27,8 @@ pub fn detect(words: &Words<'_>) -> Option<&'static str> {
     if !text.chars().any(char::is_alphabetic) {
         return None;
     }
-    let (count, telling) = words.iter().fold((0, 0), |(all, hits), word| (all + 1, hits + usize::from(TELLING.contains(word))));
+    let (count, telling) =
+        words.iter().fold((0, 0), |(all, hits), word| (all + 1, hits + usize::from(TELLING.contains(word))));
     if telling * 6 >= count {
         return Some(ENGLISH);
     }

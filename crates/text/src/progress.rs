@@ -29,7 +29,6 @@ impl<'a> Progress<'a> {
     pub fn start(watcher: &'a dyn Watcher, what: String, total: u64) -> Self {
         watcher.show(Some(Loading { what: what.clone(), fraction: 0.0 }));
         Self { watcher, what, done: AtomicU64::new(0), total: total.max(1) }
-    
     }
 
     /// It refuses once the user has asked for a stop.
@@ -38,7 +37,8 @@ impl<'a> Progress<'a> {
             bail!("the run was stopped");
         }
         let done = self.done.fetch_add(by as u64, Ordering::Relaxed) + by as u64;
-        self.watcher.show(Some(Loading { what: self.what.clone(), fraction: (done as f64 / self.total as f64).min(1.0) }));
+        self.watcher
+            .show(Some(Loading { what: self.what.clone(), fraction: (done as f64 / self.total as f64).min(1.0) }));
         Ok(())
     }
 }

@@ -27,30 +27,57 @@ enum Meaning {
 
 /// These come after the lexicon, and so replace its entries. The values are model-labelled.
 const ADAPTED: &[(Meaning, &str)] = &[
-    (Meaning::Negation, "not no never none nothing nobody neither nor without hardly barely scarcely rarely seldom cannot \
-      cant dont doesnt didnt isnt wasnt arent werent wont wouldnt couldnt shouldnt hasnt havent aint"),
-    (Meaning::Degree(1.3), "very really so extremely absolutely totally completely utterly incredibly highly truly most \
-      especially deeply thoroughly seriously"),
+    (
+        Meaning::Negation,
+        "not no never none nothing nobody neither nor without hardly barely scarcely rarely seldom cannot \
+      cant dont doesnt didnt isnt wasnt arent werent wont wouldnt couldnt shouldnt hasnt havent aint",
+    ),
+    (
+        Meaning::Degree(1.3),
+        "very really so extremely absolutely totally completely utterly incredibly highly truly most \
+      especially deeply thoroughly seriously",
+    ),
     (Meaning::Degree(0.7), "slightly somewhat fairly bit little partly kinda pretty"),
     (Meaning::Contrast, "but however"),
     (Meaning::ClauseEnd, ". , ; : ! ? ( ) because although though"),
-    (Meaning::Feeling(0.0), "credit credits interest please number share shares shared asset assets security charge charges \
-      charged pay paying debt cancel cancelled dear yes want matter play played playing plays party energy hand kind"),
-    (Meaning::Expected(0.0), "work working function arrive arrived receive received respond response reply answer answered \
-      help support connect load fit last buy return again back enough refund refunded fixed"),
+    (
+        Meaning::Feeling(0.0),
+        "credit credits interest please number share shares shared asset assets security charge charges \
+      charged pay paying debt cancel cancelled dear yes want matter play played playing plays party energy hand kind",
+    ),
+    (
+        Meaning::Expected(0.0),
+        "work working function arrive arrived receive received respond response reply answer answered \
+      help support connect load fit last buy return again back enough refund refunded fixed",
+    ),
     (Meaning::Expected(0.9), "works worked fits lasts value"),
-    (Meaning::Feeling(1.2), "fast quick quickly prompt promptly speedy smooth smoothly affordable reasonable reasonably \
-      sturdy durable handy convenient tidy spacious cozy cosy sleek crisp accurate punctual thorough authentic"),
-    (Meaning::Feeling(2.0), "reliable attentive courteous polite responsive knowledgeable professional intuitive seamless \
-      seamlessly tasty stylish memorable worthwhile recommending exceeded unbeatable flavorful flavourful"),
+    (
+        Meaning::Feeling(1.2),
+        "fast quick quickly prompt promptly speedy smooth smoothly affordable reasonable reasonably \
+      sturdy durable handy convenient tidy spacious cozy cosy sleek crisp accurate punctual thorough authentic",
+    ),
+    (
+        Meaning::Feeling(2.0),
+        "reliable attentive courteous polite responsive knowledgeable professional intuitive seamless \
+      seamlessly tasty stylish memorable worthwhile recommending exceeded unbeatable flavorful flavourful",
+    ),
     (Meaning::Feeling(2.8), "incredible exceptional phenomenal stunning stellar impeccable spotless superbly"),
-    (Meaning::Feeling(-1.3), "slow slowly late overdue waited noisy bulky clunky cramped stale soggy bland greasy lukewarm \
-      predictable dated outdated pricey expensive lacks lacking lacked missing cheaply dented cracked leaks leaking"),
-    (Meaning::Feeling(-2.0), "overcharged overpriced faulty defective unreliable unresponsive unhelpful unusable \
+    (
+        Meaning::Feeling(-1.3),
+        "slow slowly late overdue waited noisy bulky clunky cramped stale soggy bland greasy lukewarm \
+      predictable dated outdated pricey expensive lacks lacking lacked missing cheaply dented cracked leaks leaking",
+    ),
+    (
+        Meaning::Feeling(-2.0),
+        "overcharged overpriced faulty defective unreliable unresponsive unhelpful unusable \
       unprofessional inaccurate incorrect flimsy shoddy mediocre subpar underwhelming forgettable tasteless buggy glitchy \
-      crashes crashed crashing freezes poorly junk rubbish garbage trash pointless misleading rudely beware"),
-    (Meaning::Feeling(-2.9), "appalling atrocious abysmal disgraceful dreadful horrendous inedible unwatchable ripoff fuming \
-      livid"),
+      crashes crashed crashing freezes poorly junk rubbish garbage trash pointless misleading rudely beware",
+    ),
+    (
+        Meaning::Feeling(-2.9),
+        "appalling atrocious abysmal disgraceful dreadful horrendous inedible unwatchable ripoff fuming \
+      livid",
+    ),
 ];
 
 /// Pairs of tokens that mean something else than their parts.
@@ -91,13 +118,18 @@ struct Entry {
 static LEXICON: LazyLock<HashMap<String, Entry>> = LazyLock::new(|| {
     let entry = |meaning| Entry { meaning: Some(meaning), starts_pair: false };
     // Sorted, so that the same entry wins each time where two differ only in letter case.
-    let mut known: Vec<(&str, f32)> = vader_sentiment::LEXICON.iter().map(|(word, value)| (**word, *value as f32)).collect();
+    let mut known: Vec<(&str, f32)> =
+        vader_sentiment::LEXICON.iter().map(|(word, value)| (**word, *value as f32)).collect();
     known.retain(|(word, _)| word.len() > 1 && word.chars().all(char::is_alphabetic));
     known.sort_unstable_by_key(|(word, _)| *word);
-    let mut lexicon: HashMap<_, _> = known.into_iter().map(|(word, value)| (word.to_lowercase(), entry(Meaning::Feeling(value)))).collect();
+    let mut lexicon: HashMap<_, _> =
+        known.into_iter().map(|(word, value)| (word.to_lowercase(), entry(Meaning::Feeling(value)))).collect();
     let emoji = [(2.2, "😀😃😄😁😊🙂😍🥰👍👏🎉❤💯"), (-2.4, "😠😡🤬😤😞😢😭🙁☹👎💔🤮")];
-    lexicon.extend(emoji.iter().flat_map(|(value, all)| all.chars().map(|c| (c.into(), entry(Meaning::Feeling(*value))))));
-    lexicon.extend(ADAPTED.iter().flat_map(|(meaning, all)| all.split_whitespace().map(|word| (word.into(), entry(*meaning)))));
+    lexicon
+        .extend(emoji.iter().flat_map(|(value, all)| all.chars().map(|c| (c.into(), entry(Meaning::Feeling(*value))))));
+    lexicon.extend(
+        ADAPTED.iter().flat_map(|(meaning, all)| all.split_whitespace().map(|word| (word.into(), entry(*meaning)))),
+    );
     PAIRS.iter().for_each(|(first, ..)| lexicon.entry((*first).into()).or_default().starts_pair = true);
     lexicon
 });
@@ -119,7 +151,10 @@ fn meaning_at(words: &Words<'_>, index: usize) -> (Option<Meaning>, usize) {
         return (Some(Meaning::Feeling(*value)), 2);
     }
     let is_comparison = word == "like"
-        && !matches!(words.folded(index.wrapping_sub(1)), "i" | "we" | "you" | "they" | "really" | "t" | "not" | "also" | "do");
+        && !matches!(
+            words.folded(index.wrapping_sub(1)),
+            "i" | "we" | "you" | "they" | "really" | "t" | "not" | "also" | "do"
+        );
     (entry.meaning.filter(|_| !is_comparison), 1)
 }
 

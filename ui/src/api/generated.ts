@@ -153,6 +153,8 @@ export type ConditionRows = {
  */
 all: boolean, rows: Array<ConditionRow>, };
 
+export type Confusion = { meant: string, taken_for: string, count: number, example: string, };
+
 /**
  * One model of an adaptive model rule.
  */
@@ -216,6 +218,11 @@ event: number, time: number,
  */
 record: string, };
 
+/**
+ * Its place is in characters from 0, and `end` is exclusive.
+ */
+export type Entity = { kind: string, value: string, start: number, end: number, };
+
 export type Example = { name: string, title: string, description: string, };
 
 export type FailureView = { shape: string, message: string,
@@ -270,6 +277,20 @@ tested: { [key in string]: string },
  */
 score_range: [number, number] | null, };
 
+/**
+ * How a model does on examples that it was not taught.
+ */
+export type IntentAccuracy = { examples: number, intents: number, held_out: number, right: number,
+/**
+ * The most frequent first.
+ */
+confusions: Array<Confusion>, };
+
+/**
+ * A topic's keyword in a text. Its place is in characters.
+ */
+export type KeywordMark = { topic: string, rules_out: boolean, start: number, end: number, };
+
 export type KindView = { kind: string, label: string, description: string,
 /**
  * A Lucide icon's name.
@@ -279,6 +300,11 @@ icon: string, schema: Json,
  * The settings of a new one.
  */
 starter: Json, };
+
+/**
+ * Slow work that comes before the first record.
+ */
+export type Loading = { what: string, fraction: number, };
 
 export type LookupView = {
 /**
@@ -381,7 +407,7 @@ export type PreviewProgress = { fraction: number | null, read: number,
 /**
  * The latest records of a preview that follows a stream.
  */
-latest: Preview | null, };
+latest: Preview | null, loading: Loading | null, };
 
 export type Project = { path: string, name: string,
 /**
@@ -412,6 +438,8 @@ type: string,
  * The properties of a page, or of a list's pages.
  */
 children: Array<PropertyView>, };
+
+export type Reading = { language: string | null, sentiment: string, sentiment_score: number, topics: Array<TopicFound>, intent: string | null, intent_confidence: number | null, entities: Array<Entity>, };
 
 export type RecordView = { class: string | null, properties: Array<PropertyView>, };
 
@@ -445,7 +473,7 @@ export type Run = { id: number, flow: string, rule_id: string, kind: RunKind, st
 /**
  * The time spent running, without the pauses before it was continued.
  */
-seconds: number, fraction: number | null, read: number, failed: number,
+seconds: number, fraction: number | null, loading: Loading | null, read: number, failed: number,
 /**
  * While it runs: how many records it has read in about the last second.
  */
@@ -609,6 +637,8 @@ export type TargetSecret = { name: string, state: SecretState, variable: string,
 
 export type TargetSettings = { parameters: Array<TargetParameter>, secrets: Array<TargetSecret>, };
 
+export type TextTrial = { text: string, reading: Reading, keywords: Array<KeywordMark>, };
+
 export type Timeline = {
 /**
  * Its values, with commas between them.
@@ -618,6 +648,8 @@ key: string, events: Array<number>,
  * In the order in which they opened. A sliding window is there once for each event.
  */
 windows: Array<BenchWindow>, emitted: Array<Emitted>, };
+
+export type TopicFound = { name: string, confidence: number, };
 
 export type WindowResult = { shape: string,
 /**
@@ -661,6 +693,8 @@ export type Commands = {
   preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string; follow?: boolean | null; subject?: string | null; live_calls?: Array<string> | null }; result: Preview };
   model_reports: { params: { id: string }; result: Array<ContextReport> };
   bench: { params: { id: string; request: BenchRequest; parameters: { [key in string]: string }; ticket: string }; result: Bench };
+  try_text: { params: { id: string; text: string; ticket: string }; result: TextTrial };
+  intent_accuracy: { params: { id: string; ticket: string }; result: IntentAccuracy };
   preview_progress: { params: { ticket: string }; result: PreviewProgress | null };
   cancel_preview: { params: { ticket: string }; result: null };
   trust: { params: { asks: Array<string> }; result: null };

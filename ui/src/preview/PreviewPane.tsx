@@ -131,8 +131,10 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
         <span className="spacer" />
         {progress && (
           <>
-            <span className="muted pane-note">{plural(progress.read, "record")} read</span>
-            <ProgressBar label="Preview" fraction={progress.fraction} />
+            <span className="muted pane-note">
+              {progress.loading?.what ?? `${plural(progress.read, "record")} read`}
+            </span>
+            <ProgressBar label="Preview" fraction={progress.loading?.fraction ?? progress.fraction} />
             <Button small onClick={cancel}>
               Cancel
             </Button>

@@ -140,8 +140,9 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
           {status.label}
         </span>
         {run.kind !== "real_time" && (run.status === "running" || run.can_continue) && (
-          <ProgressBar label="Run" fraction={run.fraction} />
+          <ProgressBar label="Run" fraction={run.loading?.fraction ?? run.fraction} />
         )}
+        {run.loading && <span className="muted truncate">{run.loading.what}</span>}
         <span className="muted truncate run-totals">
           {plural(run.read, "record")} in {formatSeconds(run.seconds)}
           {run.kind === "real_time" && run.status === "running" && ` · ${paceOf(run)}`}

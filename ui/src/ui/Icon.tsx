@@ -96,6 +96,7 @@ const ICONS: Record<string, lucide.LucideIcon> = {
   replace: lucide.ReplaceIcon,
   "rotate-ccw": lucide.RotateCcwIcon,
   save: lucide.SaveIcon,
+  "scan-text": lucide.ScanTextIcon,
   scissors: lucide.ScissorsIcon,
   search: lucide.SearchIcon,
   settings: lucide.SettingsIcon,

@@ -85,6 +85,8 @@ commands! {
     model_reports(id: String) -> Vec<flowloom_engine::ContextReport>;
     bench(id: String, request: flowloom_engine::BenchRequest, parameters: ParameterTexts, ticket: String)
         -> flowloom_engine::Bench;
+    try_text(id: String, text: String, ticket: String) -> flowloom_engine::TextTrial;
+    intent_accuracy(id: String, ticket: String) -> flowloom_engine::IntentAccuracy;
     preview_progress(ticket: String) -> Option<PreviewProgress>;
     cancel_preview(ticket: String) -> ();
     trust(asks: Vec<String>) -> ();

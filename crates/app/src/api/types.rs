@@ -113,6 +113,7 @@ pub struct PreviewProgress {
     pub read: u64,
     /// The latest records of a preview that follows a stream.
     pub latest: Option<flowloom_engine::view::Preview>,
+    pub loading: Option<flowloom_engine::Loading>,
 }
 
 /// Rules made for a file or for pasted cells. They are not stored yet.

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Instant;
 
+use flowloom_model::Error;
 use flowloom_records::outside::{Neighbours, Reply, RuleAddress};
 
 use super::{Answer, Call, Calls, Problem, Route};
@@ -48,7 +49,13 @@ fn call_all(calls: &Calls, RuleAddress { client, target, rule }: &RuleAddress, b
     calls.submit(bodies.into_iter().enumerate().map(call).collect());
     drop(sender);
     for (index, answer) in answers {
-        replies[index] = Reply::Given { status: answer.status(), body: String::from_utf8_lossy(&answer.body).into() };
+        replies[index] = match &answer.problem {
+            // As a status, it would let the run complete with no call made and no word of why.
+            Some(Problem { reason: reason @ Error::Untrusted(_), .. }) => Reply::Refused(format!(
+                "{rule} in {target} was not called: {reason}. Allow it in the designer, or run with --trust"
+            )),
+            _ => Reply::Given { status: answer.status(), body: String::from_utf8_lossy(&answer.body).into() },
+        };
     }
     replies
 }

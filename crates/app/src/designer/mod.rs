@@ -5,6 +5,7 @@ mod pmml;
 mod running;
 mod serving;
 mod targets;
+mod text;
 
 use std::collections::VecDeque;
 use std::io::Read;

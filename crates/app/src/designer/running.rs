@@ -16,7 +16,7 @@ const IDLE_TICKETS: usize = 64;
 
 impl App {
     /// A cancel can overtake its preview, so whichever comes first makes the control.
-    fn preview_control(&self, ticket: &str) -> Arc<Control> {
+    pub(super) fn preview_control(&self, ticket: &str) -> Arc<Control> {
         let mut previews = self.previews.lock();
         if let Some((_, control)) = previews.iter().find(|(known, _)| known == ticket) {
             return control.clone();
@@ -84,7 +84,7 @@ impl App {
         let previews = self.previews.lock();
         Ok(previews.iter().find(|(known, _)| *known == ticket).map(|(_, control)| {
             let progress = control.progress();
-            PreviewProgress { fraction: progress.fraction, read: progress.read, latest: control.latest() }
+            PreviewProgress { fraction: progress.fraction, read: progress.read, latest: control.latest(), loading: control.loading() }
         }))
     }
 

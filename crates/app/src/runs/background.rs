@@ -53,6 +53,10 @@ impl Background {
         }
     }
 
+    pub fn loading(&self, run: u64) -> Option<flowloom_engine::Loading> {
+        self.live(run)?.control.loading()
+    }
+
     pub fn unrecorded_error(&self, run: u64) -> Option<Error> {
         self.live(run)?.end.lock().clone()?.err()
     }

@@ -94,6 +94,7 @@ impl Runs {
             ended: record.ended.map(instant),
             seconds: progress.micros as f64 / 1e6,
             fraction: progress.fraction,
+            loading: self.background.loading(run),
             read: progress.read,
             kind,
             per_second: progress.per_second.filter(|_| is_alive),

@@ -96,10 +96,13 @@ impl Runs {
         let (rule_id, name) = (rule.id.clone(), rule.name().to_owned());
         let data_set = Arc::new(DataSet { rule_id, name, schema: None, keys: Vec::new(), storage });
         let access = Access { place: String::new(), data_set, parameters: Arc::default(), mode: AccessMode::Scan };
-        let input = InputData::Missing("reading a file takes no input");
-        let host = self.read_host(&Request::default(), input, Arc::new(|_, _, _| Ok(())))?;
+        let host = self.host_without_input()?;
         host.prepare(std::slice::from_ref(&access))?;
         host.read_file(&access, most_bytes)
+    }
+
+    pub(crate) fn host_without_input(&self) -> Result<ReadHost> {
+        self.read_host(&Request::default(), InputData::Missing("this takes no input"), Arc::new(|_, _, _| Ok(())))
     }
 
     pub(super) fn read_host(&self, request: &Request, input: InputData, output: Receiver) -> Result<ReadHost> {

@@ -29,6 +29,7 @@ pub struct Run {
     /// The time spent running, without the pauses before it was continued.
     pub seconds: f64,
     pub fraction: Option<f64>,
+    pub loading: Option<flowloom_engine::Loading>,
     #[ts(type = "number")]
     pub read: u64,
     #[ts(type = "number")]

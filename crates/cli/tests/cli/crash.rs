@@ -175,6 +175,35 @@ fn a_killed_run_scans_its_own_table_as_it_was_at_the_start() {
     assert!(items(&project, "Table") == sorted(input(RECORDS).into_iter().chain(copies).collect()));
 }
 
+#[test]
+fn a_killed_run_does_each_activity_and_opens_each_case_once() {
+    let shapes = json!([
+        check(),
+        {"id": "act", "kind": "destination", "from": "check", "activity": "Note"},
+        {"id": "open", "kind": "destination", "from": "check", "case": "Review"},
+    ]);
+    let data_sets =
+        json!({"Log": {"kind": "table"}, "Called": {"kind": "table"}, "Odd": {"kind": "store", "keys": ["ID"]}});
+    let project = project(data_sets, shapes, RECORDS);
+    let more = json!([
+        {"type": "case_type", "name": "Review", "class": "Item", "prefix": "R", "stages": ["New", "Done"]},
+        {"type": "data_flow", "name": "Put", "class": "Item", "shapes": [{"id": "in", "kind": "source"}, save("in", "Called")]},
+        {"type": "activity", "name": "Note", "class": "Item", "steps": [
+            {"save": "Log"}, {"save": "Odd"}, {"run": "Put"}, {"when": ".ID % 2 == 0", "then": [{"delete": "Odd"}]},
+        ]},
+    ]);
+    project.import(more).succeeds();
+    run_with_kills(&project, 5);
+    let expected = sound(RECORDS);
+    for name in ["Log", "Called", "Review"] {
+        assert!(items(&project, name) == expected, "{name} differs");
+    }
+    assert!(items(&project, "Odd") == sorted(expected.into_iter().filter(|(id, _)| id % 2 == 1).collect()));
+    for (case, number) in project.records(&["browse", "Review"]).iter().zip(1..) {
+        assert_eq!(case["CaseID"], format!("R-{number}"));
+    }
+}
+
 struct NoOutput;
 
 impl Output for NoOutput {

@@ -62,6 +62,65 @@ fn without_a_status_all_but_success_fails_and_no_message_has_a_secret() {
 }
 
 #[test]
+fn a_secret_that_a_reply_repeats_is_hidden_also_when_escaped_or_long() {
+    let service = Service::start(|call, _| ok(&call.headers["authorization"]));
+    let shapes = json!([
+        {"id": "call", "kind": "http", "from": "in", "url": service.url, "response_into": ".Text",
+         "headers": {"Authorization": "Bearer ${secret.TOKEN}"}},
+        {"id": "read", "kind": "set", "from": "call", "set": {".Tries": "to_integer(.Text)"}},
+    ]);
+    let project = Project::with_rules(flow(shapes, json!("read")));
+    write_input(&project, &jobs(["a"]));
+    for secret in [r#"s3cr3t"\x"#.into(), "s3cr3t\n".into(), format!("s3cr3t{}", "x".repeat(200))] {
+        let mut command = project.command(&[&RUN[..], &["--report", "report.json"]].concat());
+        let outcome = Outcome::from(command.env("FLOWLOOM_SECRET_TOKEN", secret).output().unwrap());
+        let said = format!("{:?}{}", outcome.exits(3, "Bearer ${secret.TOKEN}"), project.read("report.json"));
+        assert!(!said.contains("s3cr3t"), "{said}");
+    }
+}
+
+#[test]
+fn a_reply_is_read_in_its_charset_and_without_its_byte_order_mark() {
+    let service = Service::start(|call, _| match &*call.path {
+        "/latin" => Act::Typed("application/json; charset=ISO-8859-1", b"{\"Next\": \"caf\xe9\"}"),
+        _ => ok("\u{feff}{\"Next\": \"café\"}"),
+    });
+    let project = calling(&format!("{}/{{.ID}}", service.url), json!({"response_into": ".Page"}));
+    let records = run(&project, &jobs(["latin", "marked"])).succeeds().records();
+    assert_eq!([&records[0]["Page"]["Next"], &records[1]["Page"]["Next"]], ["café"; 2]);
+    assert_eq!(service.calls()[0].headers["accept-encoding"], "identity");
+}
+
+#[test]
+fn an_empty_value_never_turns_an_item_into_its_collection() {
+    let service = Service::start(|_, _| ok(""));
+    let delete =
+        |path: &str| run(&calling(&format!("{}{path}", service.url), json!({"method": "DELETE"})), &jobs([""]));
+    for path in ["/items/{.ID}", "/items/{.ID}/notes", "/items/{.ID}?force=1"] {
+        delete(path).exits(3, ".ID is empty");
+    }
+    delete("/items/{.ID}{1}{.ID}?q={.ID}").succeeds();
+    assert_eq!(service.calls().into_iter().map(|call| call.path).collect::<Vec<_>>(), ["/items/1?q="]);
+}
+
+#[test]
+fn a_record_that_two_paths_bring_through_a_sort_has_two_keys() {
+    let service = Service::start(|_, _| ok(""));
+    let shapes = json!([
+        {"id": "a", "kind": "set", "from": "in", "set": {".Tries": "1"}},
+        {"id": "b", "kind": "set", "from": "in", "set": {".Tries": "2"}},
+        {"id": "sort", "kind": "sort", "from": ["a", "b"], "by": [{"value": ".Tries"}]},
+        {"id": "call", "kind": "http", "from": "sort", "url": service.url},
+    ]);
+    let project = Project::with_rules(flow(shapes, json!("call")));
+    write_input(&project, &jobs(0..4));
+    for size in ["1", "3", "100"] {
+        project.ok(&[&RUN[..], &["--batch-size", size]].concat());
+    }
+    assert_eq!(service.keys("/").into_iter().collect::<HashSet<_>>().len(), 3 * 8);
+}
+
+#[test]
 fn values_stay_within_their_part_of_the_url_and_their_header() {
     let service = Service::start(|_, _| ok(""));
     let settings = json!({"method": "GET", "headers": {"X-Note": "{{{.Text}}}"}});

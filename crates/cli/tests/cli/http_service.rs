@@ -21,6 +21,8 @@ pub struct Call {
 
 pub enum Act {
     Reply(u16, String),
+    /// Succeeds with this Content-Type and these bytes.
+    Typed(&'static str, &'static [u8]),
     Redirect(String),
     /// Says nothing until the caller gives up.
     Hang,
@@ -89,6 +91,10 @@ fn serve(mut stream: &TcpStream, answer: &dyn Fn(Call) -> Act) -> Option<()> {
         let reply = match answer(call) {
             Act::Reply(status, body) => format!("{status} X\r\nContent-Length: {}\r\n\r\n{body}", body.len()),
             Act::Redirect(to) => format!("307 X\r\nLocation: {to}\r\nContent-Length: 0\r\n\r\n"),
+            Act::Typed(media_type, bytes) => {
+                let head = format!("HTTP/1.1 200 X\r\nContent-Type: {media_type}\r\n\r\n");
+                return stream.write_all(&[head.as_bytes(), bytes].concat()).ok();
+            }
             Act::Hang => return reader.read_exact(&mut [0]).ok(),
             Act::Reset => return stream.write_all(b"HTTP/1.1 200 X\r\nContent-Length: 9\r\n\r\nab").ok(),
             Act::Flood(bytes) => {

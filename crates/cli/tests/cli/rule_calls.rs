@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Outcome, Project};
-use crate::http_service::{RUN, flow, picked, run, write_input};
+use crate::http_service::{RUN, Service, flow, ok, picked, run, write_input};
 use crate::runs_support::with;
 use crate::served::{API_TOKEN, Server};
 
@@ -71,6 +71,28 @@ fn a_callee_in_a_literal_target_is_called_there_and_is_not_promoted() {
     project.call(&["--target", "test", "browse", "Cache"]).exits(1, "Cache");
     write_input(&project, &input());
     expect_results(project.call(&[&["--target", "test"], &RUN[..]].concat()), &project, "dev");
+}
+
+#[test]
+fn a_callee_in_the_projects_own_client_is_promoted() {
+    let mut rules = calling(json!({"client": "shop"}));
+    rules.as_array_mut().unwrap().push(json!({"type": "project", "name": "Project", "client": "shop"}));
+    let project = Project::with_rules(rules);
+    project.ok(&["promote", "F", "--to", "test"]);
+    write_input(&project, &input());
+    expect_results(project.call(&[&["--target", "test"], &RUN[..]].concat()), &project, "test");
+}
+
+#[test]
+fn a_callee_in_another_target_that_lacks_leave_fails_the_record_and_says_so() {
+    let (service, mut rules) = (Service::start(|_, _| ok("")), calling(json!({"target": "prod"})));
+    rules[6]["shapes"][2] = json!({"id": "divide", "kind": "http", "from": "in", "url": service.url});
+    let project = Project::with_rules(rules);
+    project.ok(&["promote", "Put", "--to", "prod"]);
+    write_input(&project, &input()[..1]);
+    project.call(&RUN[1..]).exits(3, &format!("needs your leave to use {}", service.url));
+    assert!(service.calls().is_empty());
+    assert_eq!(project.records(&RUN)[0]["Result"], 200);
 }
 
 #[test]

@@ -85,6 +85,7 @@ fn every_example_opens_as_a_fresh_copy_with_no_marker_and_runs() {
         ("customer-360", "Profiles"),
         ("dropped-calls", "Alerts"),
         ("headless-decisioning", "InteractionHistory"),
+        ("message-triage", "Complaint"),
         ("sales-report", "BestSellers"),
     ];
     // These run where the stand-in service is tested.

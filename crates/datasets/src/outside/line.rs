@@ -5,9 +5,10 @@ use std::io::ErrorKind;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use encoding_rs::{Encoding, UTF_8};
 use flowloom_model::{Error, Result};
 use flowloom_records::outside::{Limits, Line, MAX_REPLY_BYTES, Pending, Reply, Request};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, RequestBuilder, redirect};
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, mpsc, oneshot};
@@ -72,7 +73,8 @@ impl HttpLine {
         };
         let client =
             CLIENTS[usize::from(url.scheme() == "https")][usize::from(loopback)].as_ref().map_err(Clone::clone)?;
-        let mut headers = HeaderMap::new();
+        // Without this header, a server may compress its reply as it likes.
+        let mut headers = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
         headers.extend(request.body.as_ref().map(|_| (CONTENT_TYPE, HeaderValue::from_static("application/json"))));
         for (name, value) in &request.headers {
             let header = HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(value.trim().as_bytes()).ok());
@@ -140,7 +142,13 @@ async fn call(request: RequestBuilder) -> reqwest::Result<Reply> {
         }
         body.extend_from_slice(&chunk);
     }
-    Ok(Reply::Given { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into() })
+    let (text, ..) = charset(response.headers()).unwrap_or(UTF_8).decode(&body);
+    Ok(Reply::Given { status: response.status().as_u16(), body: text.into() })
+}
+
+fn charset(headers: &HeaderMap) -> Option<&'static Encoding> {
+    let media_type: mime::Mime = headers.get(CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
+    Encoding::for_label(media_type.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 
 /// In words of our own, since the library's name the URL and the host.

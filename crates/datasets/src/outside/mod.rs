@@ -2,16 +2,18 @@
 
 mod line;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flowloom_model::template::{self, Placeholder};
 use flowloom_model::{Error, Result};
 use flowloom_records::host::ParameterTexts;
 use flowloom_records::outside::{Limits, Line, Need, Neighbours, Outside};
+use flowloom_store::target::WORK_FOLDER;
 use url::{Origin, Url};
 
 use self::line::HttpLine;
-use crate::trust::all_or_asks;
+use crate::trust::{all_or_asks, resolve};
 use crate::{ReadHost, Trust};
 
 impl Outside for ReadHost {
@@ -25,6 +27,27 @@ impl Outside for ReadHost {
 
     fn neighbours(&self) -> Result<Neighbours> {
         Ok(self.around.neighbours.clone())
+    }
+
+    fn refuse(&self, refusal: Error) {
+        self.refusals.lock().push(refusal);
+    }
+
+    fn require_host(&self, address: &str) -> Result<()> {
+        allowed_origin(&self.around.trust, &Need { address: Some(address.into()), ..Need::default() }).map(drop)
+    }
+
+    fn folder(&self, path: &Path, files: &[&str]) -> Result<PathBuf> {
+        let trust = &self.around.trust;
+        let real = trust.folder(path, Path::new(""), None)?;
+        all_or_asks(files.iter().map(|file| trust.file(&real.join(file), Some(&real))))?;
+        Ok(real)
+    }
+
+    /// The dot keeps it apart from the folders of targets. There is none where a link would lead elsewhere.
+    fn cache_folder(&self, name: &str) -> Option<PathBuf> {
+        let folder = self.around.trust.project().join(WORK_FOLDER).join(".cache").join(name);
+        resolve(&folder).ok().filter(|real| *real == folder)
     }
 }
 

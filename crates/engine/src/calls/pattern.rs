@@ -82,15 +82,18 @@ impl Pattern {
 
     /// No value can make a URL name another resource than the one that it is part of.
     pub fn urls(&self, frame: &Frame<'_>, failures: &mut Failures) -> Vec<String> {
-        self.filled(frame, failures, |before, value| match (before.contains('?'), value) {
+        self.filled(frame, failures, |before, value, after| match (before.contains('?'), value) {
             (false, None) => Err("is null, so the URL's path would lack a part"),
+            (false, Some("")) if before.ends_with('/') && after.is_none_or(|after| after.starts_with(['/', '?'])) => {
+                Err("is empty, so the URL's path would lack a part")
+            }
             (false, Some("." | "..")) => Err("is only dots, which would lead to another path"),
             (_, value) => Ok(encoded(value.unwrap_or_default())),
         })
     }
 
     pub fn header_values(&self, frame: &Frame<'_>, failures: &mut Failures) -> Vec<String> {
-        self.filled(frame, failures, |_, value| match value.unwrap_or_default() {
+        self.filled(frame, failures, |_, value, _| match value.unwrap_or_default() {
             value if value.contains(|c: char| c.is_control() && c != '\t') => {
                 Err("has a line break or another control character, which a header can't hold")
             }
@@ -98,17 +101,19 @@ impl Pattern {
         })
     }
 
+    /// `spell` gets the text so far, the value, and the text that follows unless the value is the end.
     fn filled(
         &self,
         frame: &Frame<'_>,
         failures: &mut Failures,
-        spell: impl Fn(&str, Option<&str>) -> Result<String, &'static str>,
+        spell: impl Fn(&str, Option<&str>, Option<&str>) -> Result<String, &'static str>,
     ) -> Vec<String> {
         let mut filled = vec![self.texts[0].clone(); frame.record.len()];
-        for ((source, value), after) in self.values.iter().zip(&self.texts[1..]) {
+        for (index, ((source, value), after)) in self.values.iter().zip(&self.texts[1..]).enumerate() {
+            let is_end = after.is_empty() && index + 1 == self.values.len();
             let values = value.evaluate(frame, failures);
             for (row, text) in filled.iter_mut().enumerate() {
-                match spell(text, text_of(&values, row).as_deref()) {
+                match spell(text, text_of(&values, row).as_deref(), (!is_end).then_some(after)) {
                     Ok(spelt) => text.extend([&spelt, after].map(String::as_str)),
                     Err(reason) => failures.fail(row, format!("{source} {reason}")),
                 }

@@ -127,9 +127,13 @@ impl Declared {
 
 /// The task that reads the data set that the setting `data_set` names.
 pub fn read(site: &mut Site<'_>, name: &str) -> Option<Task> {
-    let checked = site.callee("data_set", name, "data_set")?;
+    read_at(site, name, "data_set")
+}
+
+pub fn read_at(site: &mut Site<'_>, name: &str, field: &str) -> Option<Task> {
+    let checked = site.callee("data_set", name, field)?;
     let Some(plan) = &checked.plan else {
-        site.error("no_class", "data_set", format!("The data set {name} has no class, so it can only be written."));
+        site.error("no_class", field, format!("The data set {name} has no class, so it can only be written."));
         return None;
     };
     let task = plan.nodes[0].task.clone();

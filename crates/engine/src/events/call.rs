@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::shapes::lookup::LookupPlan;
 use super::strategy::Strategy;
-use super::{GRAPH, RULE_TYPE};
+use super::{GRAPH, RULE_TYPE, unite_emits};
 use crate::graph::{self, Given};
 use crate::mapping::{Mapped, Mapping};
 use crate::matching::Matching;
@@ -46,8 +46,9 @@ impl Shape for UseEventStrategy {
         site.view.lookups = lookups_of(rule);
         self.check_static_data(site);
         let given = Given { record: Some(site.input.clone()), ..Given::default() };
-        let plan = graph::plan_at_call(site, "rule", rule, &GRAPH, &given)?;
-        let emit = *plan.destinations.first()?;
+        let mut plan = graph::plan_at_call(site, "rule", rule, &GRAPH, &given)?;
+        let (emit, clashes) = unite_emits(&mut plan)?;
+        clashes.into_iter().for_each(|(_, clash)| site.report(clash.at("rule")));
         let mut strategy = Strategy::new(rule.name(), plan, emit)?;
         for (node, lookup) in strategy.parts::<LookupPlan>().collect::<Vec<_>>() {
             let field = pointer("static_data", &strategy.plan.nodes[node].place);

@@ -17,6 +17,7 @@ mod windows;
 
 use std::sync::Arc;
 
+use flowloom_model::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -27,6 +28,7 @@ pub use self::strategy::Part;
 pub use self::trial::{Observer, preview_job};
 use crate::checker::{Checked, Focus};
 use crate::graph::{self, Given, GraphKind, Sources};
+use crate::plan::{Plan, Work};
 use crate::site::Site;
 
 pub const RULE_TYPE: &str = "event_strategy";
@@ -35,7 +37,7 @@ pub static GRAPH: GraphKind = GraphKind {
     rule_type: RULE_TYPE,
     shapes: shapes::KINDS,
     sources: Sources::One,
-    one_destination: true,
+    one_destination: false,
     nouns: ["Real-time data shape", "Emit shape"],
     reads_primary: false,
 };
@@ -58,5 +60,17 @@ pub struct EventStrategy {
 pub fn check(site: &mut Site<'_>, focus: Focus<'_>, checked: &mut Checked) {
     let _: Option<EventStrategy> = graph::read_settings(site);
     let given = Given { record: site.own_class(), ..Given::default() };
-    checked.plan = Some(Arc::new(graph::plan(site, &GRAPH, &given, focus, checked)));
+    let mut plan = graph::plan(site, &GRAPH, &given, focus, checked);
+    for (node, clash) in unite_emits(&mut plan).into_iter().flat_map(|(_, clashes)| clashes) {
+        checked.analysis.diagnostics.push(clash.locate(site.rule, plan.nodes[node].shape.as_deref()));
+    }
+    checked.plan = Some(Arc::new(plan));
+}
+
+/// The node that gives what all the Emit shapes emit, and the clashes between them.
+fn unite_emits(plan: &mut Plan) -> Option<(usize, Vec<(usize, Fault)>)> {
+    match plan.destinations.clone().as_slice() {
+        [only] => Some((*only, Vec::new())),
+        emits => graph::unite_destinations(plan, emits, Work::Pass),
+    }
 }

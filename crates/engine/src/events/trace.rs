@@ -80,7 +80,8 @@ impl Trace {
     }
 
     pub fn counts(&self) -> Vec<CountsView> {
-        self.counts.values().cloned().collect()
+        let of_shapes = self.counts.iter().filter(|(node, _)| self.nodes[**node].shape.is_some());
+        of_shapes.map(|(_, counts)| counts.clone()).collect()
     }
 
     fn stop(&mut self, row: u64, node: usize, reason: StopReason, why: String, other: Option<u64>) {

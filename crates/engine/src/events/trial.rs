@@ -15,7 +15,7 @@ use super::call::{bind, shapes_of};
 use super::shapes::lookup::LookupPlan;
 use super::strategy::Strategy;
 use super::trace::{MOST_EMITTED, Trace, sentence};
-use super::{GRAPH, RULE_TYPE};
+use super::{GRAPH, RULE_TYPE, unite_emits};
 use crate::checker::{Checked, Checker, Focus};
 use crate::computed::{self, decode_json};
 use crate::exec::{Control, Job, RunOptions, Setup};
@@ -172,7 +172,7 @@ impl<'c, 'a> Rig<'c, 'a> {
         }
     }
 
-    /// Runs the strategy on `feed` as far as a shape or, without one, its Emit.
+    /// Runs the strategy on `feed` as far as a shape or, without one, its Emit shapes.
     fn run(
         mut self,
         feed: Port,
@@ -183,11 +183,20 @@ impl<'c, 'a> Rig<'c, 'a> {
         let (input, mut checked) = (self.plan.schema_at(feed).clone(), Checked::default());
         let mut site = Site::new(self.checker, self.rule, &self.parameters, "", false);
         let given = Given { record: Some(input.clone()), ..Given::default() };
-        let plan = graph::plan(&mut site, &GRAPH, &given, Focus::Nothing, &mut checked);
-        let end =
-            shape.map_or(plan.destinations.first().copied(), |id| plan.nodes.iter().position(|node| node.place == id));
-        let end = end.ok_or_else(|| Error::new(format!("{} has no such shape", self.rule.name())))?;
-        self.checker.refuse_above(self.rule, &checked, &plan.nodes[end].place)?;
+        let mut plan = graph::plan(&mut site, &GRAPH, &given, Focus::Nothing, &mut checked);
+        let ends = match shape {
+            Some(id) => plan.nodes.iter().position(|node| node.place == id).into_iter().collect(),
+            None => plan.destinations.clone(),
+        };
+        for end in &ends {
+            self.checker.refuse_above(self.rule, &checked, &plan.nodes[*end].place)?;
+        }
+        plan.destinations = ends;
+        let (end, clashes) =
+            unite_emits(&mut plan).ok_or_else(|| Error::new(format!("{} has no such shape", self.rule.name())))?;
+        if let Some((_, clash)) = clashes.first() {
+            bail!("{}", clash.message);
+        }
         let (shown, observer) = (plan.nodes[end].task.changed.clone(), Arc::new(observer));
         let mut strategy =
             Strategy::new(self.rule.name(), plan, end).ok_or_else(|| Error::new("no events reach this shape"))?;

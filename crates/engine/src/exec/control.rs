@@ -112,6 +112,7 @@ pub struct Control {
     stopped: AtomicBool,
     progress: Mutex<Progress>,
     latest: Mutex<Option<Preview>>,
+    loading: Mutex<Option<crate::Loading>>,
 }
 
 impl Control {
@@ -130,6 +131,15 @@ impl Control {
     /// The latest records of a preview that follows a stream.
     pub fn latest(&self) -> Option<Preview> {
         self.latest.lock().clone()
+    }
+
+    /// A download or some learning that comes before the first record.
+    pub fn loading(&self) -> Option<crate::Loading> {
+        self.loading.lock().clone()
+    }
+
+    pub(crate) fn set_loading(&self, loading: Option<crate::Loading>) {
+        *self.loading.lock() = loading;
     }
 
     pub(crate) fn show(&self, preview: Preview) {

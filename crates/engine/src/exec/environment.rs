@@ -1,6 +1,7 @@
 //! What all the pipelines of one run share, and what a node may ask while it starts.
 
 mod calls;
+mod loading;
 
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
@@ -17,6 +18,7 @@ use flowloom_records::host::{Access, AccessMode, Host, ParameterTexts};
 use flowloom_records::stream::{Lookup, Sink, Source, StreamStart};
 use parking_lot::Mutex;
 
+pub use self::loading::set_up;
 use super::control::{Control, RunOptions};
 use super::driver::{Driven, Driver, Entry, Feed, MORSEL_ROWS, Pace};
 use super::ledger::Ledger;
@@ -166,6 +168,7 @@ impl<'a> Environment<'a> {
             }
             let setup = Setup::new(self, plan, index, nesting)?;
             setup.announce_calls()?;
+            setup.announce_models()?;
             accesses.extend(setup.access(false)?);
             accesses.extend([setup.helper_access(false)?, setup.helper_access(true)?].into_iter().flatten());
             for side in &node.task.sides {

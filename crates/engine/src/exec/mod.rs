@@ -21,7 +21,7 @@ mod waiting;
 pub use atomic::{AtomicCall, Hold};
 pub use call::{Caller, Signature};
 pub use control::{Control, End, Outcome, Progress, RunOptions, Start, Windows};
-pub use environment::Setup;
+pub use environment::{Setup, set_up};
 pub use job::Job;
 pub use operator::{Context, Operator};
 pub use pipeline::{Callable, Called};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flowloom_expr::{Projection, common_type};
 use flowloom_model::{Fault, Schema, SchemaRef, Type};
 
-use crate::plan::{Input, Plan, Port};
+use crate::plan::{Input, Node, Plan, Port, Task, Work};
 
 /// A shape's inputs and the schema that it gets. A missing port stands for an input that is broken.
 pub fn unite(plan: &Plan, ports: &[Option<Port>], faults: &mut Vec<Fault>) -> (Vec<Input>, SchemaRef) {
@@ -17,6 +17,22 @@ pub fn unite(plan: &Plan, ports: &[Option<Port>], faults: &mut Vec<Fault>) -> (V
         Input { from: *from, widening: differs.then(|| Arc::new(Projection::new(own, &schema).0)) }
     };
     (ports.iter().flatten().map(input).collect(), schema)
+}
+
+/// Adds a node that does `work` on all that reaches these destinations. Each clash comes with the one that causes it.
+pub fn unite_destinations(plan: &mut Plan, destinations: &[usize], work: Work) -> Option<(usize, Vec<(usize, Fault)>)> {
+    let first = &plan.nodes[*destinations.first()?];
+    let (mut so_far, parameters, mut located) = (first.input.clone(), first.parameters.clone(), Vec::new());
+    for node in &destinations[1..] {
+        let mut faults = Vec::new();
+        so_far = united(&so_far, &plan.nodes[*node].input, &mut faults);
+        located.extend(faults.into_iter().map(|fault| (*node, fault.at(""))));
+    }
+    let ports: Vec<_> = destinations.iter().map(|node| Some(Input::main_of(*node).from)).collect();
+    let (inputs, input) = unite(plan, &ports, &mut Vec::new());
+    let task = Task::new(work, input.clone());
+    let output = Node { place: "/output".into(), shape: None, within: None, inputs, input, parameters, task };
+    Some((plan.push(output), located))
 }
 
 /// The class is the first input's.

@@ -39,7 +39,7 @@ pub struct DataFlow {
 pub fn check(site: &mut Site<'_>, focus: Focus<'_>, checked: &mut Checked) {
     let _: Option<DataFlow> = graph::read_settings(site);
     let mut plan = graph::plan(site, &GRAPH, &Given::default(), focus, checked);
-    let mut faults = unite_abstract_destinations(&mut plan, site);
+    let mut faults = unite_abstract_destinations(&mut plan);
     faults.extend(stream_faults(&plan));
     let located = faults.into_iter().map(|(node, fault)| fault.locate(site.rule, plan.nodes[node].shape.as_deref()));
     checked.analysis.diagnostics.extend(located);
@@ -47,22 +47,12 @@ pub fn check(site: &mut Site<'_>, focus: Focus<'_>, checked: &mut Checked) {
     checked.plan = Some(Arc::new(plan));
 }
 
-fn unite_abstract_destinations(plan: &mut Plan, site: &Site<'_>) -> Vec<(usize, Fault)> {
+fn unite_abstract_destinations(plan: &mut Plan) -> Vec<(usize, Fault)> {
     let is_abstract = |node: &usize| matches!(plan.nodes[*node].task.work, Work::Pass);
     let destinations: Vec<usize> = plan.destinations.iter().copied().filter(is_abstract).collect();
-    let Some(first) = destinations.first() else { return Vec::new() };
-    let (mut united, mut located): (Arc<Schema>, _) = (plan.nodes[*first].input.clone(), Vec::new());
-    for node in &destinations[1..] {
-        let mut faults = Vec::new();
-        united = graph::united(&united, &plan.nodes[*node].input, &mut faults);
-        located.extend(faults.into_iter().map(|fault| (*node, fault.at(""))));
-    }
-    let ports: Vec<_> = destinations.iter().map(|node| Some(Input::main_of(*node).from)).collect();
-    let (inputs, input) = graph::unite(plan, &ports, &mut Vec::new());
-    let (task, parameters) = (Task::new(Work::Output, input.clone()), site.parameters.clone());
-    let output = Node { place: "/output".into(), shape: None, within: None, inputs, input, parameters, task };
-    plan.output = Some(plan.push(output));
-    located
+    let (output, clashes) = graph::unite_destinations(plan, &destinations, Work::Output).unzip();
+    plan.output = output;
+    clashes.unwrap_or_default()
 }
 
 /// What can't be done with records that never end.

@@ -85,6 +85,10 @@ pub static TYPES: &[RuleType] = &[
     RuleType::business::<business::DecisionTree>(),
     RuleType::business::<business::Scorecard>(),
     RuleType::business::<business::PredictiveModel>(),
+    RuleType {
+        kind: Kind::of::<crate::text::TextAnalyzer>(crate::text::RULE_TYPE, "Text analyzer", "scan-text"),
+        check: crate::text::check,
+    },
     RuleType { kind: Kind::of::<ProjectSettings>("project", "Project settings", "settings"), check: project },
 ];
 

@@ -50,6 +50,7 @@ pub static KINDS: &[ShapeKind] = &[
     business::DECISION_TREE,
     business::SCORECARD,
     business::PREDICTIVE_MODEL,
+    crate::text::KIND,
     note::KIND,
 ];
 

@@ -124,7 +124,8 @@ impl Operator for Sorting {
             keys.push((flowloom_records::arrays::unset(&Type::Boolean, batch.len()), false));
         }
         let mut held = batch.clone();
-        held.columns.extend(batch.ids.to_arrays().map(Into::into));
+        // Sorted, the repeats of a record may be batches apart, and calls below must not share an Idempotency-Key.
+        held.columns.extend(batch.ids.clone().repeats_told_apart().to_arrays().map(Into::into));
         held.columns.extend(self.order.per.iter().map(|value| value.evaluate(&frame, &mut failures).into()));
         held.columns.push(Chunk::key_column(sort_rows(&keys))?.into());
         let held = context.survivors(&batch, &failures, held);

@@ -70,7 +70,9 @@ impl Shape for Analyze {
         let checker = site.checker;
         let checked = rule.and_then(|rule| site.or_report(checker.callee(rule).map_err(|fault| fault.at("rule"))));
         // The page is the same for every analyzer, so the shapes below can be checked without one.
-        let Some((blueprint, plan)) = checked.and_then(|checked| Some((checked.analyzer.clone()?, checked.plan.clone()))) else {
+        let Some((blueprint, plan)) =
+            checked.and_then(|checked| Some((checked.analyzer.clone()?, checked.plan.clone())))
+        else {
             return Some(Task::new(Work::Pass, output));
         };
         site.make_room(plan.as_ref().map_or(0, |plan| plan.size()), "rule")?;
@@ -121,13 +123,19 @@ fn lists<'a, T: 'a>(
     columns: impl FnOnce(&[&T]) -> Vec<ArrayRef>,
 ) -> ArrayRef {
     let items: Vec<&T> = lists.clone().flatten().collect();
-    arrays::list(OffsetBuffer::from_lengths(lists.map(<[T]>::len)), arrays::page(schema, columns(&items), None, items.len()))
+    arrays::list(
+        OffsetBuffer::from_lengths(lists.map(<[T]>::len)),
+        arrays::page(schema, columns(&items), None, items.len()),
+    )
 }
 
 fn pages(readings: &[Option<&Reading>]) -> ArrayRef {
     let all = || readings.iter().copied();
     let topic_columns = |topics: &[&TopicFound]| {
-        vec![texts(topics.iter().map(|topic| Some(&*topic.name))), doubles(topics.iter().map(|topic| Some(topic.confidence)))]
+        vec![
+            texts(topics.iter().map(|topic| Some(&*topic.name))),
+            doubles(topics.iter().map(|topic| Some(topic.confidence))),
+        ]
     };
     let entity_columns = |entities: &[&Entity]| {
         let places = |place: fn(&Entity) -> usize| -> ArrayRef {

@@ -67,7 +67,11 @@ impl Blueprint {
             own.as_deref().map(str::trim).filter(|own| !own.is_empty()).unwrap_or(usual)
         }
         let own = &self.settings.models;
-        let all = [chosen(&own.sentiment, SENTIMENT_MODEL), chosen(&own.entities, ENTITY_MODEL), chosen(&own.intents, INTENT_MODEL)];
+        let all = [
+            chosen(&own.sentiment, SENTIMENT_MODEL),
+            chosen(&own.entities, ENTITY_MODEL),
+            chosen(&own.intents, INTENT_MODEL),
+        ];
         all[..if self.is_accurate() { 2 + usize::from(self.settings.intents.is_some()) } else { 0 }].into()
     }
 
@@ -92,7 +96,8 @@ impl Blueprint {
     pub(super) fn teacher<'s>(&self, setup: &'s Setup<'_>, port: Port) -> Result<Teacher<'s>> {
         let mut examples = Vec::new();
         setup.read_side(port, |batch| {
-            let example = |row| Some(Example { text: text_of(batch.array(0), row)?, label: text_of(batch.array(1), row)? });
+            let example =
+                |row| Some(Example { text: text_of(batch.array(0), row)?, label: text_of(batch.array(1), row)? });
             examples.extend((0..batch.len()).filter_map(example));
             Ok(())
         })?;
@@ -105,7 +110,9 @@ impl Blueprint {
         let start = || {
             let teacher = examples.map(|port| self.teacher(setup, port)).transpose()?;
             let pretrained = match self.models()[..] {
-                [sentiment, entities, ..] => Some(Pretrained::new(self.load(setup, sentiment)?, self.load(setup, entities)?)?),
+                [sentiment, entities, ..] => {
+                    Some(Pretrained::new(self.load(setup, sentiment)?, self.load(setup, entities)?)?)
+                }
                 _ => None,
             };
             self.settings.analyzer()?.with_models(pretrained, teacher.as_ref())

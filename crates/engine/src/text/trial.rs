@@ -14,6 +14,7 @@ use crate::plan::{Node, Plan, Port, Task, Work};
 
 #[derive(Debug, Clone, Serialize, ts_rs::TS)]
 pub struct TextTrial {
+    pub text: String,
     pub reading: Reading,
     pub keywords: Vec<KeywordMark>,
 }
@@ -22,7 +23,11 @@ impl Checker<'_> {
     pub fn try_text(&self, rule: &Arc<Rule>, text: &str, host: &dyn Host, control: &Control) -> Result<TextTrial> {
         self.with_analyzer(rule, host, control, |blueprint, setup, examples| {
             let analyzer = blueprint.start(setup, examples)?;
-            Ok(TextTrial { reading: analyzer.read(&[text])?.remove(0), keywords: analyzer.keyword_marks(text) })
+            Ok(TextTrial {
+                text: text.into(),
+                reading: analyzer.read(&[text])?.remove(0),
+                keywords: analyzer.keyword_marks(text),
+            })
         })
     }
 

@@ -54,11 +54,21 @@ impl Vocabulary {
     /// It keeps the `most` n-grams that are in the most texts.
     pub fn of(texts: &[Grams], most: usize) -> Self {
         let mut counts: HashMap<u64, u32> = HashMap::default();
-        texts.iter().flat_map(|grams| grams.0.iter().flatten()).for_each(|(hash, _)| *counts.entry(*hash).or_default() += 1);
+        texts
+            .iter()
+            .flat_map(|grams| grams.0.iter().flatten())
+            .for_each(|(hash, _)| *counts.entry(*hash).or_default() += 1);
         let mut ranked: Vec<_> = counts.into_iter().collect();
         ranked.par_sort_unstable_by_key(|(hash, count)| (std::cmp::Reverse(*count), *hash));
         let rarity = |count: u32| ((1 + texts.len()) as f32 / (1 + count) as f32).ln() + 1.0;
-        Self(ranked.into_iter().take(most).zip(0..).map(|((hash, count), number)| (hash, (number, rarity(count)))).collect())
+        Self(
+            ranked
+                .into_iter()
+                .take(most)
+                .zip(0..)
+                .map(|((hash, count), number)| (hash, (number, rarity(count))))
+                .collect(),
+        )
     }
 
     pub fn size(&self) -> usize {

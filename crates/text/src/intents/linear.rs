@@ -70,12 +70,16 @@ impl Model {
         let progress = Progress::start(watcher, "Learning intents".into(), labels.len() as u64);
         let grams: Vec<Grams> = examples.par_iter().map(|(example, _)| Grams::of(&Words::of(&example.text))).collect();
         let vocabulary = Vocabulary::of(&grams, MOST_WEIGHTS / labels.len());
-        let points: Vec<Point> =
-            grams.into_par_iter().zip(examples).map(|(grams, (_, embedding))| Point::new(&vocabulary, &grams, embedding)).collect();
+        let points: Vec<Point> = grams
+            .into_par_iter()
+            .zip(examples)
+            .map(|(grams, (_, embedding))| Point::new(&vocabulary, &grams, embedding))
+            .collect();
         let squares: Vec<f32> = points.iter().map(Point::square).collect();
         let width = vocabulary.size() + points[0].dense.len();
         let separate = |label: &&str| {
-            let signs: Vec<f32> = examples.iter().map(|(example, _)| if example.label == *label { 1.0 } else { -1.0 }).collect();
+            let signs: Vec<f32> =
+                examples.iter().map(|(example, _)| if example.label == *label { 1.0 } else { -1.0 }).collect();
             let members = signs.iter().filter(|sign| **sign > 0.0).count();
             // An intent with few examples counts as much as one with many.
             let emphasis = examples.len() as f32 / (labels.len() * members) as f32;
@@ -92,13 +96,16 @@ impl Model {
 
     /// Whether one that was read from a file can be used.
     pub fn is_sound(&self) -> bool {
-        !self.labels.is_empty() && self.vocabulary.is_sound() && self.weights.len() > self.vocabulary.size() * self.labels.len()
+        !self.labels.is_empty()
+            && self.vocabulary.is_sound()
+            && self.weights.len() > self.vocabulary.size() * self.labels.len()
     }
 
     /// The likeliest label, and its chance.
     pub fn predict(&self, words: &Words<'_>, embedding: &[f32]) -> (&str, f64) {
         let (point, count) = (Point::new(&self.vocabulary, &Grams::of(words), embedding), self.labels.len());
-        let sparse = point.sparse.iter().map(|(feature, value)| (&self.weights[*feature as usize * count..][..count], value));
+        let sparse =
+            point.sparse.iter().map(|(feature, value)| (&self.weights[*feature as usize * count..][..count], value));
         let dense = self.weights[self.vocabulary.size() * count..].chunks(count).zip(&point.dense);
         let mut scores = vec![0.0; count];
         for (weights, value) in sparse.chain(dense) {

@@ -63,12 +63,19 @@ pub struct Teacher<'a> {
 
 impl<'a> Teacher<'a> {
     /// The order of the examples makes no difference. What is learned is kept in `folder`.
-    pub fn new(mut examples: Vec<Example>, embedder: Option<Arc<Network>>, folder: Option<PathBuf>, watcher: &'a dyn Watcher) -> Result<Self> {
+    pub fn new(
+        mut examples: Vec<Example>,
+        embedder: Option<Arc<Network>>,
+        folder: Option<PathBuf>,
+        watcher: &'a dyn Watcher,
+    ) -> Result<Self> {
         examples.retain(|example| !example.text.trim().is_empty() && !example.label.trim().is_empty());
         examples.sort_unstable();
         match examples.chunk_by(|a, b| a.label == b.label).count() {
             0 => bail!("there is no example with both a text and a label to learn intents from"),
-            count if count > MOST_INTENTS => bail!("the examples have {count} different labels, and {MOST_INTENTS} is the most"),
+            count if count > MOST_INTENTS => {
+                bail!("the examples have {count} different labels, and {MOST_INTENTS} is the most")
+            }
             _ => {}
         }
         let key = kept::key_of(&(METHOD, &examples, embedder.as_ref().map(|network| &network.key)))?;
@@ -82,7 +89,8 @@ impl<'a> Teacher<'a> {
                 let embeddings = self.embeddings()?;
                 Model::train(&self.with(&embeddings), self.watcher)
             };
-            let model = kept::in_folder(self.folder.as_deref(), &format!("{}.intents", self.key), Model::is_sound, train)?;
+            let model =
+                kept::in_folder(self.folder.as_deref(), &format!("{}.intents", self.key), Model::is_sound, train)?;
             Ok(Intents { model, embedder: self.embedder.clone() })
         })
     }
@@ -110,14 +118,18 @@ impl<'a> Teacher<'a> {
             }
         }
         let right = held_out.len() - wrong.values().map(Vec::len).sum::<usize>();
-        let ranked: BTreeSet<_> = wrong.into_iter().map(|(pair, texts)| (std::cmp::Reverse(texts.len()), pair, texts[0])).collect();
-        let confusions = ranked.into_iter().take(MOST_CONFUSIONS).map(|(count, (meant, taken_for), example)| Confusion {
-            meant: meant.into(),
-            taken_for: taken_for.into(),
-            count: count.0,
-            example: example.into(),
+        let ranked: BTreeSet<_> =
+            wrong.into_iter().map(|(pair, texts)| (std::cmp::Reverse(texts.len()), pair, texts[0])).collect();
+        let confusions = ranked.into_iter().take(MOST_CONFUSIONS).map(|(count, (meant, taken_for), example)| {
+            Confusion { meant: meant.into(), taken_for: taken_for.into(), count: count.0, example: example.into() }
         });
-        Ok(IntentAccuracy { examples: all.len(), intents: intents.count(), held_out: held_out.len(), right, confusions: confusions.collect() })
+        Ok(IntentAccuracy {
+            examples: all.len(),
+            intents: intents.count(),
+            held_out: held_out.len(),
+            right,
+            confusions: confusions.collect(),
+        })
     }
 
     fn with<'e>(&'e self, embeddings: &'e [Vec<f32>]) -> Vec<(&'e Example, &'e [f32])> {
@@ -130,7 +142,8 @@ impl<'a> Teacher<'a> {
         let Some(embedder) = &self.embedder else { return Ok(vec![Vec::new(); count]) };
         let is_sound = |all: &Vec<Vec<f32>>| all.len() == count && all.iter().all(|one| one.len() == all[0].len());
         kept::in_folder(self.folder.as_deref(), &format!("{}.embeddings", self.key), is_sound, || {
-            let (progress, mut all) = (Progress::start(self.watcher, "Reading the examples".into(), count as u64), Vec::new());
+            let (progress, mut all) =
+                (Progress::start(self.watcher, "Reading the examples".into(), count as u64), Vec::new());
             for examples in self.examples.chunks(256) {
                 all.extend(embedder.embed(&examples.iter().map(|example| &*example.text).collect::<Vec<_>>())?);
                 progress.advance(examples.len())?;

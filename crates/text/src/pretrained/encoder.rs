@@ -53,7 +53,14 @@ impl Weights {
 type LayerNames = ([&'static str; 6], [&'static str; 2]);
 
 const BERT: LayerNames = (
-    ["attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense", "intermediate.dense", "output.dense"],
+    [
+        "attention.self.query",
+        "attention.self.key",
+        "attention.self.value",
+        "attention.output.dense",
+        "intermediate.dense",
+        "output.dense",
+    ],
     ["attention.output.LayerNorm", "output.LayerNorm"],
 );
 const DISTILBERT: LayerNames = (
@@ -86,13 +93,16 @@ impl Encoder {
             "bert" => ("encoder", BERT, 0, "pooler.dense", "classifier"),
             "distilbert" => ("transformer", DISTILBERT, 0, "pre_classifier", "classifier"),
             "roberta" | "xlm-roberta" => ("encoder", BERT, 2, "classifier.dense", "classifier.out_proj"),
-            other => bail!("it is a {other} model, and only bert, distilbert, roberta and xlm-roberta models can be used"),
+            other => {
+                bail!("it is a {other} model, and only bert, distilbert, roberta and xlm-roberta models can be used")
+            }
         };
         let plain = |name: String| {
             let bare = ["bert.", "distilbert.", "roberta."].iter().find_map(|family| name.strip_prefix(family));
             bare.unwrap_or(&name).replace(".gamma", ".weight").replace(".beta", ".bias")
         };
-        let tensors = candle_core::safetensors::load(file, &Device::Cpu)?.into_iter().map(|(name, tensor)| (plain(name), tensor));
+        let tensors =
+            candle_core::safetensors::load(file, &Device::Cpu)?.into_iter().map(|(name, tensor)| (plain(name), tensor));
         let weights = Weights { tensors: tensors.collect(), epsilon: config.layer_norm_eps.unwrap_or(1e-12) };
         let layer = |index: usize| {
             let full = |name: &str| format!("{stack}.layer.{index}.{name}");
@@ -132,7 +142,8 @@ impl Encoder {
     pub fn states(&self, sequences: &[&[u32]]) -> Result<Vec<Tensor>> {
         let places: Vec<u32> = sequences.iter().flat_map(|ids| 0..ids.len() as u32).collect();
         let pick = |table: &Tensor, rows: &[u32]| table.index_select(&Tensor::new(rows, &Device::Cpu)?, 0);
-        let mut states = self.norm.forward(&(pick(&self.words, &sequences.concat())? + pick(&self.positions, &places)?)?)?;
+        let mut states =
+            self.norm.forward(&(pick(&self.words, &sequences.concat())? + pick(&self.positions, &places)?)?)?;
         let apart = |stacked: &Tensor| {
             let mut next = 0;
             let own = |ids: &&[u32]| {

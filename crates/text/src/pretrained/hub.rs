@@ -18,13 +18,15 @@ fn variable(name: &str) -> Option<String> {
 
 /// The address that models come from.
 pub fn endpoint() -> String {
-    variable("HF_ENDPOINT").map_or_else(|| "https://huggingface.co".into(), |address| address.trim_end_matches('/').into())
+    variable("HF_ENDPOINT")
+        .map_or_else(|| "https://huggingface.co".into(), |address| address.trim_end_matches('/').into())
 }
 
 /// Whether it has the form `owner/model`.
 pub fn is_name(text: &str) -> bool {
     let is_part = |part: &str| {
-        part.starts_with(|c: char| c.is_ascii_alphanumeric()) && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     text.split_once('/').is_some_and(|(owner, model)| is_part(owner) && is_part(model))
 }
@@ -40,12 +42,17 @@ pub fn fetch(name: &str, watcher: &dyn Watcher) -> Result<PathBuf> {
         bail!("it has not been downloaded yet, and HF_HUB_OFFLINE is set");
     }
     let token = variable("HF_TOKEN").or_else(|| Cache::from_env().token());
-    let api = ApiBuilder::from_cache(cache.clone()).with_endpoint(endpoint()).with_token(token).build().map_err(Error::new)?;
+    let api = ApiBuilder::from_cache(cache.clone())
+        .with_endpoint(endpoint())
+        .with_token(token)
+        .build()
+        .map_err(Error::new)?;
     let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok()).unwrap_or(30);
     let download = Download { api, name, watcher, patience: Duration::from_secs(seconds) };
     // The caller's thread may belong to another runtime.
     let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(download.all(&cache));
-    let done = std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    let done =
+        std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     done.map_err(|error| error.within("it can't be downloaded"))
 }
 
@@ -101,7 +108,11 @@ impl Download<'_> {
             return Ok(false);
         }
         let mut reply = reply.error_for_status().map_err(|error| Error::new(error.without_url()).within(file))?;
-        let progress = Progress::start(self.watcher, format!("Downloading {}", self.name), reply.content_length().unwrap_or(u64::MAX));
+        let progress = Progress::start(
+            self.watcher,
+            format!("Downloading {}", self.name),
+            reply.content_length().unwrap_or(u64::MAX),
+        );
         let mut partial = tempfile::NamedTempFile::new_in(folder)?;
         while let Some(chunk) = self.wait(reply.chunk()).await? {
             partial.write_all(&chunk)?;

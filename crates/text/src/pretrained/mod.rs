@@ -45,7 +45,8 @@ impl Pretrained {
     pub(crate) fn opinions(&self, texts: &[&str], embedder: Option<&Network>) -> Result<Vec<Opinion>> {
         let scores = self.sentiment.windows(&self.sentiment.tokenize(texts)?, false, |states, own| {
             let chances = self.sentiment.encoder.classify_whole(states)?;
-            let score: f64 = chances.iter().zip(&self.polarities).map(|(chance, polarity)| f64::from(*chance) * polarity).sum();
+            let score: f64 =
+                chances.iter().zip(&self.polarities).map(|(chance, polarity)| f64::from(*chance) * polarity).sum();
             Ok(if own.is_empty() { 0.0 } else { score })
         })?;
         let encodings = self.entities.tokenize(texts)?;
@@ -68,7 +69,8 @@ impl Pretrained {
         let (mut names, mut is_open) = (Vec::<(&str, Range<usize>)>::new(), false);
         let words = encoding.get_word_ids();
         for (index, (class, &(start, end))) in classes.iter().zip(encoding.get_offsets()).enumerate() {
-            let (tag, in_word) = (self.tags.get(*class).copied().flatten(), index > 0 && words[index] == words[index - 1]);
+            let (tag, in_word) =
+                (self.tags.get(*class).copied().flatten(), index > 0 && words[index] == words[index - 1]);
             match names.last_mut().filter(|(kind, _)| is_open && (in_word || tag == Some((*kind, false)))) {
                 Some((_, bytes)) => bytes.end = end,
                 None if in_word => {}

@@ -56,12 +56,15 @@ impl Network {
         }
         let key = kept::key_of(&(folder.to_string_lossy(), MODEL_FILES.map(stamp)))?;
         RECENT.get(&key, || {
-            let config = serde_json::from_slice(&fs::read(folder.join(CONFIG))?).map_err(|error| Error::new(error).within(CONFIG))?;
+            let config = serde_json::from_slice(&fs::read(folder.join(CONFIG))?)
+                .map_err(|error| Error::new(error).within(CONFIG))?;
             let encoder = Encoder::load(&config, &folder.join(WEIGHTS)).map_err(Error::new)?;
-            let tokenizer = tokenizer_in(folder).map_err(|error| Error::new(error).within("its tokenizer can't be read"))?;
+            let tokenizer =
+                tokenizer_in(folder).map_err(|error| Error::new(error).within("its tokenizer can't be read"))?;
             let pair = |[first, last]: [&str; 2]| Some([tokenizer.token_to_id(first)?, tokenizer.token_to_id(last)?]);
             let ends = [["[CLS]", "[SEP]"], ["<s>", "</s>"]].into_iter().find_map(pair);
-            let ends = ends.ok_or_else(|| Error::new("its tokenizer has no tokens for the start and the end of a text"))?;
+            let ends =
+                ends.ok_or_else(|| Error::new("its tokenizer has no tokens for the start and the end of a text"))?;
             Ok(Self { key: key.clone(), config, encoder, tokenizer, ends })
         })
     }
@@ -99,9 +102,13 @@ impl Network {
         }
         let run = |pack: &Vec<Window>| {
             let states = self.encoder.states(&pack.iter().map(|window| &*window.ids).collect::<Vec<_>>())?;
-            pack.iter().zip(&states).map(|(window, states)| Ok((window.text, read(states, window.own.clone())?))).collect()
+            pack.iter()
+                .zip(&states)
+                .map(|(window, states)| Ok((window.text, read(states, window.own.clone())?)))
+                .collect()
         };
-        let done: Vec<Vec<(usize, T)>> = packs.par_iter().map(run).collect::<candle_core::Result<_>>().map_err(Error::new)?;
+        let done: Vec<Vec<(usize, T)>> =
+            packs.par_iter().map(run).collect::<candle_core::Result<_>>().map_err(Error::new)?;
         let mut by_text: Vec<Vec<T>> = texts.iter().map(|_| Vec::new()).collect();
         done.into_iter().flatten().for_each(|(text, value)| by_text[text].push(value));
         Ok(by_text)
@@ -126,7 +133,8 @@ fn tokenizer_in(folder: &Path) -> tokenizers::Result<Tokenizer> {
         tokenizer.with_truncation(None)?.with_padding(None);
         return Ok(tokenizer);
     }
-    let settings: serde_json::Value = serde_json::from_slice(&fs::read(folder.join(TOKENIZER_CONFIG)).unwrap_or_default()).unwrap_or_default();
+    let settings: serde_json::Value =
+        serde_json::from_slice(&fs::read(folder.join(TOKENIZER_CONFIG)).unwrap_or_default()).unwrap_or_default();
     let mut tokenizer = Tokenizer::new(WordPiece::from_file(&folder.join(VOCABULARY).to_string_lossy()).build()?);
     let normalizer = BertNormalizer::new(true, true, None, settings["do_lower_case"].as_bool().unwrap_or(true));
     tokenizer.with_normalizer(Some(normalizer))?.with_pre_tokenizer(Some(BertPreTokenizer));

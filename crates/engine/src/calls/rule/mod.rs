@@ -158,8 +158,10 @@ fn nearness(site: &mut ShapeSite<'_, '_>, field: &str, text: &str, own: &str, ow
     if text.trim().is_empty() {
         site.error("missing_setting", field, format!("Name a {field}, or write {own} for this one."));
     }
+    // Promotion changes the target, and never the client.
+    let is_left_behind = site.checker.is_promoting && own == OWN_TARGET;
     match text {
-        _ if text == own || (text == own_name && !site.checker.is_promoting) => Nearness::Here,
+        _ if text == own || (text == own_name && !is_left_behind) => Nearness::Here,
         _ if text.contains("${") => Nearness::Open,
         _ => Nearness::Elsewhere,
     }

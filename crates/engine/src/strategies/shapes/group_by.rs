@@ -61,61 +61,29 @@ impl Shape for GroupBy {
     fn plan(self, site: &mut ShapeSite<'_, '_>) -> Option<Task> {
         let scope = site.input_scope();
         let keys = keys_of(site, "by", &self.by, &scope);
-        // Outside an aggregate, an expression reads what the group's first result keeps.
-        let mut trial = Compiler::new(site.catalog(), "");
-        let replaced: Vec<Expr> = self.set.0.keys().map(|key| trial.property("", key, &scope)).collect();
-        let is_kept = |index: &usize| {
-            let name = std::slice::from_ref(&scope.record.fields[*index].name);
-            replaced.iter().all(|target| target.path() != Some(name))
-        };
-        let kept: Vec<usize> = (0..scope.record.fields.len()).filter(is_kept).collect();
-        let fields = kept.iter().map(|index| scope.record.fields[*index].clone()).collect();
-        let first = Arc::new(Schema { fields, ..Schema::clone(&scope.record) });
-        let aggregates = site.compiler.aggregates("set", &self.set, &scope, &first);
-        let (mut output, mut targets) = (scope.record.clone(), Vec::new());
-        for total in aggregates.fields() {
-            let reference = property_reference(&total.name);
-            let earlier = site.compiler.faults.len();
-            let target = site.compiler.target(&pointer("set", &reference), &reference, &output, &total.ty);
-            // These are about the key, and not about a stretch of the field's text.
-            site.compiler.faults[earlier..].iter_mut().for_each(|fault| (fault.span, fault.fix) = (None, None));
-            output = target.schema().clone();
-            targets.push(target);
-        }
-        if targets.len() != self.set.0.len() {
-            Arc::make_mut(&mut output).incomplete = true;
-        }
-        let changed = targets.iter().map(|target| target.name().to_string()).collect();
-        Some(step(Grouping { keys, kept, aggregates, targets }, output).changing(changed))
+        let aggregates = site.compiler.window_aggregates("set", &self.set, &scope, &scope.record);
+        let (output, changed) = (aggregates.schema().clone(), aggregates.changed());
+        Some(step(Grouping { keys, aggregates }, output).changing(changed))
     }
 }
 
+/// Each group is a window that takes all its results and then closes.
 struct Grouping {
     keys: Vec<Expr>,
-    /// The properties that no total replaces.
-    kept: Vec<usize>,
-    aggregates: Aggregates,
-    targets: Vec<Target>,
+    aggregates: WindowAggregates,
 }
 
 impl Step for Grouping {
     fn run(&self, input: Vec<Part>, _: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
         let Some(members) = flattened(input, round.len()) else { return Ok(Outputs::default()) };
         let (numbers, firsts) = groups(&members, &self.keys, round);
-        let mut totals = self.aggregates.start();
-        totals.update(
-            &round.on(&members, |frame, failures| self.aggregates.arguments(frame, failures)),
-            &numbers,
-            firsts.len(),
-        );
+        let adds = numbers.iter().zip(0..).map(|(group, row)| Move::Add { pane: *group, row });
+        let moves: Vec<Move> = adds.chain((0..firsts.len() as u32).map(|pane| Move::Close { pane })).collect();
+        let mut states = self.aggregates.start(false);
+        states.grow(firsts.len());
+        let totals = round.on(&members, |frame, failures| self.aggregates.apply(&mut states, frame, &moves, failures));
         let firsts = members.select(firsts);
-        let results = round.on(&firsts, |frame, failures| {
-            let kept =
-                frame.record.with_columns(self.kept.iter().map(|index| firsts.columns[*index].clone()).collect());
-            let values = self.aggregates.finish(&totals, 0..firsts.len(), &Frame { record: &kept, ..*frame }, failures);
-            let stores = self.targets.iter().zip(values);
-            stores.fold(frame.record.clone(), |results, (target, values)| target.store(&results, values, failures))
-        });
+        let results = round.on(&firsts, |frame, failures| self.aggregates.finish(&totals, frame, failures));
         Ok([vec![Part { columns: results.columns, ..firsts }], Vec::new()])
     }
 }
