@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use self::drawing::SHAPE_KEYS;
 use self::drawing::{Drawing, Link};
-pub use self::union::{unite, united};
+pub use self::union::{unite, unite_destinations, united};
 use crate::checker::{Checked, Focus};
 use crate::plan::{Input, MAX_NODES, Node, Plan, Port, Task, Work};
 use crate::shapes::{Role, ShapeKind, ShapeSite};

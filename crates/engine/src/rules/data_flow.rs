@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use flowloom_model::{Fault, Schema};
+use flowloom_model::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::checker::{Checked, Focus};
 use crate::graph::{self, Given, GraphKind, Sources};
-use crate::plan::{Input, Node, Plan, Task, Work};
+use crate::plan::{Plan, Work};
 use crate::shapes;
 use crate::site::Site;
 use crate::view::RunKind;
