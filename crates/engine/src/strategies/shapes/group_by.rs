@@ -1,10 +1,9 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use flowloom_expr::{Aggregates, Compiler, Expr, Frame, Scope, Target};
+use flowloom_expr::{Expr, Move, Scope, WindowAggregates};
 use flowloom_model::fields::{Assignments, PropertyPath};
-use flowloom_model::types::property_reference;
-use flowloom_model::{Result, Schema, pointer};
+use flowloom_model::{Result, pointer};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
