@@ -21,4 +21,5 @@ mod served;
 mod server;
 mod streams;
 mod targets;
+mod text;
 mod trust;
