@@ -19,6 +19,9 @@ pub struct Batch {
     len: usize,
 }
 
+/// Under this key a record in a called flow carries its position in the outermost one.
+const OUTER_POSITION: u64 = u64::MAX - 1;
+
 /// The hidden identity of each record. None of it depends on batch size or thread count.
 #[derive(Debug, Clone)]
 pub struct Ids {
@@ -75,10 +78,21 @@ impl Ids {
         self.ordinals.iter().map(|level| &level.array().as_primitive::<UInt32Type>().values()[..]).collect()
     }
 
-    /// Gives the records a new order, and keeps who they are.
+    /// The position in the outermost flow, also for a record inside a called one. It orders what is saved.
+    pub fn outer_positions(&self) -> &[u64] {
+        self.outer_position().array().as_primitive::<UInt64Type>().values()
+    }
+
+    fn outer_position(&self) -> &Column {
+        self.carried.get(OUTER_POSITION).and_then(<[Column]>::first).unwrap_or(&self.position)
+    }
+
+    /// For a called flow: numbers the records from `first`, and keeps who they are.
     pub fn renumbered(&self, first: u64) -> Self {
         let position = numbers(first..first + self.rows().len() as u64);
-        Self { position, ordinals: Vec::new(), ..self.clone() }
+        let mut ids = Self { position, ordinals: Vec::new(), ..self.clone() };
+        ids.carried.put(OUTER_POSITION, vec![self.outer_position().clone()]);
+        ids
     }
 
     /// Makes the records the rows of a source from `first` on, and keeps their order.

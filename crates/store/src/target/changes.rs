@@ -87,7 +87,8 @@ impl Changes {
                 writer: writer as u32,
             }
         };
-        let list: Vec<Change> = batch.ids.positions().iter().zip(batch.ids.rows()).enumerate().map(change).collect();
+        let list: Vec<Change> =
+            batch.ids.outer_positions().iter().zip(batch.ids.rows()).enumerate().map(change).collect();
         let (bytes, parts) = (bytes.capacity(), vec![bytes]);
         let is_shuffled = !list.is_sorted_by(|a, b| a.compare(b, &parts).is_le());
         Self { parts, bytes, is_shuffled, list, ..Self::default() }
