@@ -173,7 +173,7 @@ impl Ids {
         let own =
             |(repeat, identity): (usize, &u64)| if repeat == 0 { *identity } else { mix(!*identity, repeat as u64) };
         let identities: Vec<u64> = runs().flat_map(|run| run.iter().enumerate().map(own)).collect();
-        Self { identity: numbers(identities.into_iter()), ..self }
+        Self { identity: numbers(identities), ..self }
     }
 
     pub fn select(&self, selection: &mut Selection) -> Self {
