@@ -66,6 +66,18 @@ fn the_bench_explains_joins_and_absents() {
 }
 
 #[test]
+fn the_bench_follows_every_emit() {
+    let shapes = json!([
+        {"id": "f", "kind": "filter", "condition": ".V > 0"},
+        {"id": "seldom", "kind": "emit", "from": "f.otherwise", "once_per": "10s"},
+        {"id": "always", "kind": "emit", "from": "f"}
+    ]);
+    let bench = bench(&strategy(json!({}), shapes, timed(&[(0, -1), (1, 1), (2, -1)])), json!({})).unwrap();
+    assert_eq!(bench.events.iter().map(|event| event.emitted).collect::<Vec<_>>(), [true, true, false]);
+    assert_eq!(bench.counts.len(), 4);
+}
+
+#[test]
 fn a_shape_is_previewed_on_samples_or_on_what_a_flow_feeds_it_despite_errors_below() {
     let mut rules = strategy(
         json!({}),
