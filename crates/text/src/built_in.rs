@@ -28,7 +28,7 @@ static MONEY: LazyLock<Regex> = LazyLock::new(|| {
     let scale = r"(?:(?i-u:k|m|bn| million| billion| thousand)\b)?";
     let named = r"(?i-u:dollars?|euros?|eur|usd|gbp|pounds?|cents?|pence|yen|rupees?|francs?)";
     pattern(&format!(
-        r"(?:(?:\b(?:US|AU|CA|NZ|HK|[ACR])\$|{sign}|\b{CURRENCY}){space}{AMOUNT}{scale})|\b{AMOUNT}{scale}{space}(?:{sign}|(?:{CURRENCY}|{named})\b)"
+        r"(?:(?:\b(?:US|AU|CA|NZ|HK|[ACR])\$|{sign}|\b{CURRENCY}){space}{AMOUNT}{scale})|\b(?:[0-9]{{1,3}}(?: [0-9]{{3}})+(?:,[0-9]+)?|{AMOUNT}){scale}{space}(?:{sign}|(?:{CURRENCY}|{named})\b)"
     ))
 });
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -70,7 +70,16 @@ pub fn find(text: &str) -> Vec<(&'static str, Range<usize>)> {
         found.extend(URL.find_iter(text).map(|url| ("URL", url.start()..url.start() + link_in(url.as_str()).len())));
     }
     if digits > 0 {
-        found.extend(MONEY.find_iter(text).map(|money| ("Money", money.range())));
+        let mut from = 0;
+        while let Some(money) = MONEY.find_at(text, from) {
+            // In "12 $5 items" the sign belongs to the second number.
+            let sign = money
+                .as_str()
+                .rsplit_once(' ')
+                .filter(|_| text[money.end()..].starts_with(|c: char| c.is_ascii_digit()));
+            from = money.end() - sign.map_or(0, |(_, sign)| sign.len());
+            found.extend(sign.is_none().then(|| ("Money", money.range())));
+        }
         let dates = DATE.find_iter(text).filter(|date| !is_the_verb_may(date.as_str()));
         found.extend(dates.map(|date| ("Date", date.range())));
     }
@@ -86,14 +95,15 @@ pub fn find(text: &str) -> Vec<(&'static str, Range<usize>)> {
             from = like.start() + length.unwrap_or(4);
             found.extend(length.map(|_| ("IBAN", bytes)));
         }
-        for like in
-            PHONE.find_iter(text).filter(|like| !taken[like.start()] && !continues_a_code(&text[..like.start()]))
-        {
-            let free = taken[like.range()].iter().take_while(|is_taken| !**is_taken).count();
-            found.extend(
-                phones_in(&like.as_str()[..free])
-                    .map(|own| ("Phone", like.start() + own.start..like.start() + own.end)),
-            );
+        let free = text.char_indices().flat_map(|(at, c)| {
+            if taken[at] { std::iter::repeat_n('|', c.len_utf8()) } else { std::iter::repeat_n(c, 1) }
+        });
+        let free: String = free.collect();
+        for like in PHONE.find_iter(&free) {
+            if like.as_str().starts_with(['+', '(']) || !continues_a_code(&free[..like.start()]) {
+                let first = like.start();
+                found.extend(phones_in(like.as_str()).map(|own| ("Phone", first + own.start..first + own.end)));
+            }
         }
     }
     found

@@ -14,7 +14,7 @@ pub const ENOUGH_WORDS: usize = 5;
 
 /// Frequent English words that are rare in other languages.
 static TELLING: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-    "the and this that it you your my with not very have has were they their would could should what why how when \
+    "the and or this that it you your my with not very have has were they their would could should what why how when \
      where which there but from about been does did please thanks thank our she his these those just only really"
         .split_whitespace()
         .collect()
@@ -33,14 +33,12 @@ pub fn detect(words: &Words<'_>) -> Option<&'static str> {
         return Some(ENGLISH);
     }
     let quick = two_letters(whichlang::detect_language(text).three_letter_code());
-    if text.is_ascii() {
-        let felt = words.iter().filter(|word| word.len() > 3 && sentiment::knows(word)).count();
-        if (quick == ENGLISH && telling + felt > 0) || (telling + felt) * 3 > count {
-            return Some(ENGLISH);
-        }
-        if count < ENOUGH_WORDS {
-            return Some(quick);
-        }
+    let english = telling + words.iter().filter(|word| word.len() > 3 && sentiment::knows(word)).count();
+    if (quick == ENGLISH && english > 0) || english * 3 > count {
+        return Some(ENGLISH);
+    }
+    if count < ENOUGH_WORDS && text.is_ascii() {
+        return Some(quick);
     }
     let is_shared = |script| matches!(script, Script::Latin | Script::Cyrillic | Script::Arabic | Script::Devanagari);
     let slow = whatlang::detect(text).filter(|info| info.is_reliable() || !is_shared(info.script()));

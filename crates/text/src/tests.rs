@@ -42,6 +42,11 @@ fn built_in_entities_end_where_they_should() {
             "To NL91 ABNA 0417 1643 00 now, BE68 5390 0754 7034 then",
             "IBAN NL91 ABNA 0417 1643 00|IBAN BE68 5390 0754 7034",
         ),
+        ("12 $5 items for 1 000,50 €", "Money $5|Money 1 000,50 €"),
+        (
+            "2024-03-15 020 7946 0958 +44 (0)20 7946 0958",
+            "Date 2024-03-15|Phone 020 7946 0958|Phone +44 (0)20 7946 0958",
+        ),
         ("NL92 ABNA 0417 1643 00, order 123456789, version 1.2.3, 2 may fail", ""),
     ];
     for (text, expected) in cases {
@@ -89,6 +94,8 @@ fn languages_have_two_letter_codes() {
         ("Je voudrais fermer mon compte avant la fin du mois.", Some("fr")),
         ("Ich habe meine Karte verloren und brauche eine neue.", Some("de")),
         ("我的账单错了", Some("zh")),
+        ("Call 020 7946 0958 or 020 7946 0959", Some("en")),
+        ("Zoë: terrible café, rude staff", Some("en")),
         ("123", None),
     ];
     assert_eq!(cases.map(|(text, _)| (text, plain(text).language)), cases);

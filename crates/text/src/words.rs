@@ -59,9 +59,12 @@ impl<'t> Words<'t> {
         self.tokens.get(index).map_or("", |token| &self.folded[token.folded.clone()])
     }
 
-    /// The words, folded, without the signs.
+    /// The words that start with a letter, folded.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.tokens.iter().filter(|token| token.is_word).map(|token| &self.folded[token.folded.clone()])
+        self.tokens
+            .iter()
+            .map(|token| &self.folded[token.folded.clone()])
+            .filter(|word| word.starts_with(char::is_alphabetic))
     }
 }
 

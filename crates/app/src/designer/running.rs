@@ -84,7 +84,12 @@ impl App {
         let previews = self.previews.lock();
         Ok(previews.iter().find(|(known, _)| *known == ticket).map(|(_, control)| {
             let progress = control.progress();
-            PreviewProgress { fraction: progress.fraction, read: progress.read, latest: control.latest(), loading: control.loading() }
+            PreviewProgress {
+                fraction: progress.fraction,
+                read: progress.read,
+                latest: control.latest(),
+                loading: control.loading(),
+            }
         }))
     }
 

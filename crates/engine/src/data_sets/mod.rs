@@ -71,7 +71,11 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
         return crate::strategies::built_in::check(site, checked);
     }
     if site.catalog().namesakes("data_set", site.rule.name()).any(|namesake| namesake.is_built_in()) {
-        site.error("duplicate_name", "name", format!("Every project has {} already. Choose another name.", site.rule.name()));
+        site.error(
+            "duplicate_name",
+            "name",
+            format!("Every project has {} already. Choose another name.", site.rule.name()),
+        );
     }
     let header: DataSetHeader = settings::read_part(&site.rule.body, &mut site.compiler.faults).unwrap_or_default();
     let schema = site.own_class();

@@ -18,6 +18,7 @@ mod reprocess;
 mod run;
 mod waiting;
 
+pub use atomic::Holder;
 pub use atomic::{AtomicCall, Hold};
 pub use call::{Caller, Signature};
 pub use control::{Control, End, Outcome, Progress, RunOptions, Start, Windows};
@@ -25,4 +26,3 @@ pub use environment::{Setup, set_up};
 pub use job::Job;
 pub use operator::{Context, Operator};
 pub use pipeline::{Callable, Called};
-pub use atomic::Holder;

@@ -74,7 +74,8 @@ pub static TYPES: &[RuleType] = &[
     },
     RuleType { kind: Kind::of::<report::Report>("report", "Report", "sheet"), check: report::check },
     RuleType {
-        kind: Kind::of::<crate::activity::Activity>("activity", "Activity", "list-checks").starting_as(r#"{"steps": []}"#),
+        kind: Kind::of::<crate::activity::Activity>("activity", "Activity", "list-checks")
+            .starting_as(r#"{"steps": []}"#),
         check: crate::activity::check,
     },
     RuleType {
