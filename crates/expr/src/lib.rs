@@ -10,6 +10,7 @@ mod functions;
 mod kernels;
 mod lower;
 mod operators;
+pub mod prefetch;
 mod problems;
 mod rules;
 mod slip;

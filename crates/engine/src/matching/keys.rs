@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, MAX_INLINE_VIEW_LEN};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use flowloom_expr::prefetch::{self, AHEAD};
 use flowloom_expr::sort_rows;
 use foldhash::fast::RandomState;
 
@@ -145,7 +146,7 @@ pub struct KeySet {
     has_views: bool,
 }
 
-/// Rows whose slots are fetched together, so that their cache misses overlap.
+/// How many rows room is made for at a time.
 const STRIDE: usize = 64;
 
 impl KeySet {
@@ -186,7 +187,7 @@ impl KeySet {
         ((u128::from(hash) * self.slots.len() as u128) >> 32) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn is(&self, number: u32, keys: &Keys, row: usize) -> bool {
         let word = self.words[number as usize];
         match keys.long(row) {
@@ -198,7 +199,7 @@ impl KeySet {
     }
 
     /// The key's number, or the free slot where it belongs.
-    #[inline]
+    #[inline(always)]
     fn probe(&self, keys: &Keys, row: usize) -> Result<u32, usize> {
         let hash = keys.hashes[row];
         let mut at = self.home(hash);
@@ -214,19 +215,17 @@ impl KeySet {
         }
     }
 
-    /// Reads the slots and words that these rows will most likely need. The reads don't wait for each other.
-    #[inline]
-    fn warm(&self, hashes: &[u32]) {
-        const FITS_CACHE: usize = 1 << 15;
-        if self.slots.len() <= FITS_CACHE || self.words.is_empty() {
-            return;
+    /// Asks early for the slots and the words that the rows after `row` will most likely need.
+    #[inline(always)]
+    fn look_ahead(&self, hashes: &[u32], row: usize) {
+        const FITS_CACHE: usize = 1 << 13;
+        if let Some(far) = hashes.get(row + 2 * AHEAD).filter(|_| self.words.len() > FITS_CACHE) {
+            prefetch::value(&self.slots[self.home(*far)]);
+            let (hash, home) = (hashes[row + AHEAD], self.home(hashes[row + AHEAD]));
+            let (first, second) = (self.slots[home], self.slots[(home + 1) & (self.slots.len() - 1)]);
+            let likely = std::hint::select_unpredictable((first >> 32) as u32 == hash, first, second);
+            prefetch::value(&self.words[(likely as u32).saturating_sub(1) as usize]);
         }
-        let mut slots = [0; STRIDE];
-        slots.iter_mut().zip(hashes).for_each(|(slot, hash)| *slot = self.slots[self.home(*hash)]);
-        let word = |(slot, hash): (&u64, &u32)| {
-            self.words[if (slot >> 32) as u32 == *hash { (*slot as u32).saturating_sub(1) as usize } else { 0 }]
-        };
-        std::hint::black_box(slots.iter().zip(hashes).map(word).fold(0, |all, word| all ^ word as u64));
     }
 
     /// Each row's number, and the rows whose keys were new.
@@ -235,9 +234,9 @@ impl KeySet {
         self.has_views |= keys.views.is_some();
         for hashes in keys.hashes.chunks(STRIDE) {
             self.reserve(self.len() + hashes.len());
-            self.warm(hashes);
             for hash in hashes {
                 let row = numbers.len();
+                self.look_ahead(&keys.hashes, row);
                 numbers.push(self.probe(keys, row).unwrap_or_else(|free| {
                     let word = keys.long(row).map_or(keys.words[row], |bytes| {
                         self.long_bytes.extend_from_slice(bytes);
@@ -258,14 +257,11 @@ impl KeySet {
         if self.slots.is_empty() {
             return vec![ABSENT; keys.len()];
         }
-        let mut numbers = Vec::with_capacity(keys.len());
-        for hashes in keys.hashes.chunks(STRIDE) {
-            self.warm(hashes);
-            numbers.extend(
-                (numbers.len()..numbers.len() + hashes.len()).map(|row| self.probe(keys, row).unwrap_or(ABSENT)),
-            );
-        }
-        numbers
+        let number = |row| {
+            self.look_ahead(&keys.hashes, row);
+            self.probe(keys, row).unwrap_or(ABSENT)
+        };
+        (0..keys.len()).map(number).collect()
     }
 }
 

@@ -15,6 +15,7 @@ use super::state::{ExactSum, Spread, State, decode, encode, from_keys, to_keys};
 use super::{Aggregate, Total};
 use crate::kernels::order::canonical;
 use crate::kernels::values;
+use crate::prefetch;
 use crate::problems::Problems;
 
 #[derive(Clone, Copy)]
@@ -31,6 +32,8 @@ pub trait Running: Default + Send + Serialize + DeserializeOwned + 'static {
     /// A null row gives any value.
     fn read(column: &ArrayRef) -> Vec<Self::In>;
     fn push(&mut self, value: Option<&Self::In>, rule: Rule);
+    /// Asks early for the memory that the next push and pop will touch.
+    fn prefetch(&self) {}
     /// Lets the oldest values go, null ones included.
     fn pop(&mut self, count: usize);
     fn result(&mut self, rule: Rule) -> Self::Out;
@@ -124,6 +127,10 @@ impl Running for Count {
     type In = ();
     type Out = i64;
 
+    fn prefetch(&self) {
+        prefetch::ends(&self.present);
+    }
+
     fn read(column: &ArrayRef) -> Vec<()> {
         Length::read(column)
     }
@@ -158,6 +165,10 @@ pub struct Exact<V> {
 impl<V: Value + Copy + Into<i128>> Running for Exact<V> {
     type In = V;
     type Out = ExactSum;
+
+    fn prefetch(&self) {
+        prefetch::ends(&self.values);
+    }
 
     fn read(column: &ArrayRef) -> Vec<V> {
         V::read(column)
@@ -280,6 +291,10 @@ impl<V: Value> Running for Extreme<V> {
     type In = V;
     type Out = Option<V>;
 
+    fn prefetch(&self) {
+        prefetch::ends(&self.candidates);
+    }
+
     fn read(column: &ArrayRef) -> Vec<V> {
         V::read(column)
     }
@@ -324,6 +339,10 @@ pub struct First<V>(VecDeque<Option<V>>);
 impl<V: Value> Running for First<V> {
     type In = V;
     type Out = Option<V>;
+
+    fn prefetch(&self) {
+        prefetch::ends(&self.0);
+    }
 
     fn read(column: &ArrayRef) -> Vec<V> {
         V::read(column)
@@ -384,6 +403,10 @@ pub struct Distinct<V> {
 impl<V: Value> Running for Distinct<V> {
     type In = V;
     type Out = i64;
+
+    fn prefetch(&self) {
+        prefetch::ends(&self.values);
+    }
 
     fn read(column: &ArrayRef) -> Vec<V> {
         V::read(&canonical(column))

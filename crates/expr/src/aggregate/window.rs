@@ -13,6 +13,7 @@ use super::state::Spread;
 use super::{Aggregate, Total, ranked::Ranked};
 use crate::compiler::Site;
 use crate::kernels::stretch;
+use crate::prefetch::{self, AHEAD};
 use crate::problems::Problems;
 use crate::{Compiler, Expr, Failures, Frame, Scope, Target};
 
@@ -35,6 +36,13 @@ pub enum Move {
     Clear {
         pane: u32,
     },
+}
+
+impl Move {
+    fn pane(&self) -> usize {
+        let (Self::Add { pane, .. } | Self::Slide { pane, .. } | Self::Close { pane } | Self::Clear { pane }) = self;
+        *pane as usize
+    }
 }
 
 /// The `set` of an aggregate over a window.
@@ -78,7 +86,11 @@ impl<R: Running> Panes for PanesOf<R> {
         let (values, nulls, rule) = (R::read(column), column.logical_nulls(), self.rule);
         let value = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| &values[row]);
         let mut results = Vec::with_capacity(moves.len());
-        for step in moves {
+        for (index, step) in moves.iter().enumerate() {
+            if let Some(far) = moves.get(index + 2 * AHEAD) {
+                prefetch::item(&self.states, far.pane());
+                self.states[moves[index + AHEAD].pane()].prefetch();
+            }
             let (pane, row, leaving) = match *step {
                 Move::Add { pane, row } => (pane as usize, row as usize, None),
                 Move::Slide { pane, row, leaving } => (pane as usize, row as usize, Some(leaving as usize)),

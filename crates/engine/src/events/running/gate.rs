@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use flowloom_expr::prefetch::{self, AHEAD};
 use flowloom_model::Result;
 use flowloom_records::saved;
 
@@ -113,6 +114,7 @@ impl Gate {
     ) -> (Steps, Events) {
         let (mut times, mut late_rows, system_time) = (events.times.to_vec(), Vec::new(), self.system_time);
         for (row, (slot, time)) in slots.iter().zip(&mut times).enumerate() {
+            slots.get(row + 2 * AHEAD).into_iter().for_each(|far| prefetch::value(&self.clocks[*far as usize]));
             let clock = self.touch(*slot);
             if *time >= *clock {
                 *clock = *time;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use flowloom_expr::WindowStates;
+use flowloom_expr::prefetch::{self, AHEAD};
 use flowloom_model::Result;
 use flowloom_records::saved;
 use hashbrown::HashMap;
@@ -20,6 +21,9 @@ pub trait Pane: Default + Serialize + DeserializeOwned {
     fn end(&self) -> Option<i64>;
 
     fn outlook(&self) -> Outlook;
+
+    /// Asks early for the memory that it points to.
+    fn prefetch(&self) {}
 }
 
 pub struct Panes<P> {
@@ -75,6 +79,15 @@ impl<P: Pane> Panes<P> {
     #[inline]
     pub fn get(&self, pane: u32) -> &P {
         &self.panes[pane as usize]
+    }
+
+    /// Asks early for the panes of the rows after `row`. Those of groups can't be known yet.
+    #[inline]
+    pub fn look_ahead(&self, row: usize, rows: usize, slot_of: impl Fn(usize) -> usize) {
+        if self.grouped.is_none() && row + 2 * AHEAD < rows {
+            prefetch::item(&self.panes, slot_of(row + 2 * AHEAD) + 1);
+            self.panes[slot_of(row + AHEAD) + 1].prefetch();
+        }
     }
 
     /// The first of `count` new numbers.

@@ -32,6 +32,10 @@ enum Gauge {
 }
 
 impl Pane for Ring {
+    fn prefetch(&self) {
+        flowloom_expr::prefetch::ends(&self.marks);
+    }
+
     fn end(&self) -> Option<i64> {
         if let Gauge::Until(end) = self.gauge { Some(end) } else { None }
     }
@@ -67,6 +71,7 @@ impl Sliding {
         let mut moves = Vec::with_capacity(input.len());
         for (row, (moment, time)) in input.moments.iter().zip(&input.times).enumerate() {
             let slot = round.steps.slots[step_of(*moment)] as usize;
+            self.panes.look_ahead(row, input.len(), |row| round.steps.slots[step_of(input.moments[row])] as usize);
             if groups.is_some() {
                 self.expire(slot, *time, &mut moves);
             }
@@ -96,6 +101,7 @@ impl Sliding {
         let (mut moves, mut tags) = (Vec::with_capacity(input.len()), Vec::new());
         for (row, step) in input.moments.iter().map(|moment| step_of(*moment)).enumerate() {
             let slot = round.steps.slots[step] as usize;
+            self.panes.look_ahead(row, input.len(), |row| round.steps.slots[step_of(input.moments[row])] as usize);
             let pane = self.panes.find(slot, groups.as_ref().map(|groups| groups.row(row).data()));
             let tag = self.duties.tags.then(|| self.panes.serials(slot, 1));
             tags.extend(tag);

@@ -223,6 +223,7 @@ impl Stage for Tumbling {
         let (mut next, mut ended) = (0, Vec::new());
         for (step, (slot, clock)) in steps.slots.iter().zip(&steps.clocks).enumerate() {
             let slot = *slot as usize;
+            self.panes.look_ahead(step, steps.len(), |step| steps.slots[step] as usize);
             // What the clock set off above comes first, because it may belong to a window that this clock closes.
             for moment in [clock_moment(step), event_moment(step)] {
                 for row in input.up_to(moment, &mut next) {

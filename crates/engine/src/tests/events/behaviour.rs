@@ -174,7 +174,7 @@ fn quiet_keys_windows_close_once_in_a_real_time_run_also_from_the_store() {
             let (options, control) = (RunOptions { start, memory_limit, ..RunOptions::default() }, Control::default());
             std::thread::scope(|scope| {
                 let run = scope.spawn(|| job.run(&host, &options, &control));
-                while !(1..=wanted).all(|key| closed().contains(&key))
+                while closed().iter().filter(|key| **key <= wanted).count() < wanted as usize
                     && !run.is_finished()
                     && host.records().len() < 3000
                 {

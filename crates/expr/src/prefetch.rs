@@ -1,0 +1,35 @@
+//! Loops over many keys wait mostly for memory. They know their next keys, so they ask for that state early.
+
+use std::collections::VecDeque;
+
+/// How many steps ahead a loop asks for what a state points to. It asks for the state itself twice as early.
+pub const AHEAD: usize = 12;
+
+#[inline(always)]
+pub fn value<T>(value: &T) {
+    let address = std::ptr::from_ref(value);
+    // SAFETY: a prefetch is only a hint. It changes nothing, and every processor of these kinds has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
+
+/// As [`value`], for one that may lie across two cache lines.
+#[inline(always)]
+pub fn item<T>(items: &[T], index: usize) {
+    items.iter().skip(index).take(2).for_each(value);
+}
+
+#[inline(always)]
+pub fn ends<T>(queue: &VecDeque<T>) {
+    if let Some((front, back)) = queue.front().zip(queue.back()) {
+        value(front);
+        value(back);
+    }
+}
