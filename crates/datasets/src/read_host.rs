@@ -1,4 +1,4 @@
-//! The host of a preview or a browse. It creates and writes nothing in the project.
+//! The host of a preview or a browse. It changes none of the project's data.
 
 use std::collections::HashMap;
 use std::fs::File;

@@ -35,7 +35,10 @@ pub enum Storage {
     /// Stored decisions. Their last property is the moment at which they expire.
     Decisions,
     /// The cases of a case type. Their first properties are [`CASE_PROPERTIES`].
-    Cases { prefix: String, stages: Vec<String> },
+    Cases {
+        prefix: String,
+        stages: Vec<String>,
+    },
     /// A report's own SQL. It runs read-only, and its columns are matched to the class by name.
     Query {
         connection: Template,

@@ -77,7 +77,11 @@ impl Directory {
 
     pub fn names(&self) -> BTreeSet<(Route, String)> {
         let route_of = |rule: &Rule| if is_stream(rule) { Route::Streams } else { Route::Rules };
-        let served = self.saved.rules().iter().filter(|rule| is_stream(rule) || matches!(rule.rule_type(), "data_flow" | "activity"));
+        let served = self
+            .saved
+            .rules()
+            .iter()
+            .filter(|rule| is_stream(rule) || matches!(rule.rule_type(), "data_flow" | "activity"));
         served.map(|rule| (route_of(rule), rule.name().into())).collect()
     }
 
@@ -140,7 +144,9 @@ fn is_stream(rule: &Rule) -> bool {
 
 fn rule_at<'a>(catalog: &'a Catalog, route: Route, name: &str) -> Option<&'a Arc<Rule>> {
     match route {
-        Route::Rules => catalog.resolve("data_flow", name, None).or_else(|| catalog.resolve("activity", name, None).or_else(|| catalog.namesakes("activity", name).next())),
+        Route::Rules => catalog
+            .resolve("data_flow", name, None)
+            .or_else(|| catalog.resolve("activity", name, None).or_else(|| catalog.namesakes("activity", name).next())),
         Route::Streams => catalog.resolve("data_set", name, None).filter(|rule| is_stream(rule)),
     }
 }

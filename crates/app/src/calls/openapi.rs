@@ -15,7 +15,8 @@ pub fn document(client: &str, endpoints: impl Iterator<Item = (String, Arc<Endpo
         let [client, name] = [client, endpoint.rule.name()].map(|part| utf8_percent_encode(part, ESCAPED));
         format!("/{}/{client}/{target}/{name}", endpoint.route.name())
     };
-    let paths: JsonObject = endpoints.map(|(target, it)| (path_of(&target, &it), json!({"post": operation(&it)}))).collect();
+    let paths: JsonObject =
+        endpoints.map(|(target, it)| (path_of(&target, &it), json!({"post": operation(&it)}))).collect();
     let text = json!({"type": "string"});
     let problem = object(json!({"type": text, "title": text, "status": {"type": "integer"}, "detail": text}));
     json!({

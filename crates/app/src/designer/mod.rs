@@ -78,7 +78,9 @@ impl App {
         // The list is a convenience: a config folder that can't be written must not keep a project shut.
         let _ = config::remember_project(project.folder());
         let mut projects = self.projects.lock();
-        let earlier = projects.iter().position(|earlier| earlier.folder() == project.folder() && earlier.target() == project.target());
+        let earlier = projects
+            .iter()
+            .position(|earlier| earlier.folder() == project.folder() && earlier.target() == project.target());
         let project = earlier.map_or_else(|| Arc::new(project), |index| projects.remove(index));
         projects.push(project);
         Ok(view)

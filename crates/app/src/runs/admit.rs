@@ -30,7 +30,8 @@ impl Runs {
         let checker = Checker::new(catalog);
         let job = checker.job(flow)?;
         // With nothing to read, the run would replace the flow's files with empty ones.
-        let lacks_input = job.run_kind() == RunKind::SingleCase && flow.rule_type() != "activity" && request.input.is_absent(flow);
+        let lacks_input =
+            job.run_kind() == RunKind::SingleCase && flow.rule_type() != "activity" && request.input.is_absent(flow);
         if lacks_input && job.replaces_a_file() && !matches!(launch, Launch::Reprocess(_)) {
             let remedy = if matches!(request.input, Input::Samples) { "add sample records" } else { "give --input" };
             bail!("{} has an abstract source, so it has no records to save; {remedy}", flow.name());

@@ -2,9 +2,9 @@
 
 use std::path::{Path, is_separator};
 
+use flowloom_app::Imported;
 use flowloom_app::project::rules_named;
 use flowloom_app::transfer::{self, Export};
-use flowloom_app::Imported;
 use flowloom_engine::Checker;
 use flowloom_model::Result;
 

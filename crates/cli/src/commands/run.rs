@@ -23,7 +23,12 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
     };
     let windows = args.flush_windows.then_some(Windows::Flush).or(args.discard_windows.then_some(Windows::Discard));
     let request = args.options.request(args.input.unwrap_or_default(), context.trust);
-    let request = Request { around: flowloom_app::runs::Around { before: args.before, after: args.after, of: None }, until_idle: args.until_idle, windows, ..request };
+    let request = Request {
+        around: flowloom_app::runs::Around { before: args.before, after: args.after, of: None },
+        until_idle: args.until_idle,
+        windows,
+        ..request
+    };
     reported(context, &args.options, |project, catalog| execute(project, catalog, &args.flow, launch, request))
 }
 

@@ -33,7 +33,11 @@ impl Checker<'_> {
         mark_branches(&mut body, "");
         let marked = Arc::new(Rule { id: rule.id.clone(), body: body.as_object().cloned().unwrap_or_default() });
         let rules = self.catalog.rules().iter().map(|other| if other.id == rule.id { &marked } else { other });
-        Ok(Some(Trial { catalog: Catalog::new(rules.chain(self.catalog.placement()).cloned().collect()), user: user.clone(), shape: placed.shape }))
+        Ok(Some(Trial {
+            catalog: Catalog::new(rules.chain(self.catalog.placement()).cloned().collect()),
+            user: user.clone(),
+            shape: placed.shape,
+        }))
     }
 }
 
