@@ -93,7 +93,10 @@ test("faults show at their cells and rows, and the selected record lights its ro
   await typeCells(page, "> 1 +");
   await expect(cell(rows, 1, 0)).toHaveClass(/error/);
   await page.getByRole("tab", { name: /Problems/ }).click();
-  await page.getByRole("list", { name: "Problems" }).getByRole("button").first().click();
+  await page
+    .getByRole("list", { name: "Problems" })
+    .getByRole("button", { name: /^Error: A value is missing/ })
+    .click();
   await expect(box(page, "Rows: Age, row 2")).toBeFocused();
   await page.emulateMedia({ colorScheme: "dark" });
   await designer.expectAccessible();
