@@ -26,6 +26,12 @@ pub fn item<T>(items: &[T], index: usize) {
     items.iter().skip(index).take(2).for_each(value);
 }
 
+/// The first and the last of the items.
+#[inline(always)]
+pub fn slice<T>(items: &[T]) {
+    items.first().into_iter().chain(items.last()).for_each(value);
+}
+
 #[inline(always)]
 pub fn ends<T>(queue: &VecDeque<T>) {
     if let Some((front, back)) = queue.front().zip(queue.back()) {

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use arrow::row::Rows;
-use flowloom_expr::sort_rows;
+use flowloom_expr::{prefetch, sort_rows};
 use flowloom_model::Result;
 use flowloom_records::saved;
 use serde::{Deserialize, Serialize};
@@ -93,6 +93,15 @@ impl Indexed {
 impl Bag {
     pub fn first(&self) -> Option<&Held> {
         self.many.as_ref().map_or(self.few.first(), |many| many.events.values().next())
+    }
+
+    /// Asks early for its list of events or, once that has come, for the events themselves.
+    #[inline]
+    pub fn prefetch(&self, events: bool) {
+        match events {
+            true => self.few.iter().for_each(|held| prefetch::slice(&held.bytes)),
+            false => prefetch::slice(&self.few),
+        }
     }
 
     pub fn get(&self, place: Place) -> Option<&Held> {

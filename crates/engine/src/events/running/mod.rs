@@ -118,9 +118,7 @@ impl Detector {
         let own = setup.with_defaults(strategy.parameters())?;
         let (generation, totals, inline): (u64, Totals, Vec<SavedKey>) =
             setup.saved_state().map(|mut state| saved::take(&mut state)).transpose()?.unwrap_or_default();
-        // While one of two threads keeps state the other reads and writes, so sharing out keys would only cost them.
-        let threads = setup.options().thread_count();
-        let count = if threads <= 2 || strategy.observer.is_some() { 1 } else { threads.min(MOST_SHARDS) };
+        let count = if strategy.observer.is_some() { 1 } else { setup.options().thread_count().min(MOST_SHARDS) };
         let is_traced = strategy.observer.as_ref().is_some_and(|observer| observer.start(&strategy));
         let shared = Shared {
             makers: strategy.makers(&own)?,

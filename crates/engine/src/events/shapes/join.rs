@@ -1,6 +1,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use flowloom_expr::prefetch::{self, AHEAD};
 use flowloom_expr::{Failures, Frame, Program, Scope};
 use flowloom_model::fields::{Assignments, KeyPairs, ShapeRef};
 use flowloom_model::{Result, Schema, SchemaRef};
@@ -180,6 +181,16 @@ struct Joiner {
 }
 
 impl Joiner {
+    /// Asks early for what the coming keys hold, one pointer further at each distance.
+    #[inline]
+    fn look_ahead(&self, slots: &[u32]) {
+        let Some(far) = slots.get(2 * AHEAD) else { return };
+        prefetch::item(&self.keys, *far as usize);
+        for (distance, events) in [(AHEAD, false), (AHEAD / 2, true)] {
+            self.keys[slots[distance] as usize].sides.iter().for_each(|bag| bag.prefetch(events));
+        }
+    }
+
     fn pair_up(&mut self, sides: &Sides, round: &Round<'_, '_, '_>) -> Result<[Parcel; 2]> {
         let Sides { events, compared } = sides;
         let packed = [self.packings[0].pack(&events[0])?, self.packings[1].pack(&events[1])?];
@@ -189,6 +200,7 @@ impl Joiner {
         });
         let (mut pairs, mut next, mut new) = (<[Parcel; 2]>::default(), [0, 0], [Vec::new(), Vec::new()]);
         for (step, (slot, clock)) in round.steps.slots.iter().zip(&round.steps.clocks).enumerate() {
+            self.look_ahead(&round.steps.slots[step..]);
             let kept = &mut self.keys[*slot as usize];
             let (first_new, mut moment) = (kept.arrivals, clock_moment(step));
             for (side, holds) in self.plan.holds.iter().enumerate() {

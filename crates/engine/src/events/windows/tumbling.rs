@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Float64Type;
-use flowloom_expr::{Failures, Move};
+use flowloom_expr::{Failures, Move, prefetch};
 use flowloom_model::Result;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,11 @@ struct Bucket {
 }
 
 impl Pane for Bucket {
+    #[inline]
+    fn prefetch(&self) {
+        prefetch::slice(&self.events);
+    }
+
     #[inline]
     fn end(&self) -> Option<i64> {
         (self.count > 0 && self.span.1 != NEVER).then_some(self.span.1)
