@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use flowloom_model::{Error, Result};
 use flowloom_records::host::Host;
-use flowloom_records::mix;
+use flowloom_records::mix_text;
 use serde::{Deserialize, Serialize};
 
 use super::block;
@@ -33,7 +33,7 @@ fn disk_error(error: std::io::Error) -> Error {
 impl WorkFile {
     /// `last` is the last block that a checkpoint knew of. Whatever follows it is written over.
     pub fn new(place: &str, last: Option<&Extent>, host: &dyn Host) -> Result<Self> {
-        let name = format!("sort-{:016x}.runs", place.bytes().fold(0, |hash, byte| mix(hash, byte.into())));
+        let name = format!("sort-{:016x}.runs", mix_text(0, place));
         let mut file = Self { name, open: None, end: last.map_or(0, |last| last.offset + last.bytes as u64) };
         if last.is_some() {
             file.file(host)?;

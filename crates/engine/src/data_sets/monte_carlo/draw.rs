@@ -15,7 +15,7 @@ use fake::faker::lorem::en::Word;
 use fake::faker::name::en::Name;
 use flowloom_model::Type;
 use flowloom_records::arrays::{self, data_type};
-use flowloom_records::mix;
+use flowloom_records::{mix, mix_text};
 use rand::distr::weighted::WeightedIndex;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -49,10 +49,6 @@ pub enum Person {
     Name,
     Email,
     Address,
-}
-
-pub fn salted(seed: u64, name: &str) -> u64 {
-    name.bytes().fold(seed, |salt, byte| mix(salt, byte.into()))
 }
 
 /// How many of the type's smallest steps make 1.
@@ -137,7 +133,7 @@ impl Draw {
                 }
                 Type::Page(schema) => {
                     let column = |field: &flowloom_model::Field| {
-                        Self::by_type(&field.ty, false).values(&field.ty, salted(salt, &field.name), rows)
+                        Self::by_type(&field.ty, false).values(&field.ty, mix_text(salt, &field.name), rows)
                     };
                     arrays::page(schema, schema.fields.iter().map(column).collect(), None, rows.len())
                 }

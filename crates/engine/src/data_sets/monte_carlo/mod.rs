@@ -10,12 +10,12 @@ use flowloom_expr::{Clock, Expr, Failures, Frame};
 use flowloom_model::fields::{Count, Template};
 use flowloom_model::{Error, SchemaRef, pointer};
 use flowloom_records::stream::Decoded;
-use flowloom_records::{Batch, arrays};
+use flowloom_records::{Batch, arrays, mix_text};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::draw::{Draw, salted};
+use self::draw::Draw;
 use self::generator::{Generator, Planned};
 use self::paced::{Paced, parse_rate};
 use super::{Declared, Made, property_type, shared_keys};
@@ -120,7 +120,7 @@ impl Maker {
         let numbers: Vec<u64> = rows.clone().collect();
         let mut failures = Failures::new(numbers.len());
         let column = |(field, draw): (&flowloom_model::Field, &Option<Draw>)| match draw {
-            Some(draw) => draw.values(&field.ty, salted(clock.seed, &field.name), &numbers),
+            Some(draw) => draw.values(&field.ty, mix_text(clock.seed, &field.name), &numbers),
             None => arrays::unset(&field.ty, numbers.len()),
         };
         let columns = self.schema.fields.iter().zip(&self.draws).map(column).collect();
