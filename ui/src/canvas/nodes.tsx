@@ -15,6 +15,7 @@ import { classes, Icon } from "../ui";
 import { branch, offerPath, offerShapes } from "./commands";
 import type { LinkEdge, NoteNode, PortView, ShapeData, ShapeNode } from "./elements";
 import { Marker } from "./Marker";
+import { ShapeBadges, useLinkLighting, useShapeLighting } from "./overlay";
 import { useCanvas } from "./view";
 import { WayBack } from "./WayBack";
 
@@ -93,12 +94,14 @@ function PortHandle({ port, shape, title, row }: PortProps): ReactNode {
 
 const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: ShapeData }): ReactNode {
   const targeted = useCanvas((state) => state.dropTarget === id || state.spotlit === id);
+  const lit = useShapeLighting(id);
   const faulty = data.diagnostics.some(({ severity }) => severity === "error");
   const inputsBelow = data.ports.filter(({ type, position }) => type === "target" && position === Position.Bottom);
   return (
     <div
       className={classes("shape", faulty && "faulty", data.waiting && "waiting", targeted && "targeted")}
       data-family={data.family}
+      data-lit={lit}
       data-testid={`shape-${id}`}
     >
       <div className="shape-head" title={data.title}>
@@ -134,6 +137,7 @@ const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: Shap
           <span aria-hidden>+ </span>Add {data.grows}
         </button>
       )}
+      <ShapeBadges id={id} />
       <Marker diagnostics={data.diagnostics} />
     </div>
   );
@@ -143,6 +147,7 @@ const LABEL_PADDING: [number, number] = [5, 2];
 
 function Connector({ id, label, data, ...ends }: EdgeProps<LinkEdge>): ReactNode {
   const targeted = useCanvas((state) => state.dropTarget === id);
+  const lit = useLinkLighting(data?.link);
   const forward = ends.sourceHandleId === MAIN && data?.carries && ends.targetX > ends.sourceX;
   const [path, labelX, labelY] = forward
     ? getBezierPath(ends)
@@ -153,6 +158,7 @@ function Connector({ id, label, data, ...ends }: EdgeProps<LinkEdge>): ReactNode
       labelBgPadding={LABEL_PADDING}
       labelBgBorderRadius={8}
       className={targeted ? "targeted" : undefined}
+      data-lit={lit}
       interactionWidth={24}
     />
   );
