@@ -22,6 +22,7 @@ pub struct Journal {
     pub(crate) paths: TargetPaths,
     pub(crate) trust: Trust,
     pub(crate) watcher: Option<StepWatcher>,
+    pub(crate) connections: crate::remote::Connections,
 }
 
 /// Held by the one process that works on a run. The system lets go of it when that process ends, however it does.
@@ -47,7 +48,7 @@ impl RunLock {
 
 impl Journal {
     pub fn new(target: Target, paths: &TargetPaths, trust: Trust, watcher: Option<StepWatcher>) -> Self {
-        Self { target, paths: paths.clone(), trust, watcher }
+        Self { target, paths: paths.clone(), trust, watcher, connections: Default::default() }
     }
 
     pub fn work_folder(&self, run: u64) -> PathBuf {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use flowloom_model::data_set::{DataSet, FileSettings, Storage};
 use flowloom_model::placement::DEFAULT_TARGET;
+use flowloom_model::remote::{RemoteSettings, System};
 use flowloom_model::{Error, Result, bail};
 use flowloom_records::host::{Access, AccessMode, ParameterTexts};
-use flowloom_store::target::{Home, Reader, Table, TargetPaths};
+use flowloom_store::target::{Home, Reader, Remote, Table, TargetPaths};
 use glob::{MatchOptions, Pattern};
 
 use crate::trust::{Trust, all_or_asks, resolve};
@@ -36,32 +37,54 @@ pub enum Located {
 pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Located> {
     let data_set = &*access.data_set;
     let expand = |setting: &str| trust.expand(setting, &access.parameters);
+    let remote = |system, connection: &str| crate::remote::locate(trust, system, connection, &access.parameters);
     let writes =
         |other: &Access| matches!(other.mode, AccessMode::Write { .. }) && other.data_set.name == data_set.name;
     // A read by key must see the run's own writes, so it goes where they go.
     let is_written = writes(access) || (matches!(access.mode, AccessMode::Lookup) && others.iter().any(writes));
-    let in_database = |connection: &str, table: &dyn Fn(PathBuf) -> Result<Table>| {
-        let expanded = expand(connection)?;
-        foreign_table(trust, &expanded, is_written, table).map_err(|error| error.within(connection))
+    let in_database = |connection: &str,
+                       in_sqlite: &dyn Fn(PathBuf) -> Result<Table>,
+                       on_server: &dyn Fn(Remote) -> Result<Table>| {
+        if is_postgres(connection) || is_postgres(&expand(connection)?) {
+            return on_server(remote(System::Postgres, connection)?);
+        }
+        foreign_table(trust, &expand(connection)?, is_written, in_sqlite).map_err(|error| error.within(connection))
+    };
+    let with_name = |name: Option<&str>, table: &dyn Fn(Option<String>) -> Result<Table>| {
+        let name = name.map(expand).transpose();
+        let table = table(name.clone().unwrap_or_default());
+        all_or_asks([name.map(drop), table.clone().map(drop)])?;
+        table
     };
     let table = match &data_set.storage {
         Storage::File(settings) => return locate_files(trust, access, settings),
-        Storage::Table(settings) => {
-            let name = settings.table.as_deref().map(expand).transpose();
-            let at = |path| Table::of_table(data_set, settings, name.clone().unwrap_or_default(), path);
-            let table = match &settings.connection {
-                Some(connection) => in_database(connection, &|path| at(Some(path))),
-                None => at(None),
-            };
-            all_or_asks([name.clone().map(drop), table.clone().map(drop)])?;
-            table
-        }
-        Storage::Store(settings) => Table::of_store(data_set, settings),
+        Storage::Table(settings) => with_name(settings.table.as_deref(), &|name| {
+            let at = |path| Table::of_table(data_set, settings, name.clone(), path);
+            let Some(connection) = &settings.connection else { return at(None) };
+            let (own_name, columns) = (settings.table.clone(), settings.columns.clone());
+            let settings =
+                RemoteSettings { system: System::Postgres, connection: connection.clone(), name: own_name, columns };
+            in_database(connection, &|path| at(Some(path)), &|remote| {
+                Table::of_remote(data_set, &settings, name.clone(), remote)
+            })
+        }),
+        Storage::Remote(settings) => with_name(settings.name.as_deref(), &|name| {
+            Table::of_remote(data_set, settings, name, remote(settings.system, &settings.connection)?)
+        }),
+        Storage::Store(settings) => match (Table::of_store(data_set, settings)?, &settings.connection) {
+            (store, Some(connection)) => Ok(store.moved_to(remote(System::Postgres, connection)?)),
+            (store, None) => Ok(store),
+        },
         Storage::Stream(settings) => Table::of_stream(data_set, settings),
         Storage::History { retention } => Table::of_history(data_set, *retention),
         Storage::Cases { prefix, .. } => Table::of_cases(data_set, prefix),
         Storage::Decisions => Table::of_decisions(data_set),
-        Storage::Query { connection, sql } => in_database(connection, &|path| Table::of_query(data_set, path, sql)),
+        Storage::Query { connection, sql } => {
+            in_database(connection, &|path| Table::of_query(data_set, path, sql), &|remote| {
+                Ok(Table::of_query(data_set, PathBuf::new(), sql)?
+                    .moved_to(Remote { sql: Some(sql.clone()), ..remote }))
+            })
+        }
     };
     Ok(Located::Table(Arc::new(table?)))
 }
@@ -73,7 +96,7 @@ pub fn embedded_table(trust: &Trust, data_set: &DataSet, parameters: &ParameterT
             let name = settings.table.as_deref().map(|name| trust.expand(name, parameters)).transpose()?;
             Table::of_table(data_set, settings, name, None).map(Some)
         }
-        Storage::Store(settings) => Table::of_store(data_set, settings).map(Some),
+        Storage::Store(settings) if settings.connection.is_none() => Table::of_store(data_set, settings).map(Some),
         Storage::Stream(settings) => Table::of_stream(data_set, settings).map(Some),
         Storage::Cases { prefix, .. } => Table::of_cases(data_set, prefix).map(Some),
         _ => Ok(None),
@@ -122,9 +145,13 @@ fn foreign_table(
 fn database_path(connection: &str) -> Result<&str> {
     match connection.split_once(':') {
         Some(("sqlite", path)) if !matches!(path, "" | ":memory:") => Ok(path),
-        Some(("postgres" | "postgresql", _)) => bail!("this version of Flowloom can't use PostgreSQL; use sqlite:PATH"),
-        _ => bail!("a connection must be sqlite:PATH, with the path of a file"),
+        _ => bail!("a connection must be postgres://host/database, or sqlite:PATH with the path of a file"),
     }
+}
+
+fn is_postgres(connection: &str) -> bool {
+    let scheme = connection.split_once("://").map(|(scheme, _)| scheme.trim().to_lowercase());
+    matches!(scheme.as_deref(), Some("postgres" | "postgresql"))
 }
 
 fn locate_files(trust: &Trust, access: &Access, written: &FileSettings) -> Result<Located> {

@@ -69,12 +69,18 @@ impl Journal {
                     self.target.commit_lightly(settle)?;
                 }
                 Task::Rows(parcel) => {
-                    let Home::Foreign { path, .. } = &parcel.table.home else { bail!("the outbox is damaged") };
                     self.step(CommitStep::DeliverRows)?;
-                    parcel.deliver(&self.trust.file(path, None)?, &item.payload, |receipt| {
+                    let enter = |receipt| {
                         self.step(CommitStep::SettleRows)?;
                         self.target.commit(|| self.enter_receipt(run, &parcel.writers, receipt).and_then(|()| settle()))
-                    })?;
+                    };
+                    match (self.connections.table(&self.trust, &parcel.table)?, &parcel.table.home) {
+                        (Some(remote), _) => enter(remote.ask(|client| client.deliver(&parcel, &item.payload))?)?,
+                        (_, Home::Foreign { path, .. }) => {
+                            parcel.deliver(&self.trust.file(path, None)?, &item.payload, enter)?
+                        }
+                        _ => bail!("the outbox is damaged"),
+                    }
                 }
             }
         }

@@ -13,15 +13,17 @@ use flowloom_records::models::{ModelReader, NoModels, StoredModel};
 use flowloom_records::outside::{Neighbours, Outside};
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_records::{Batch, Turn, json_write};
-use flowloom_store::target::{Reader, Table, Target, TargetPaths};
+use flowloom_store::target::{Table, Target, TargetPaths, Writer};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::Trust;
 use crate::file_source::FileSource;
 use crate::locate::{Located, locate};
+use crate::remote::Connections;
 use crate::stream_source::StreamSource;
 use crate::table_io::{OpenTable, Scan};
+use crate::table_reader::Reader;
 use crate::trust::all_or_asks;
 
 /// The time by which a store's records expire.
@@ -77,6 +79,7 @@ fn key_of(access: &Access) -> AccessKey {
 
 pub struct ReadHost {
     pub(crate) around: Surroundings,
+    pub(crate) connections: Connections,
     located: OnceLock<HashMap<AccessKey, Located>>,
     failures: Mutex<Vec<FailedRecord>>,
     /// The latest lines that activities have logged since the last commit.
@@ -90,6 +93,7 @@ impl ReadHost {
     pub fn new(around: Surroundings) -> Self {
         Self {
             around,
+            connections: Connections::default(),
             located: OnceLock::new(),
             failures: Mutex::default(),
             logged: Mutex::default(),
@@ -132,20 +136,27 @@ impl ReadHost {
 
     /// Refuses data that doesn't fit, and a foreign table that is not there, unless the run will create it.
     pub(crate) fn reader(&self, table: &Arc<Table>, is_written: bool) -> Result<Reader> {
-        let reader = Reader::open(&self.around.paths, table.clone(), is_written)?;
-        if table.is_foreign() && !is_written && !reader.exists() {
-            bail!("{} can't be read: there is no such database or table", table.label);
+        let remote = self.connections.table(&self.around.trust, table)?;
+        let reader = Reader::open(&self.around.paths, table, remote, is_written)?;
+        if table.is_foreign() && !reader.exists(is_written)? && !is_written && !table.is_made_by_use() {
+            let noun = table.remote().map_or("database or table", |remote| remote.system.noun());
+            bail!("{} can't be read: there is no such {noun}", table.label);
         }
         Ok(reader)
+    }
+
+    pub(crate) fn open_table(&self, table: &Arc<Table>, writers: Vec<Writer>) -> Result<OpenTable> {
+        let remote = self.connections.table(&self.around.trust, table)?;
+        Ok(OpenTable::new(table.clone(), remote, writers, &self.around.paths, self.around.clock))
     }
 
     pub(crate) fn scan(&self, access: &Access, with_progress: bool) -> Result<Box<dyn Source>> {
         Ok(match (self.located(access)?, &access.data_set.schema) {
             (Located::Files(files, settings), Some(schema)) => Box::new(FileSource::open(files, settings, schema)?),
-            (Located::Table(table), _) if table.is_stream() => {
-                self.reader(table, false)?;
-                Box::new(StreamSource::open(table.clone(), &self.around.paths, self.around.clock)?)
-            }
+            (Located::Table(table), _) if table.is_stream() => match self.reader(table, false)? {
+                Reader::Remote(remote) => remote.ask(|client| client.clone().stream())?,
+                Reader::Local(_) => Box::new(StreamSource::open(table.clone(), &self.around.paths, self.around.clock)?),
+            },
             (Located::Table(table), _) => Box::new(Scan::start(
                 self.reader(table, false)?,
                 table.clone(),
@@ -175,7 +186,7 @@ impl Host for ReadHost {
     }
 
     fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>> {
-        Ok(Arc::new(OpenTable::new(self.table(access)?.clone(), Vec::new(), &self.around.paths, self.around.clock)))
+        Ok(Arc::new(self.open_table(self.table(access)?, Vec::new())?))
     }
 
     fn read_file(&self, access: &Access, most_bytes: u64) -> Result<Vec<u8>> {

@@ -10,14 +10,17 @@ use arrow::array::ArrayRef;
 use flowloom_model::{Error, Result};
 use flowloom_records::stream::{Lookup, Morsel, Sink, Source};
 use flowloom_records::{Batch, Turn};
-use flowloom_store::target::{Changes, Reader, Rows, Table, Target, TargetPaths, Writer};
+use flowloom_store::target::{Changes, Rows, Table, Target, TargetPaths, Writer};
 use parking_lot::Mutex;
 
+use crate::remote::Connected;
+use crate::table_reader::Reader;
 use crate::{Clock, Turns};
 
 /// A table that a run writes or reads by key.
 pub struct OpenTable {
     pub table: Arc<Table>,
+    pub remote: Option<Connected>,
     pub writers: Vec<Writer>,
     pub state: Mutex<TableState>,
     /// What reading it must take first, unless that has been done.
@@ -41,8 +44,14 @@ impl TableState {
 }
 
 impl OpenTable {
-    pub fn new(table: Arc<Table>, writers: Vec<Writer>, paths: &TargetPaths, clock: Clock) -> Self {
-        Self { table, writers, state: Mutex::default(), turns: None, paths: paths.clone(), clock }
+    pub fn new(
+        table: Arc<Table>,
+        remote: Option<Connected>,
+        writers: Vec<Writer>,
+        paths: &TargetPaths,
+        clock: Clock,
+    ) -> Self {
+        Self { table, remote, writers, state: Mutex::default(), turns: None, paths: paths.clone(), clock }
     }
 
     /// Saves to an embedded table within a commit, and gives how many records each writer had skipped.
@@ -62,7 +71,7 @@ impl Lookup for OpenTable {
         reader.take_if(|reader| changes.is_empty() && !reader.is_current());
         let reader = match reader {
             Some(reader) => reader,
-            None => reader.insert(Reader::open(&self.paths, self.table.clone(), false)?),
+            None => reader.insert(Reader::open(&self.paths, &self.table, self.remote.clone(), false)?),
         };
         reader.fetch(keys, changes, &self.writers, self.clock.now())
     }
@@ -106,12 +115,16 @@ pub struct Scan {
 
 impl Scan {
     pub fn start(reader: Reader, table: Arc<Table>, now: i64, with_progress: bool) -> Result<Self> {
-        let total = with_progress.then(|| reader.count()).transpose()?;
+        let total = with_progress.then(|| reader.count()).transpose()?.flatten();
         let (sender, parts) = mpsc::sync_channel(2);
         std::thread::Builder::new().spawn(move || {
-            let hand_over =
-                |rows| Ok(sender.send(Ok(Some(rows))).map_or(ControlFlow::Break(()), ControlFlow::Continue));
-            let scanned = reader.scan(now, hand_over);
+            let mut has_begun = false;
+            let scanned = reader.scan(now, |rows| {
+                let can_start_over = !has_begun;
+                has_begun |= rows.is_some();
+                let goes_on = rows.map_or(can_start_over, |rows| sender.send(Ok(Some(rows))).is_ok());
+                Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+            });
             drop(reader);
             _ = sender.send(scanned.map(|()| None));
         })?;
@@ -148,6 +161,11 @@ impl Snapshot {
     pub fn take(reader: &Reader, now: i64, path: &Path) -> Result<()> {
         let mut file = BufWriter::new(File::create(path)?);
         reader.scan(now, |rows| {
+            let Some(rows) = rows else {
+                file.flush()?;
+                file = BufWriter::new(File::create(path)?);
+                return Ok(ControlFlow::Continue(()));
+            };
             for part in [&(rows.len as u64).to_le_bytes()[..], &(rows.bytes.len() as u64).to_le_bytes(), &rows.bytes] {
                 file.write_all(part)?;
             }

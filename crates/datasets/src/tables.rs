@@ -52,7 +52,7 @@ impl Tables {
             }
             // Only the order of their steps says which of an activity's writes wins.
             tables.looked_up |= writers.len() > 1 && writers.iter().any(|writer| writer.place.contains(STEP_PLACE));
-            let mut open = OpenTable::new(Arc::clone(table), writers, &around.paths, around.clock);
+            let mut open = read.open_table(table, writers)?;
             if uses.len() > open.writers.len() && !table.is_stream() {
                 tables.also_read.insert(identity.clone());
                 tables.looked_up |= uses.iter().any(|(access, _)| matches!(access.mode, AccessMode::Lookup));

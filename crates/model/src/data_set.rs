@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::SchemaRef;
 use crate::fields::{Count, Duration, Template};
+use crate::remote::RemoteSettings;
 
 /// What every case has besides the properties of its class.
 pub const CASE_PROPERTIES: [&str; 3] = ["CaseID", "Stage", "Created"];
@@ -28,6 +29,7 @@ pub enum Storage {
     Table(TableSettings),
     Store(StoreSettings),
     Stream(StreamSettings),
+    Remote(RemoteSettings),
     /// Interaction History. Its one key is the subject, and its last property the time by which records age.
     History {
         retention: Option<std::time::Duration>,
@@ -44,6 +46,21 @@ pub enum Storage {
         connection: Template,
         sql: String,
     },
+}
+
+impl Storage {
+    /// Whether reading it never ends, and writing appends.
+    pub fn is_stream(&self) -> bool {
+        match self {
+            Self::Remote(remote) => remote.system.is_stream(),
+            other => matches!(other, Self::Stream(_)),
+        }
+    }
+
+    /// Whether its keys, if it has any, name one record to read, replace or delete.
+    pub fn is_table(&self) -> bool {
+        matches!(self, Self::Table(_) | Self::Store(_) | Self::Remote(_)) && !self.is_stream()
+    }
 }
 
 /// A file, or several, of CSV, JSON, Parquet or Excel.
@@ -124,9 +141,11 @@ pub enum Formulas {
 /// A database table, created on its first write.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct TableSettings {
-    /// sqlite:PATH for a database of your own. Without it, the table is in the project.
+    /// postgres://host/database or sqlite:PATH, for a database of your own. Without it, the table is in the project.
+    #[schemars(extend("x-widget" = "connection", "x-system" = "postgres"))]
     pub connection: Option<Template>,
     /// The table's name. Without it, the data set's name is used.
+    #[schemars(extend("x-widget" = "remote_name"))]
     pub table: Option<Template>,
     /// The column of each property, where the names differ.
     #[schemars(extend("x-widget" = "columns"))]
@@ -139,6 +158,9 @@ pub struct StoreSettings {
     /// How long a record lives after its last save. Without it, for ever.
     #[schemars(title = "Time to live")]
     pub ttl: Option<Duration>,
+    /// postgres://host/database, to share it between servers. Without it, the store is in the project.
+    #[schemars(extend("x-widget" = "connection", "x-system" = "postgres"))]
+    pub connection: Option<Template>,
 }
 
 /// A durable log of records in the project, fed by flows and over HTTP. A flow that reads it runs in real time.

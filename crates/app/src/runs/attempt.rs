@@ -59,6 +59,7 @@ impl Attempt {
         };
         let RunOptions { memory_limit, max_failures, checkpoint_every, .. } = self.setup.options;
         let settings = RunSettings {
+            stopped: control.stop_flag(),
             memory_limit,
             max_failures,
             real_time: self.setup.is_real_time(),

@@ -6,7 +6,7 @@ use flowloom_model::data_set::{FilesMode, WriteOptions};
 use flowloom_model::{Error, Result};
 use flowloom_records::Turn;
 use flowloom_records::stream::Sink;
-use flowloom_store::target::{ForeignCommit, Home, Target, TargetPaths};
+use flowloom_store::target::{ForeignCommit, Home, Parcel, Target, TargetPaths};
 
 use super::{CallHost, FolderRecords, Mark};
 use crate::Clock;
@@ -45,7 +45,9 @@ impl Committer {
     pub fn commit(&mut self, hosts: &[&CallHost]) -> Result<(), CommitError> {
         let (mut foreign, mut files) = (ForeignCommit::default(), Files::default());
         let outside = hosts.iter().try_for_each(|host| host.write_outside(&mut foreign, &mut files));
+        let mut saved_some = false;
         let committed = outside.and_then(|()| {
+            hosts.iter().try_for_each(|host| host.write_remote(&mut saved_some))?;
             let target = match &mut self.target {
                 Some(target) => target,
                 closed => closed.insert(Target::open(&self.paths)?.with_large_cache()?),
@@ -56,7 +58,7 @@ impl Committer {
             host.lessons.lock().iter().for_each(|lessons| lessons.settle(committed.is_ok()));
             host.roll_back(&Mark::default());
         }
-        committed.map_err(|reason| CommitError { reason, saved_some: false })?;
+        committed.map_err(|reason| CommitError { reason, saved_some })?;
         foreign.commit().and_then(|()| files.publish()).map_err(|reason| CommitError { reason, saved_some: true })
     }
 }
@@ -85,6 +87,19 @@ impl CallHost {
         for folder in opened.folders.values().filter(|folder| !folder.batches.lock().is_empty()) {
             self.read.around.trust.folder(&folder.path, "".as_ref(), None)?;
             files.0.extend(folder.write_file().map_err(|error| error.within(&folder.settings.path.0))?);
+        }
+        Ok(())
+    }
+
+    fn write_remote(&self, saved_some: &mut bool) -> Result<()> {
+        for open in self.opened().tables.written.values() {
+            let changes = &open.state.lock().changes;
+            let Some(remote) = open.remote.as_ref().filter(|_| !changes.is_empty()) else { continue };
+            let (parcel, payload) = (Parcel::direct(&open.table, &open.writers), Parcel::payload(changes));
+            *saved_some = true;
+            if let Some(refused) = remote.ask(|client| client.deliver(&parcel, &payload))?.refused.first() {
+                flowloom_model::bail!("{}", refused.message);
+            }
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ use crate::file_source::hash_of;
 use crate::locate::{Located, locate};
 use crate::{Clock, ReadHost, Surroundings};
 
+const REMOTE_FRESH_MICROS: u64 = 5_000_000;
+
 #[derive(Default)]
 pub struct Inputs {
     scans: Vec<Access>,
@@ -48,6 +50,8 @@ impl Inputs {
                 let has_log = fs::metadata(&log).is_ok_and(|about| about.len() > 0);
                 hash_of((file_stamp(path), has_log.then(|| file_stamp(log.as_ref()))))
             }
+            // Nothing tells of a change there, so it is read again now and then.
+            Home::Remote(_) => Clock::System.now() as u64 / REMOTE_FRESH_MICROS,
             // Its records expire with no write at all.
             Home::Embedded(_) if table.ttl().is_some() => Clock::System.now() as u64,
             Home::Embedded(_) => Target::once_there(&mut self.target.lock(), &around.paths)?

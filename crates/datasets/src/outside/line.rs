@@ -1,47 +1,29 @@
 //! One shape's calls over HTTP. A task starts them in order, as far as the shape's limits let it.
 
-use std::error::Error as _;
-use std::io::ErrorKind;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
+use flowloom_connectors::web;
 use flowloom_model::{Error, Result};
 use flowloom_records::outside::{Limits, Line, MAX_REPLY_BYTES, Pending, Reply, Request};
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, RequestBuilder, redirect};
-use tokio::runtime::Runtime;
+use reqwest::{Client, RequestBuilder};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
-use url::{Host, Origin, Url};
+use url::{Origin, Url};
 
-const MAX_REDIRECTS: usize = 10;
 /// A timer wakes up to this late, which must not slow a high rate down.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
-static RUNTIME: LazyLock<Result<Runtime>> =
-    LazyLock::new(|| Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?));
-
-/// Plain HTTP needs no root certificates, and loopback no proxy.
+/// By whether they are for TLS, and for loopback.
 static CLIENTS: [[LazyLock<Result<Client>>; 2]; 2] = [
     [LazyLock::new(|| client(false, false)), LazyLock::new(|| client(false, true))],
     [LazyLock::new(|| client(true, false)), LazyLock::new(|| client(true, true))],
 ];
 
 fn client(secure: bool, loopback: bool) -> Result<Client> {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
-    let provider = rustls::crypto::ring::default_provider();
-    _ = provider.install_default();
-    let within_origin = redirect::Policy::custom(|attempt| {
-        let stays = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
-        if stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
-    });
-    let agent = concat!("flowloom/", env!("CARGO_PKG_VERSION"));
-    let builder =
-        Client::builder().redirect(within_origin).referer(false).retry(reqwest::retry::never()).user_agent(agent);
-    let builder = if secure { builder } else { builder.tls_certs_only([]) };
-    let builder = if loopback { builder.no_proxy() } else { builder };
-    builder.build().map_err(|error| Error::new(format!("calls can't be made here: {}", reason(&error))))
+    web::build(web::client_builder(secure, loopback))
 }
 
 type Queued = (RequestBuilder, oneshot::Sender<Reply>);
@@ -55,7 +37,7 @@ impl HttpLine {
     /// With `origin`, no request may go to another.
     pub fn open(origin: Option<Origin>, limits: Limits) -> Result<Self> {
         let (queue, queued) = mpsc::unbounded_channel();
-        RUNTIME.as_ref().map_err(Clone::clone)?.spawn(start_calls(queued, limits));
+        web::runtime()?.spawn(start_calls(queued, limits));
         Ok(Self { origin, queue })
     }
 
@@ -66,11 +48,7 @@ impl HttpLine {
         {
             flowloom_model::bail!("the URL does not lead to the host that is allowed");
         }
-        let loopback = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            _ => url.domain().is_some_and(|name| name == "localhost" || name.ends_with(".localhost")),
-        };
+        let loopback = web::is_loopback(&url);
         let client =
             CLIENTS[usize::from(url.scheme() == "https")][usize::from(loopback)].as_ref().map_err(Clone::clone)?;
         // Without this header, a server may compress its reply as it likes.
@@ -121,7 +99,7 @@ async fn start_calls(mut queued: mpsc::UnboundedReceiver<Queued>, limits: Limits
         }
         tokio::spawn(async move {
             _ = reply.send(match tokio::time::timeout(limits.timeout, call(request)).await {
-                Ok(called) => called.unwrap_or_else(|error| Reply::Missing(reason(&error))),
+                Ok(called) => called.unwrap_or_else(|error| Reply::Missing(web::reason(&error))),
                 Err(_) => Reply::Missing(format!("it timed out after {:?}", limits.timeout)),
             });
             drop(place);
@@ -130,18 +108,10 @@ async fn start_calls(mut queued: mpsc::UnboundedReceiver<Queued>, limits: Limits
 }
 
 async fn call(request: RequestBuilder) -> reqwest::Result<Reply> {
-    let too_large = || Reply::Refused(format!("the reply is larger than {} MB", MAX_REPLY_BYTES >> 20));
     let mut response = request.send().await?;
-    if response.content_length().is_some_and(|length| length > MAX_REPLY_BYTES as u64) {
-        return Ok(too_large());
-    }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Ok(too_large());
-        }
-        body.extend_from_slice(&chunk);
-    }
+    let Some(body) = web::read_body(&mut response, MAX_REPLY_BYTES).await? else {
+        return Ok(Reply::Refused(format!("the reply is larger than {} MB", MAX_REPLY_BYTES >> 20)));
+    };
     let (text, ..) = charset(response.headers()).unwrap_or(UTF_8).decode(&body);
     Ok(Reply::Given { status: response.status().as_u16(), body: text.into() })
 }
@@ -149,18 +119,4 @@ async fn call(request: RequestBuilder) -> reqwest::Result<Reply> {
 fn charset(headers: &HeaderMap) -> Option<&'static Encoding> {
     let media_type: mime::Mime = headers.get(CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
     Encoding::for_label(media_type.get_param(mime::CHARSET)?.as_str().as_bytes())
-}
-
-/// In words of our own, since the library's name the URL and the host.
-fn reason(error: &reqwest::Error) -> String {
-    let causes = || std::iter::successors(error.source(), |&cause| cause.source());
-    let kind = causes().filter_map(|cause| cause.downcast_ref::<std::io::Error>()).last().map(std::io::Error::kind);
-    match kind {
-        _ if causes().any(|cause| cause.to_string().contains("certificate")) => "no trusted certificate was found",
-        Some(ErrorKind::ConnectionRefused) => "the connection was refused",
-        _ if causes().any(|cause| cause.to_string().starts_with("dns error")) => "the host's name is not known",
-        _ if error.is_connect() => "no connection could be made",
-        _ => "the connection was closed before the reply was complete",
-    }
-    .into()
 }

@@ -185,14 +185,16 @@ impl RunHost<'_> {
             return Ok(());
         }
         // Saving by key again changes nothing, unless what is saved depends on what was there.
-        progress.appended |= !changes.is_empty() && (is_read || table.layout.keys.is_empty() || table.is_history());
+        progress.appended |=
+            !changes.is_empty() && (is_read || table.layout.keys.is_empty() || table.is_history() || table.is_stream());
         progress.written.insert(table.label.clone());
         if writers.len() > 1 && !self.opened()?.tables.looked_up {
             changes.sort_by_position();
         }
         if table.is_foreign() {
             let token = format!("{}-{}-{}", tag(self.run), Clock::System.now(), writers[0].place);
-            let parcel = Parcel { token, table: (**table).clone(), writers: writers.clone() };
+            let sender = format!("{}-{:016x}", tag(self.run), crate::file_source::hash_of(&writers[0].place));
+            let parcel = Parcel { token, sender, table: (**table).clone(), writers: writers.clone() };
             return journal.promise_rows(self.run.id, parcel, &Parcel::payload(changes));
         }
         journal.step(CommitStep::SaveRows)?;

@@ -35,6 +35,8 @@ pub struct RunSettings<'a> {
     pub max_failures: u64,
     pub real_time: bool,
     pub checkpoint_every: Option<Interval>,
+    /// Set when the run is asked to stop.
+    pub stopped: Arc<std::sync::atomic::AtomicBool>,
     /// Fills in how far the run is.
     pub measure: &'a (dyn Fn(&mut Progress) + Sync),
     /// Called when nothing stands in the way of the run any more.
@@ -133,6 +135,7 @@ impl Host for RunHost<'_> {
     fn prepare(&self, accesses: &[Access]) -> Result<Prepared> {
         let opened = self.open_all(accesses)?;
         (self.settings.on_prepared)()?;
+        self.journal.lock().connections.patience.begin(self.settings.stopped.clone());
         Ok(Prepared { reads_own_writes: self.opened.get_or_init(|| opened).tables.looked_up })
     }
 

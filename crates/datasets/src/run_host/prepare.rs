@@ -32,6 +32,8 @@ impl RunHost<'_> {
             accesses.iter().map(|access| Ok((access, self.read.located(access)?))).collect::<Result<_>>()?;
         let mut opened =
             Opened { tables: Tables::open(&self.read, accesses, self.settings.real_time)?, ..Opened::default() };
+        // Every server has answered by now, so one that goes is waited for.
+        self.read.connections.patience.begin(self.settings.stopped.clone());
         // A run that never ends takes its turn from a read until the next checkpoint.
         if !self.settings.real_time {
             opened.tables.turns.take()?;
@@ -73,6 +75,7 @@ impl RunHost<'_> {
                 (Located::Table(table), _) => {
                     let database =
                         if let Home::Foreign { path, .. } = &table.home { Some(portable(path)) } else { None };
+                    // A server may have moved, so only the name counts.
                     opened
                         .fingerprints
                         .insert(format!("the table of {name} (at {})", access.place), hash_of((database, &table.name)));

@@ -156,7 +156,7 @@ fn plan_write(
     let schema = used.data_set.schema.clone().unwrap_or_else(|| record.clone());
     let keys = required_keys(site, record, &used.data_set, field);
     let projection = if save == SaveMode::Delete {
-        if keys.is_empty() || !matches!(used.data_set.storage, Storage::Table(_) | Storage::Store(_)) {
+        if keys.is_empty() || !used.data_set.storage.is_table() {
             site.error(
                 "no_key",
                 field,

@@ -2,11 +2,13 @@
 
 mod inline;
 mod monte_carlo;
+mod remote;
 pub mod stored;
 
 use std::sync::Arc;
 
 use flowloom_model::data_set::{FileSettings, StoreSettings, StreamSettings, TableSettings};
+use flowloom_model::remote::{ElasticsearchSettings, FeedSettings, HbaseSettings, KafkaSettings, KinesisSettings};
 use flowloom_model::rule::RuleHeader;
 use flowloom_model::{Fault, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
 use schemars::JsonSchema;
@@ -58,6 +60,27 @@ pub static KINDS: &[DataSetKind] = &[
         kind: Kind::of::<monte_carlo::MonteCarlo>("monte_carlo", "Monte Carlo", "dices")
             .starting_as(r#"{"count": 1000}"#),
         plan: monte_carlo::plan,
+    },
+    DataSetKind {
+        kind: Kind::of::<KafkaSettings>("kafka", "Kafka", "network").starting_as(r#"{"connection": ""}"#),
+        plan: remote::kafka,
+    },
+    DataSetKind {
+        kind: Kind::of::<KinesisSettings>("kinesis", "Kinesis", "activity").starting_as(r#"{"connection": ""}"#),
+        plan: remote::kinesis,
+    },
+    DataSetKind {
+        kind: Kind::of::<HbaseSettings>("hbase", "HBase", "hard-drive").starting_as(r#"{"connection": ""}"#),
+        plan: remote::hbase,
+    },
+    DataSetKind {
+        kind: Kind::of::<ElasticsearchSettings>("elasticsearch", "Elasticsearch", "search")
+            .starting_as(r#"{"connection": ""}"#),
+        plan: remote::elasticsearch,
+    },
+    DataSetKind {
+        kind: Kind::of::<FeedSettings>("feed", "Feed", "globe").starting_as(r#"{"url": ""}"#),
+        plan: remote::feed,
     },
 ];
 

@@ -73,7 +73,8 @@ pub fn store(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     if declared.keys.is_empty() {
         site.error("missing_setting", "keys", "A store needs at least one key.");
     }
-    Some(made(site, declared, Storage::Store(store), Vec::new()))
+    let placeholders = placeholders(site, [("connection", store.connection.as_deref())]);
+    Some(made(site, declared, Storage::Store(store), placeholders))
 }
 
 pub fn stream(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
@@ -82,18 +83,26 @@ pub fn stream(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     Some(made(site, declared, Storage::Stream(stream), Vec::new()))
 }
 
-fn check_columns(site: &mut Site<'_>, declared: &Declared, columns: Option<&IndexMap<String, String>>) {
+pub(super) fn check_columns(site: &mut Site<'_>, declared: &Declared, columns: Option<&IndexMap<String, String>>) {
     let Some((schema, columns)) = declared.schema.as_ref().zip(columns) else { return };
     for name in columns.keys() {
         property_type(site, schema, name, &pointer("columns", name), true);
     }
 }
 
-fn placeholders<'t>(site: &mut Site<'_>, texts: impl IntoIterator<Item = (&'t str, Option<&'t str>)>) -> Vec<String> {
+pub(super) fn placeholders<'t>(
+    site: &mut Site<'_>,
+    texts: impl IntoIterator<Item = (&'t str, Option<&'t str>)>,
+) -> Vec<String> {
     texts.into_iter().flat_map(|(field, text)| site.placeholders(field, text.unwrap_or_default())).collect()
 }
 
-fn made(site: &Site<'_>, Declared { schema, keys }: Declared, storage: Storage, placeholders: Vec<String>) -> Made {
+pub(super) fn made(
+    site: &Site<'_>,
+    Declared { schema, keys }: Declared,
+    storage: Storage,
+    placeholders: Vec<String>,
+) -> Made {
     let (rule_id, name) = (site.rule.id.clone(), site.rule.name().into());
     Made::Stored(used(site, DataSet { rule_id, name, schema, keys, storage }, placeholders))
 }
@@ -105,6 +114,6 @@ pub fn used(site: &Site<'_>, data_set: DataSet, placeholders: Vec<String>) -> Da
 /// There is none without a class.
 pub fn reading(used: &DataSetUse) -> Option<Task> {
     let task = Task::new(Work::Read(Arc::new(|setup| setup.open_source())), used.data_set.schema.clone()?);
-    let endless = matches!(used.data_set.storage, Storage::Stream(_));
+    let endless = used.data_set.storage.is_stream();
     Some(Task { data_set: Some(used.clone()), endless, ..task }.taking(&used.parameters, &used.placeholders))
 }

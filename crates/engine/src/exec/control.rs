@@ -109,7 +109,7 @@ pub struct Progress {
 /// Lets another thread watch and stop a run.
 #[derive(Debug, Default)]
 pub struct Control {
-    stopped: AtomicBool,
+    stopped: std::sync::Arc<AtomicBool>,
     progress: Mutex<Progress>,
     latest: Mutex<Option<Preview>>,
     loading: Mutex<Option<crate::Loading>>,
@@ -118,6 +118,11 @@ pub struct Control {
 impl Control {
     pub fn stop(&self) {
         self.stopped.store(true, Ordering::Relaxed);
+    }
+
+    /// For a host that may wait for a long time.
+    pub fn stop_flag(&self) -> std::sync::Arc<AtomicBool> {
+        self.stopped.clone()
     }
 
     pub fn is_stopped(&self) -> bool {

@@ -133,7 +133,7 @@ impl ByKey {
                 && node.is_own()
                 && matches!(node.task.work, Work::Process(_) | Work::Map(_))
         };
-        if !matches!(data_set.storage, Storage::Table(_) | Storage::Store(_) | Storage::History { .. })
+        if !(data_set.storage.is_table() || matches!(data_set.storage, Storage::History { .. }))
             || !between.clone().all(is_simple)
         {
             return None;

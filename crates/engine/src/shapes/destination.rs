@@ -119,7 +119,7 @@ impl Destination {
         let input = site.input.clone();
         let projection = Arc::new(fitted(site, &input, &schema, name, "data_set"));
         let in_background = self.in_background == Some(true);
-        if in_background && !matches!(used.data_set.storage, Storage::Stream(_)) {
+        if in_background && !used.data_set.storage.is_stream() {
             let message = format!("Only a stream is written in the background, so a call still waits for {name}.");
             site.report(Fault::warning("no_effect", message).at("in_background"));
         }
@@ -158,7 +158,10 @@ fn to_flow(site: &mut ShapeSite<'_, '_>, name: &str) -> Option<Task> {
 
 /// The index and the name of each key that may not be null. It warns of one that the records lack.
 pub fn required_keys(site: &mut Site<'_>, input: &Schema, data_set: &DataSet, field: &str) -> Vec<(usize, String)> {
-    let keyed = data_set.schema.as_ref().filter(|_| !matches!(data_set.storage, Storage::File(_) | Storage::Stream(_)));
+    let keyed = data_set
+        .schema
+        .as_ref()
+        .filter(|_| !(matches!(data_set.storage, Storage::File(_)) || data_set.storage.is_stream()));
     let keys: Vec<_> = data_set.keys.iter().filter_map(|key| Some((keyed?.index_of(key)?, key.clone()))).collect();
     if let Some((_, key)) = keys.iter().find(|(_, key)| input.index_of(key).is_none() && !input.incomplete) {
         let message =

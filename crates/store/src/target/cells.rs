@@ -23,6 +23,8 @@ const REAL: u8 = 2;
 const TEXT: u8 = 3;
 const BLOB: u8 = 4;
 
+pub type Cell<'a> = ValueRef<'a>;
+
 /// The cells of consecutive rows, packed.
 #[derive(Debug, Default)]
 pub struct Rows {
@@ -32,7 +34,12 @@ pub struct Rows {
 
 impl Rows {
     pub(super) fn push(&mut self, row: &rusqlite::Row, width: usize) {
-        (0..width).for_each(|index| push(&mut self.bytes, row.get_ref_unwrap(index)));
+        self.add((0..width).map(|index| row.get_ref_unwrap(index)));
+    }
+
+    /// Adds one row.
+    pub fn add<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) {
+        cells.into_iter().for_each(|cell| push(&mut self.bytes, cell));
         self.len += 1;
     }
 }
@@ -61,7 +68,7 @@ fn push_sized(out: &mut Vec<u8>, tag: u8, write: impl FnOnce(&mut Vec<u8>)) {
 
 /// Unpacks cells.
 #[derive(Clone)]
-pub(super) struct Cells<'a>(pub &'a [u8]);
+pub struct Cells<'a>(pub &'a [u8]);
 
 impl<'a> Iterator for Cells<'a> {
     type Item = ValueRef<'a>;
@@ -83,7 +90,7 @@ impl<'a> Iterator for Cells<'a> {
 }
 
 /// A writer of the cell in any row. `ordered` asks for the form of an embedded key.
-pub(super) fn cell_writer(array: &dyn Array, ordered: bool) -> ValueWriter<'_> {
+pub fn cell_writer(array: &dyn Array, ordered: bool) -> ValueWriter<'_> {
     macro_rules! primitive {
         ($ty:ty, $value:ident => $cell:expr) => {{
             let values = array.as_primitive::<$ty>().values();
@@ -114,7 +121,7 @@ pub(super) fn cell_writer(array: &dyn Array, ordered: bool) -> ValueWriter<'_> {
 }
 
 /// A writer of bytes that sort as the keys do. Those of the first few keys are a prefix of those of all.
-pub(super) fn key_writer<'a>(keys: impl IntoIterator<Item = &'a ArrayRef>) -> ValueWriter<'a> {
+pub fn key_writer<'a>(keys: impl IntoIterator<Item = &'a ArrayRef>) -> ValueWriter<'a> {
     let parts: Vec<ValueWriter<'a>> = keys.into_iter().map(|key| key_part_writer(key)).collect();
     Box::new(move |out, row| parts.iter().for_each(|write| write(out, row)))
 }
@@ -149,7 +156,7 @@ fn key_part_writer(array: &dyn Array) -> ValueWriter<'_> {
 }
 
 /// A cell as plain text, or `None` for null and for bytes that are not text.
-pub(super) fn text_of<'a>(cell: ValueRef<'a>) -> Option<Cow<'a, str>> {
+pub fn text_of<'a>(cell: ValueRef<'a>) -> Option<Cow<'a, str>> {
     match cell {
         ValueRef::Null => None,
         ValueRef::Integer(value) => Some(value.to_string().into()),

@@ -3,6 +3,7 @@
 use flowloom_model::data_set::DataSet;
 use flowloom_model::types::DECIMAL_DIGITS;
 use flowloom_model::{Error, Field, Result, Schema, SchemaRef, Type, bail};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 /// How many digits an integer can have.
@@ -34,11 +35,20 @@ impl Layout {
         Ok(Self { schema, columns, keys })
     }
 
-    pub(super) fn width(&self) -> usize {
+    /// With a `columns` setting, the properties that it leaves out need no column to be read, unless they are keys.
+    pub(super) fn unmapped(&self, columns: Option<&IndexMap<String, String>>) -> Vec<usize> {
+        let is_unmapped = |index: &usize| {
+            let property = &*self.schema.fields[*index].name;
+            !self.keys.contains(index) && columns.is_some_and(|columns| !columns.contains_key(property))
+        };
+        (0..self.width()).filter(is_unmapped).collect()
+    }
+
+    pub fn width(&self) -> usize {
         self.columns.len()
     }
 
-    pub(super) fn ty(&self, index: usize) -> &Type {
+    pub fn ty(&self, index: usize) -> &Type {
         &self.schema.fields[index].ty
     }
 

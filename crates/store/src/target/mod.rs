@@ -10,8 +10,10 @@ mod layout;
 mod migration;
 mod models;
 mod outbox;
+mod overlay;
 mod parcel;
 mod reader;
+mod remote;
 mod runs;
 mod stream;
 mod table;
@@ -20,13 +22,14 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-pub use cells::Rows;
+pub use cells::{Cell, Cells, Rows, cell_writer, key_writer, text_of};
 pub use changes::{Changes, Writer};
 use flowloom_model::Result;
 pub use layout::Layout;
 pub use outbox::OutboxItem;
-pub use parcel::{ForeignCommit, Parcel, Receipt};
+pub use parcel::{ForeignCommit, Parcel, ParcelRow, Receipt};
 pub use reader::Reader;
+pub use remote::Remote;
 pub use runs::{Checkpoint, NewRun, Progress, RunRecord, RunState};
 use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
 pub use stream::StreamReader;

@@ -26,6 +26,9 @@ const RECEIPTS: &str = "flowloom_receipts";
 pub struct Parcel {
     /// Unique. It is saved with the rows, so that delivering them again does nothing.
     pub token: String,
+    /// Whose it is. It is the same for all parcels of one destination of a run, also when that is continued.
+    #[serde(default)]
+    pub sender: String,
     pub table: Table,
     pub writers: Vec<Writer>,
 }
@@ -39,7 +42,55 @@ pub struct Receipt {
     pub refused: Vec<FailedRecord>,
 }
 
+/// One row of a parcel.
+#[derive(Debug, Clone, Copy)]
+pub struct ParcelRow<'a> {
+    /// An index into the parcel's writers.
+    pub writer: usize,
+    pub source_row: u64,
+    /// One for each property and then, in a store, when it was saved. [`Cells`] unpacks them.
+    pub cells: &'a [u8],
+}
+
 impl Parcel {
+    /// For what a call writes, which goes through no outbox.
+    pub fn direct(table: &Table, writers: &[Writer]) -> Self {
+        Self { token: String::new(), sender: String::new(), table: table.clone(), writers: writers.into() }
+    }
+
+    pub fn rows<'a>(&self, payload: &'a [u8]) -> impl Iterator<Item = ParcelRow<'a>> + use<'a> {
+        let (mut cells, width) = (Cells(payload), self.table.layout.width() + usize::from(self.table.is_stamped()));
+        std::iter::from_fn(move || {
+            let (writer, source_row) = (cells.next()?.as_i64().ok()? as usize, cells.next()?.as_i64().ok()? as u64);
+            let start = cells.0;
+            cells.nth(width - 1)?;
+            Some(ParcelRow { writer, source_row, cells: &start[..start.len() - cells.0.len()] })
+        })
+    }
+
+    /// Some of its rows as records.
+    pub fn records(&self, rows: &[ParcelRow]) -> Batch {
+        let mut packed = Rows::default();
+        rows.iter().for_each(|row| packed.add(Cells(row.cells).take(self.table.layout.width())));
+        Batch::from_arrays(self.table.decode(&packed).columns, 0, rows.len())
+    }
+
+    pub fn empty_receipt(&self) -> Receipt {
+        Receipt { skipped: vec![0; self.writers.len()], refused: Vec::new() }
+    }
+
+    /// The failed record that a row becomes when the table won't take it.
+    pub fn refusal(&self, row: ParcelRow, reason: impl std::fmt::Display) -> FailedRecord {
+        let place = self.writers.get(row.writer).map(|writer| writer.place.clone()).unwrap_or_default();
+        FailedRecord {
+            shape: place.clone(),
+            message: flowloom_model::conceal(&format!("{} refused the record: {reason}", self.table.label)).into(),
+            record: json_write::record_texts(&self.table.layout.schema, &self.records(&[row])).concat(),
+            row: row.source_row,
+            place,
+        }
+    }
+
     /// Each row is its writer, its row in the source and its cells.
     pub fn payload(changes: &Changes) -> Vec<u8> {
         let mut payload = Vec::new();
@@ -97,13 +148,11 @@ impl Parcel {
         let layout = &self.table.layout;
         let Some((names, affinities)) = find_columns(connection, &self.table, true)? else { bail!("it is gone") };
         let mut statements = Statements::prepare(connection, &names, layout).map_err(sql_error)?;
-        let mut receipt = Receipt { skipped: vec![0; self.writers.len()], refused: Vec::new() };
-        let (mut cells, mut row) = (Cells(payload), Vec::new());
-        while let (Some(ValueRef::Integer(writer)), Some(ValueRef::Integer(source_row))) = (cells.next(), cells.next())
-        {
+        let (mut receipt, mut row) = (self.empty_receipt(), Vec::new());
+        for packed in self.rows(payload) {
             row.clear();
-            row.extend(cells.by_ref().take(layout.width()));
-            let Some(Writer { place, save }) = self.writers.get(writer as usize) else { bail!("its rows are damaged") };
+            row.extend(Cells(packed.cells));
+            let Some(Writer { save, .. }) = self.writers.get(packed.writer) else { bail!("its rows are damaged") };
             let changed = (0..row.len()).find(|index| !affinities[*index].keeps(row[*index], layout.ty(*index)));
             let reason = match changed {
                 Some(index) => {
@@ -112,30 +161,16 @@ impl Parcel {
                 }
                 None => match statements.save(&row, *save) {
                     Ok(is_saved) => {
-                        receipt.skipped[writer as usize] += u64::from(!is_saved);
+                        receipt.skipped[packed.writer] += u64::from(!is_saved);
                         continue;
                     }
                     Err(error) if is_about_the_row(&error) && !connection.is_autocommit() => error.to_string(),
                     Err(error) => return Err(sql_error(error)),
                 },
             };
-            let (shape, message) = (place.clone(), format!("{} refused the record: {reason}", self.table.label));
-            receipt.refused.push(FailedRecord {
-                shape,
-                message,
-                record: self.record(&row),
-                row: source_row as u64,
-                place: place.clone(),
-            });
+            receipt.refused.push(self.refusal(packed, reason));
         }
         Ok(receipt)
-    }
-
-    fn record(&self, row: &[ValueRef]) -> String {
-        let mut rows = Rows { bytes: Vec::new(), len: 1 };
-        row.iter().for_each(|cell| cells::push(&mut rows.bytes, *cell));
-        let batch = Batch::from_arrays(self.table.decode(&rows).columns, 0, 1);
-        json_write::record_texts(&self.table.layout.schema, &batch).concat()
     }
 }
 
@@ -155,7 +190,7 @@ impl ForeignCommit {
                 slot.insert(connection)
             }
         };
-        let parcel = Parcel { token: String::new(), table: table.clone(), writers: writers.into() };
+        let parcel = Parcel::direct(table, writers);
         match parcel.create_and_write(connection, &Parcel::payload(changes)).map_err(about)?.refused.first() {
             Some(refused) => bail!("{}", refused.message),
             None => Ok(()),

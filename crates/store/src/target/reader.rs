@@ -1,15 +1,15 @@
 //! Reads a table, whole or by keys.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
-use flowloom_model::{Result, bail};
+use arrow::array::ArrayRef;
+use flowloom_model::Result;
 use flowloom_records::Batch;
 use rusqlite::Connection;
 
-use super::cells::{Cells, cell_writer, key_writer};
+use super::cells::{Cells, cell_writer};
 use super::embedded::Stored;
 use super::table::Names;
 use super::{Changes, Home, Rows, Table, Target, TargetPaths, Writer, foreign};
@@ -117,52 +117,23 @@ impl Reader {
     /// The records that have one of these first few keys, as they will be once `changes` are saved.
     pub fn fetch(&mut self, keys: &[ArrayRef], changes: &mut Changes, writers: &[Writer], now: i64) -> Result<Batch> {
         let table = &*self.table.clone();
-        if keys.is_empty() || keys.len() > table.layout.keys.len() {
-            bail!("{} can't be read by {} keys", table.label, keys.len());
+        changes.fetch(table, keys, writers, now, |wanted| {
+            self.find_all(keys, &wanted, now).map_err(|error| sql_error(error).within(&table.label))
+        })
+    }
+
+    fn find_all(&mut self, keys: &[ArrayRef], wanted: &[u32], now: i64) -> rusqlite::Result<Rows> {
+        self.prepare_lookup(keys.len())?;
+        let (mut rows, mut cells) = (Rows::default(), Vec::new());
+        let Some((connection, _)) = &self.found else { return Ok(rows) };
+        let _snapshot = (wanted.len() > 1).then(|| connection.unchecked_transaction()).transpose()?;
+        let write_cells: Vec<_> = keys.iter().map(|key| cell_writer(key, !self.table.is_foreign())).collect();
+        for row in wanted {
+            cells.clear();
+            write_cells.iter().for_each(|write| write(&mut cells, *row as usize));
+            self.find(connection, keys.len(), &cells, now, &mut rows)?;
         }
-        self.prepare_lookup(keys.len()).map_err(|error| sql_error(error).within(&table.label))?;
-        changes.index(table, writers);
-        let write_key = key_writer(keys);
-        let write_cells: Vec<_> = keys.iter().map(|key| cell_writer(key, !table.is_foreign())).collect();
-        // Sorted keys visit the table's pages in order.
-        let mut wanted = BTreeMap::new();
-        for row in (0..keys[0].len()).filter(|row| keys.iter().all(|key| key.is_valid(*row))) {
-            let mut key = Vec::new();
-            write_key(&mut key, row);
-            wanted.insert(key, row);
-        }
-        let connection = self.found.as_ref().map(|(connection, _)| connection);
-        let _snapshot = connection
-            .filter(|_| wanted.len() > 1)
-            .map(Connection::unchecked_transaction)
-            .transpose()
-            .map_err(sql_error)?;
-        let (mut rows, mut unsaved, mut cells) = (Rows::default(), Vec::new(), Vec::new());
-        for (key, row) in &wanted {
-            let before = unsaved.len();
-            unsaved.extend(changes.starting_with(key, table, now));
-            let is_replaced = unsaved.get(before).is_some_and(|change| change.replaces && change.key == key);
-            if let Some(connection) = connection.filter(|_| !is_replaced) {
-                cells.clear();
-                write_cells.iter().for_each(|write| write(&mut cells, *row));
-                let found = self.find(connection, keys.len(), &cells, now, &mut rows);
-                found.map_err(|error| sql_error(error).within(&table.label))?;
-            }
-        }
-        let stored = rows.len;
-        for cells in unsaved.iter().filter_map(|change| change.cells) {
-            rows.bytes.extend_from_slice(cells);
-            rows.len += 1;
-        }
-        let batch = table.decode_all(&rows)?;
-        if table.is_history() && !unsaved.is_empty() {
-            return Ok(super::history::without_repeats(&batch));
-        }
-        if unsaved.is_empty() || stored == 0 {
-            return Ok(batch);
-        }
-        let replaced = unsaved.iter().filter(|change| change.replaces).map(|change| change.key).collect();
-        Ok(self.winners(&batch, stored, &replaced))
+        Ok(rows)
     }
 
     fn find(
@@ -180,20 +151,6 @@ impl Reader {
             rows.push(row, self.table.layout.width());
         }
         Ok(())
-    }
-
-    /// Of `stored` rows and the unsaved ones after them, the one that wins each key, in key order.
-    fn winners(&self, batch: &Batch, stored: usize, replaced: &HashSet<&[u8]>) -> Batch {
-        let write_key = key_writer(self.table.layout.keys.iter().map(|key| batch.array(*key)));
-        let mut winners = BTreeMap::new();
-        for row in 0..batch.len() {
-            let mut key = Vec::new();
-            write_key(&mut key, row);
-            if row >= stored || !replaced.contains(&key[..]) {
-                winners.entry(key).or_insert(row as u32);
-            }
-        }
-        batch.select(winners.into_values().collect::<Vec<_>>().into())
     }
 }
 

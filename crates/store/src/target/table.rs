@@ -6,7 +6,7 @@ use flowloom_model::data_set::{DataSet, StoreSettings, StreamSettings, TableSett
 use flowloom_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Layout;
+use super::{Layout, Remote};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Table {
@@ -32,6 +32,7 @@ pub enum Home {
         path: PathBuf,
         sql: String,
     },
+    Remote(Box<Remote>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,11 +65,7 @@ impl Table {
         let home = match (path, &settings.connection) {
             (Some(path), Some(connection)) => {
                 label = format!("{label} in {}", connection.0);
-                let is_optional = |index: &usize| {
-                    let property = &*layout.schema.fields[*index].name;
-                    !layout.keys.contains(index) && columns.is_some_and(|columns| !columns.contains_key(property))
-                };
-                Home::Foreign { path, optional: (0..layout.width()).filter(is_optional).collect() }
+                Home::Foreign { path, optional: layout.unmapped(columns) }
             }
             _ => Home::Embedded(Embedded::Table { shared: name.is_some() }),
         };
@@ -130,28 +127,34 @@ impl Table {
             Home::Embedded(_) => format!("{}:{}", self.kind(), self.name),
             Home::Foreign { path, .. } => format!("sqlite:{}:{}", path.display(), self.name.to_ascii_lowercase()),
             Home::Query { path, sql } => format!("query:{}:{sql}", path.display()),
+            Home::Remote(remote) => format!("{}:{}:{}:{:?}", remote.server, self.kind(), self.name, remote.sql),
         }
     }
 
     pub fn is_store(&self) -> bool {
-        matches!(self.home, Home::Embedded(Embedded::Store { .. }))
+        matches!(self.role(), Some(Embedded::Store { .. }))
     }
 
     pub fn is_stream(&self) -> bool {
-        matches!(self.home, Home::Embedded(Embedded::Stream { .. }))
+        matches!(self.role(), Some(Embedded::Stream { .. }))
     }
 
     /// Whether each row says when it was saved.
-    pub(super) fn is_stamped(&self) -> bool {
-        self.is_store() || self.is_stream()
+    pub fn is_stamped(&self) -> bool {
+        self.is_store() || (self.is_stream() && !self.is_foreign())
     }
 
     pub fn is_history(&self) -> bool {
-        matches!(self.home, Home::Embedded(Embedded::History { .. }))
+        matches!(self.role(), Some(Embedded::History { .. }))
     }
 
     fn is_built_in(&self) -> bool {
-        matches!(self.home, Home::Embedded(Embedded::History { .. } | Embedded::Decisions))
+        matches!(self.role(), Some(Embedded::History { .. } | Embedded::Decisions))
+    }
+
+    /// Whether it is Flowloom's own wherever it lives, so that one that is not there yet is just empty.
+    pub fn is_made_by_use(&self) -> bool {
+        self.is_store() || self.is_built_in()
     }
 
     /// The column that a time to live counts from.
@@ -164,32 +167,32 @@ impl Table {
     }
 
     pub fn ttl(&self) -> Option<i64> {
-        match self.home {
-            Home::Embedded(Embedded::Store { ttl } | Embedded::History { retention: ttl }) => ttl,
-            Home::Embedded(Embedded::Stream { retention }) => retention,
-            Home::Embedded(Embedded::Decisions) => Some(0),
+        match *self.role()? {
+            Embedded::Store { ttl } | Embedded::History { retention: ttl } => ttl,
+            Embedded::Stream { retention } => retention,
+            Embedded::Decisions => Some(0),
             _ => None,
         }
     }
 
     pub(super) fn kind(&self) -> &'static str {
-        match self.home {
+        match self.role() {
             _ if self.is_built_in() => "built-in",
-            Home::Embedded(Embedded::Store { .. }) => "store",
-            Home::Embedded(Embedded::Stream { .. }) => "stream",
-            Home::Embedded(Embedded::Cases { .. }) => "cases",
+            Some(Embedded::Store { .. }) => "store",
+            Some(Embedded::Stream { .. }) => "stream",
+            Some(Embedded::Cases { .. }) => "cases",
             _ => "table",
         }
     }
 
     /// The last moment at which a record that is gone by `now` was saved.
-    pub(super) fn expired_until(&self, now: i64) -> Option<i64> {
+    pub fn expired_until(&self, now: i64) -> Option<i64> {
         self.ttl().map(|ttl| now.saturating_sub(ttl))
     }
 
     pub(super) fn is_ordered(&self, index: usize) -> bool {
-        (!self.is_foreign() && self.layout.keys.contains(&index))
-            || (self.is_built_in() && index + 1 == self.layout.width())
+        !self.is_foreign()
+            && (self.layout.keys.contains(&index) || (self.is_built_in() && index + 1 == self.layout.width()))
     }
 }
 

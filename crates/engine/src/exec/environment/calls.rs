@@ -109,7 +109,7 @@ impl Setup<'_> {
         let pipeline = Pipeline::start(self.environment, plan, &plan.main_path(), &nesting, plan.output)?;
         let only_saves = |node: &Node| {
             let storage = node.task.data_set.as_ref().map(|used| &used.data_set.storage);
-            let is_plain = matches!(storage, Some(Storage::Store(_) | Storage::Table(_) | Storage::File(_)));
+            let is_plain = storage.is_some_and(|storage| storage.is_table() || matches!(storage, Storage::File(_)));
             (is_plain && !node.task.teaches) || !node.task.writes()
         };
         let keeps_order = !plan.nodes.iter().all(|node| only_saves(node) && node.task.outgoing.is_none());

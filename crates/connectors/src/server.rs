@@ -1,0 +1,87 @@
+//! What the host asks of every outside system.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use flowloom_model::{Result, Type};
+use flowloom_records::stream::Source;
+use flowloom_store::target::{Parcel, Receipt, Rows, Table};
+
+use crate::{Attempt, Trouble};
+
+/// The trust rule, for what a system needs besides its hosts. Each refuses what the user has not allowed.
+pub trait Leave {
+    /// Where a file, such as a certificate, really is.
+    fn file(&self, path: &Path) -> Result<PathBuf>;
+
+    /// `ask` is shown to the user, after "this needs your leave to use".
+    fn require(&self, ask: &str) -> Result<()>;
+}
+
+/// One address of a system. It connects when it is first needed, and again after a connection is lost.
+pub trait Server: Send + Sync {
+    /// Tests the connection. `name` is a table, topic, stream or index to describe, which need not exist.
+    fn probe(&self, name: Option<&str>) -> Attempt<Probe>;
+
+    /// It uses no network.
+    fn table(self: Arc<Self>, table: Arc<Table>) -> Result<Arc<dyn RemoteTable>>;
+}
+
+#[derive(Debug, Default)]
+pub struct Probe {
+    /// What answered, such as `PostgreSQL 15.4, over TLS`.
+    pub about: String,
+    /// The tables, topics, streams or indexes that are there.
+    pub names: Vec<String>,
+    /// There is none where the named one is not there.
+    pub shape: Option<Shape>,
+    /// What the user should know of the shape, such as a column that no type fits.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Shape {
+    /// By the system's own schema.
+    Columns(Vec<Column>),
+    /// Some records as JSON Lines, where it has no schema, and the names in them that are keys.
+    Sample { lines: String, keys: Vec<String> },
+}
+
+#[derive(Debug)]
+pub struct Column {
+    pub name: String,
+    pub ty: Type,
+    /// Its place among the keys, from 0.
+    pub key: Option<usize>,
+}
+
+/// Rows are cells in the order of the table's properties: integers, doubles, 0 or 1 for a boolean, JSON text for a
+/// page or a list, and plain text for all else. Reading takes text for any type, and fails a record that it doesn't fit.
+pub trait RemoteTable: Send + Sync {
+    /// Says whether it is there, and refuses one that doesn't fit the class. It creates nothing.
+    fn exists(&self, to_write: bool) -> Attempt<bool>;
+
+    /// Hands over all rows in key order, a few at first. One that is not there has none. A failed scan starts over.
+    fn scan(&self, _now: i64, _take: &mut dyn FnMut(Rows) -> Result<ControlFlow<()>>) -> Attempt<()> {
+        Err(Trouble::lasting("it can only be read as a stream"))
+    }
+
+    /// The rows that have one of these first few keys, which are distinct and not null. Rows that share them are in
+    /// key order.
+    fn find(&self, _keys: &[ArrayRef], _now: i64) -> Attempt<Rows> {
+        Err(Trouble::lasting("it can't be read by key"))
+    }
+
+    /// A source that never ends, at its oldest record.
+    fn stream(self: Arc<Self>) -> Attempt<Box<dyn Source>> {
+        Err(Trouble::lasting("it is not a stream"))
+    }
+
+    /// Creates the table if need be, and writes the rows in their order. A sender's parcels come one at a time, and the
+    /// latest may come again, from another process too. One without a token is a call's, and never comes again.
+    fn deliver(&self, _parcel: &Parcel, _payload: &[u8]) -> Attempt<Receipt> {
+        Err(Trouble::lasting("it can't be written"))
+    }
+}

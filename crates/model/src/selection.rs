@@ -1,0 +1,40 @@
+//! The part of a report that a database may do first, so that fewer records travel.
+
+use serde::{Deserialize, Serialize};
+
+/// A hint: the engine filters, sorts and limits whatever comes. So a scan may give more records than pass `filter`. It
+/// may apply `top` only if it has applied all of `filter`, and both with exactly the engine's meaning.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// Every record that the report keeps passes all of these.
+    pub filter: Vec<Test>,
+    /// There is one only if `filter` is the report's whole filter.
+    pub top: Option<Top>,
+}
+
+/// The first records in an order. Nulls come last, text goes by code point, and key order settles ties.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Top {
+    /// Indexes of properties, each with whether it descends.
+    pub by: Vec<(usize, bool)>,
+    pub count: u64,
+}
+
+/// A test is true or false, never unknown. A `usize` is the index of a scalar property. A `String` is a value of
+/// exactly that property's type, as plain text: `12`, `1.50`, `true`, `2026-03-01`, `2026-03-01T09:30:00Z`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Test {
+    All(Vec<Test>),
+    Any(Vec<Test>),
+    Not(Box<Test>),
+    IsNull(usize),
+    /// It is false of null, like all that follow.
+    OneOf(usize, Vec<String>),
+    Below(usize, String),
+    AtMost(usize, String),
+    Above(usize, String),
+    AtLeast(usize, String),
+    StartsWith(usize, String),
+    EndsWith(usize, String),
+    Contains(usize, String),
+}
