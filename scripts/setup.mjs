@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fail, must, onPath, root, succeeds } from "./shell.mjs";
+import { fail, must, onPath, root, succeeds, targetFolder } from "./shell.mjs";
 
 const linux = process.platform === "linux";
 
@@ -38,6 +38,23 @@ export function install(packages, description) {
   must(...apt, "update");
   must(...apt, "install", "-y", "--no-install-recommends", ...packages);
 }
+
+/**
+ * Installs one version of a Python program into the target folder, and gives its path.
+ * @type {(name: string, version: string) => string}
+ */
+export function needPythonTool(name, version) {
+  const folder = join(targetFolder, `${name}-${version}`);
+  const program = join(folder, "bin", name);
+  if (succeeds(program, "--version")) return program;
+  needPrograms({ python3: "python3" });
+  if (!succeeds("python3", "-c", "import ensurepip")) install(["python3-venv"], "Python's venv module");
+  must("python3", "-m", "venv", "--clear", folder);
+  must(join(folder, "bin/pip"), "install", "--quiet", "--disable-pip-version-check", `${name}==${version}`);
+  return program;
+}
+
+export const needPytest = () => needPythonTool("pytest", "9.2.0");
 
 export function needNpmPackages() {
   const stamp = join(root, "node_modules/.flowloom-lock");

@@ -4,12 +4,10 @@ import { spawn } from "node:child_process";
 import { existsSync, readdirSync, utimesSync } from "node:fs";
 import { join, sep } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import { install, needNpmPackages, needPrograms, needRust, needWebview } from "./setup.mjs";
+import { needNpmPackages, needPrograms, needPytest, needPythonTool, needRust, needWebview } from "./setup.mjs";
 import { binary, fail, launchable, must, root, succeeds, targetFolder } from "./shell.mjs";
 
-const RUFF_VERSION = "0.17.8";
-const tools = join(targetFolder, `ruff-${RUFF_VERSION}`);
-const ruff = join(tools, "bin/ruff");
+const ruff = needPythonTool("ruff", "0.17.8");
 const flowloom = binary("debug", "flowloom");
 
 /**
@@ -38,6 +36,12 @@ const STEPS = [
     summary: /^\d+ passed.*/gm,
     needs: ["build"],
   },
+  {
+    name: "services",
+    command: [needPytest(), "-q", "-m", "short", "tests/services"],
+    summary: /^\d+ (passed|failed).*/gm,
+    needs: ["build"],
+  },
   { name: "vitest", command: ["npm", "run", "test:unit"], summary: /^ +Tests .*/gm },
   { name: "browser", command: ["npm", "run", "test:browser"], summary: /^ +\d+ (passed|failed).*/gm, needs: ["build"] },
   {
@@ -55,7 +59,6 @@ function installTools() {
   }
   needWebview();
   needPrograms({
-    python3: "python3",
     chromium: "chromium",
     WebKitWebDriver: "webkit2gtk-driver",
     Xvfb: "xvfb",
@@ -64,10 +67,6 @@ function installTools() {
     import: "imagemagick",
   });
   needNpmPackages();
-  if (succeeds(ruff, "--version")) return;
-  if (!succeeds("python3", "-c", "import ensurepip")) install(["python3-venv"], "Python's venv module");
-  must("python3", "-m", "venv", "--clear", tools);
-  must(join(tools, "bin/pip"), "install", "--quiet", "--disable-pip-version-check", `ruff==${RUFF_VERSION}`);
 }
 
 /**
