@@ -108,7 +108,7 @@ pub fn describe_cells(catalog: &Catalog, text: &str, name: &str) -> Result<Descr
     Ok(describe(catalog.rules().iter().map(|rule| &**rule), name, &ruleset, found, storage))
 }
 
-fn describe<'a>(
+pub(crate) fn describe<'a>(
     kept: impl Iterator<Item = &'a Rule>,
     wanted: &str,
     ruleset: &str,
@@ -139,7 +139,7 @@ fn describe<'a>(
 }
 
 /// The wanted ruleset version or, when that is locked, the first later one that is not.
-fn open_ruleset(catalog: &Catalog, wanted: &str) -> String {
+pub(crate) fn open_ruleset(catalog: &Catalog, wanted: &str) -> String {
     let later = parse_ruleset(wanted).into_iter().flat_map(|(name, [major, minor, patch])| {
         (u64::from(patch) + 1..).map(move |patch| format!("{name}:{major:02}-{minor:02}-{patch:02}"))
     });

@@ -42,6 +42,10 @@ pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Locat
         |other: &Access| matches!(other.mode, AccessMode::Write { .. }) && other.data_set.name == data_set.name;
     // A read by key must see the run's own writes, so it goes where they go.
     let is_written = writes(access) || (matches!(access.mode, AccessMode::Lookup) && others.iter().any(writes));
+    let on_server = |settings: &RemoteSettings, name: Option<String>, remote: Remote| {
+        let selection = settings.selection.expanded(&expand).ok().filter(|_| matches!(access.mode, AccessMode::Scan));
+        Table::of_remote(data_set, settings, name, Remote { selection: selection.unwrap_or_default(), ..remote })
+    };
     let in_database = |connection: &str,
                        in_sqlite: &dyn Fn(PathBuf) -> Result<Table>,
                        on_server: &dyn Fn(Remote) -> Result<Table>| {
@@ -62,14 +66,17 @@ pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Locat
             let at = |path| Table::of_table(data_set, settings, name.clone(), path);
             let Some(connection) = &settings.connection else { return at(None) };
             let (own_name, columns) = (settings.table.clone(), settings.columns.clone());
-            let settings =
-                RemoteSettings { system: System::Postgres, connection: connection.clone(), name: own_name, columns };
-            in_database(connection, &|path| at(Some(path)), &|remote| {
-                Table::of_remote(data_set, &settings, name.clone(), remote)
-            })
+            let settings = RemoteSettings {
+                system: System::Postgres,
+                connection: connection.clone(),
+                name: own_name,
+                columns,
+                selection: settings.selection.clone(),
+            };
+            in_database(connection, &|path| at(Some(path)), &|remote| on_server(&settings, name.clone(), remote))
         }),
         Storage::Remote(settings) => with_name(settings.name.as_deref(), &|name| {
-            Table::of_remote(data_set, settings, name, remote(settings.system, &settings.connection)?)
+            on_server(settings, name, remote(settings.system, &settings.connection)?)
         }),
         Storage::Store(settings) => match (Table::of_store(data_set, settings)?, &settings.connection) {
             (store, Some(connection)) => Ok(store.moved_to(remote(System::Postgres, connection)?)),

@@ -13,6 +13,7 @@ mod operators;
 pub mod prefetch;
 mod problems;
 mod rules;
+mod selection;
 mod slip;
 mod syntax;
 #[cfg(test)]
@@ -31,4 +32,5 @@ pub use frame::{Clock, Failures, Frame};
 pub use functions::{FunctionHelp, functions};
 pub use kernels::order::sort_rows;
 pub use rules::Parameters;
+pub use selection::{database_column, database_tests};
 pub use transform::{Effect, EffectKind, Effects, Performer, Program, Target};

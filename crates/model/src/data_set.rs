@@ -150,6 +150,8 @@ pub struct TableSettings {
     /// The column of each property, where the names differ.
     #[schemars(extend("x-widget" = "columns"))]
     pub columns: Option<IndexMap<String, String>>,
+    #[serde(skip)]
+    pub selection: crate::selection::Selection,
 }
 
 /// A cache of records by key. A save overwrites.

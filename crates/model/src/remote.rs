@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::Template;
+use crate::selection::Selection;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,6 +59,7 @@ pub struct RemoteSettings {
     /// Without it, the data set's name is used.
     pub name: Option<Template>,
     pub columns: Option<IndexMap<String, String>>,
+    pub selection: Selection,
 }
 
 /// A Kafka topic of JSON records. The keys choose the partition. A flow that reads it runs in real time.
@@ -125,7 +127,7 @@ pub struct ElasticsearchSettings {
 pub struct FeedSettings {
     /// The address of the feed or the timeline.
     #[serde(rename = "url")]
-    #[schemars(title = "URL")]
+    #[schemars(title = "URL", extend("x-widget" = "connection", "x-system" = "feed"))]
     pub connection: Template,
     /// The part of a post that each property takes, where the names differ.
     #[schemars(extend("x-widget" = "columns"))]

@@ -38,3 +38,31 @@ pub enum Test {
     EndsWith(usize, String),
     Contains(usize, String),
 }
+
+impl Selection {
+    /// Fills in the parameters that stand for values.
+    pub fn expanded(&self, expand: &dyn Fn(&str) -> crate::Result<String>) -> crate::Result<Self> {
+        let mut expanded = self.clone();
+        expanded.filter.iter_mut().try_for_each(|test| test.expand(expand))?;
+        Ok(expanded)
+    }
+}
+
+impl Test {
+    fn expand(&mut self, expand: &dyn Fn(&str) -> crate::Result<String>) -> crate::Result<()> {
+        let fill = |value: &mut String| expand(value).map(|filled| *value = filled);
+        match self {
+            Self::All(tests) | Self::Any(tests) => tests.iter_mut().try_for_each(|test| test.expand(expand)),
+            Self::Not(test) => test.expand(expand),
+            Self::IsNull(_) => Ok(()),
+            Self::OneOf(_, values) => values.iter_mut().try_for_each(fill),
+            Self::Below(_, value)
+            | Self::AtMost(_, value)
+            | Self::Above(_, value)
+            | Self::AtLeast(_, value)
+            | Self::StartsWith(_, value)
+            | Self::EndsWith(_, value)
+            | Self::Contains(_, value) => fill(value),
+        }
+    }
+}

@@ -13,7 +13,7 @@ import { showBottom, usePalette } from "../store/session";
 import { Button, confirm, Icon } from "../ui";
 
 /** Kinds whose keys are rarely needed. */
-const UNKEYED = ["inline", "file", "monte_carlo"];
+const UNKEYED = ["inline", "file", "monte_carlo", "feed"];
 
 const isElsewhere = (key: string): boolean => key === "kind" || HEADER_KEYS.includes(key);
 
@@ -22,7 +22,9 @@ function schemaOf(kind: KindView | undefined): Schema {
   const own = schemaFrom(kind?.schema);
   const common = { ...schemaFrom(ruleKind("data_set")?.schema).properties };
   if (common.keys && UNKEYED.includes(kind?.kind ?? "")) common.keys = { ...common.keys, "x-advanced": true };
-  return only({ ...own, properties: { ...common, ...own.properties } }, (key) => !isElsewhere(key));
+  // Keys are picked from the class, which a connection can make.
+  const order = own.required?.some((key) => key === "connection" || key === "url") ? own.properties : {};
+  return only({ ...own, properties: { ...order, ...common, ...own.properties } }, (key) => !isElsewhere(key));
 }
 
 export function DataSetEditor(): ReactNode {

@@ -2,6 +2,7 @@
 
 import type { ComponentType, ReactNode } from "react";
 import { FieldsWidget, HeadersWidget, PatternWidget, RetryTargetWidget } from "../calls/widgets";
+import { ConnectionWidget, RemoteNameWidget } from "../connections/widgets";
 import type { WidgetProps } from "./context";
 import { Settings } from "./Settings";
 import { blankOf, choicesOf, jsonType, resolve, type Schema } from "./schema";
@@ -89,6 +90,7 @@ const WIDGETS: Record<string, ComponentType<WidgetProps>> = {
   cases: CasesWidget,
   columns: ColumnsWidget,
   condition: ConditionWidget,
+  connection: ConnectionWidget,
   count: NumberWidget,
   criteria: CriteriaWidget,
   decision_set: DecisionSetWidget,
@@ -107,6 +109,7 @@ const WIDGETS: Record<string, ComponentType<WidgetProps>> = {
   property: PropertyWidget,
   proposition_names: PropositionNamesWidget,
   records: RecordsWidget,
+  remote_name: RemoteNameWidget,
   retry_target: RetryTargetWidget,
   rule: RuleWidget,
   shape: ShapeWidget,

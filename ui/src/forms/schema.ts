@@ -20,6 +20,8 @@ export interface Schema {
   $ref?: string;
   "x-widget"?: string;
   "x-rule"?: string;
+  /** The outside system that a connection leads to. */
+  "x-system"?: string;
   "x-suggestions"?: string[];
   "x-one-of"?: string;
   /** On the first of a group: what choosing none of them is called. */

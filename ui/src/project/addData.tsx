@@ -4,7 +4,7 @@ import { type ReactNode, useState } from "react";
 import { backend, type ChosenFile } from "../api";
 import type { Description } from "../api/generated";
 import type { JsonObject } from "../api/json";
-import { edit } from "../store/document";
+import { edit, useDocument } from "../store/document";
 import { classOf, nameOf, newId, type Rules, typeOf } from "../store/rules";
 import { query } from "../store/sync";
 import { Choices, Dialog, DialogButtons, showDialog, showError, toast } from "../ui";
@@ -74,7 +74,13 @@ export async function askToCopy(name: string): Promise<boolean | null> {
   return answers?.copyIn ?? null;
 }
 
-function addDescribed({ rules: described, notes }: Description, use?: UseData): AddedData | null {
+/** Within `UseData`: takes back the data set that was just made, and with `classesToo` all else. */
+export function dropMade(rules: Rules, added: AddedData, classesToo: boolean): void {
+  const made = Object.keys(rules).filter((id) => !(id in useDocument.getState().rules));
+  for (const id of classesToo ? made : [added.id]) delete rules[id];
+}
+
+export function addDescribed({ rules: described, notes }: Description, use?: UseData): AddedData | null {
   const ruleset = openRuleset();
   const made = described.map((rule) => [newId(), withRuleset(ruleset, rule)] as const);
   const [id, dataSet] = made.find(([, rule]) => typeOf(rule) === "data_set") ?? [];

@@ -73,3 +73,6 @@ export function newId(): string {
 
 /** `data_set` as "Data set". */
 export const humanise = (key: string): string => key.charAt(0).toUpperCase() + key.slice(1).replaceAll("_", " ");
+
+export const classNamed = (rules: Rules, name: string): Rule | undefined =>
+  Object.values(rules).find((rule) => typeOf(rule) === "class" && nameOf(rule) === name);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use flowloom_model::rule::RuleKey;
 use flowloom_model::{JsonObject, Result, pointer};
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
@@ -53,7 +54,7 @@ impl Mover<'_> {
     fn in_settings(&mut self, settings: &mut JsonObject, field: &str, owner: &str) -> Result<()> {
         for (key, value) in settings {
             match value {
-                Value::String(text) if ADDRESSES.contains(&key.as_str()) => {
+                Value::String(text) if ADDRESSES.iter().any(|end| key.ends_with(end)) => {
                     self.take(text, &pointer(field, key), owner, in_address(text))?;
                 }
                 Value::Object(headers) if key == "headers" => {
@@ -74,7 +75,11 @@ impl Mover<'_> {
         let mut taken = Vec::new();
         for (word, range) in found.into_iter().rev() {
             let (trust, name) = (self.project.runs().trust(false)?, secret_name(&format!("{owner}_{word}")));
-            let state = trust.secret(&name).store(&text[range.clone()])?.into();
+            // A connection escapes a secret when it puts it back in.
+            let typed = &text[range.clone()];
+            let is_escaped = field.ends_with("connection") && text.contains("://");
+            let value = if is_escaped { percent_decode_str(typed).decode_utf8_lossy() } else { typed.into() };
+            let state = trust.secret(&name).store(&value)?.into();
             let placeholder = format!("${{secret.{name}}}");
             // The user typed it here, so there is no need to ask. If that can't be remembered, a run asks.
             _ = trust.remember(std::slice::from_ref(&placeholder));

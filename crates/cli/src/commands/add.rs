@@ -33,14 +33,16 @@ pub fn add(context: &Context, args: &args::Add) -> Result<Exit> {
     Ok(Exit::Fine)
 }
 
-fn explain(description: &Description) {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let class = &description.rules[0];
-    say!("Added the class and the data set {}.", text(&class["name"]));
-    let properties = class.get("properties").and_then(Value::as_object).into_iter().flatten();
+pub fn say_class(description: &Description) {
+    let properties = description.rules[0].get("properties").and_then(Value::as_object).into_iter().flatten();
     let width = properties.clone().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(40);
-    properties.for_each(|(name, ty)| say!("  {name:width$}  {}", text(ty)));
+    properties.for_each(|(name, ty)| say!("  {name:width$}  {}", ty.as_str().unwrap_or_default()));
     description.notes.iter().for_each(|note| say!("note: {note}"));
+}
+
+fn explain(description: &Description) {
+    say!("Added the class and the data set {}.", description.rules[0]["name"].as_str().unwrap_or_default());
+    say_class(description);
     if description.outside {
         say!("note: the file is outside the project, which may now read it; --copy copies it in");
     }

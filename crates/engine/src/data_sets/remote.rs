@@ -11,12 +11,20 @@ use crate::site::Site;
 
 pub fn kafka(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let KafkaSettings { connection, name, columns } = site.read(&site.rule.body, &shared_keys())?;
-    plan(site, declared, RemoteSettings { system: System::Kafka, connection, name, columns })
+    plan(
+        site,
+        declared,
+        RemoteSettings { system: System::Kafka, connection, name, columns, selection: Default::default() },
+    )
 }
 
 pub fn kinesis(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let KinesisSettings { connection, name, columns } = site.read(&site.rule.body, &shared_keys())?;
-    plan(site, declared, RemoteSettings { system: System::Kinesis, connection, name, columns })
+    plan(
+        site,
+        declared,
+        RemoteSettings { system: System::Kinesis, connection, name, columns, selection: Default::default() },
+    )
 }
 
 pub fn hbase(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
@@ -24,17 +32,29 @@ pub fn hbase(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     if declared.keys.is_empty() {
         site.error("missing_setting", "keys", "An HBase table needs at least one key, which makes its row key.");
     }
-    plan(site, declared, RemoteSettings { system: System::Hbase, connection, name, columns })
+    plan(
+        site,
+        declared,
+        RemoteSettings { system: System::Hbase, connection, name, columns, selection: Default::default() },
+    )
 }
 
 pub fn elasticsearch(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let ElasticsearchSettings { connection, name, columns } = site.read(&site.rule.body, &shared_keys())?;
-    plan(site, declared, RemoteSettings { system: System::Elasticsearch, connection, name, columns })
+    plan(
+        site,
+        declared,
+        RemoteSettings { system: System::Elasticsearch, connection, name, columns, selection: Default::default() },
+    )
 }
 
 pub fn feed(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let FeedSettings { connection, columns } = site.read(&site.rule.body, &shared_keys())?;
-    match plan(site, declared, RemoteSettings { system: System::Feed, connection, name: None, columns })? {
+    match plan(
+        site,
+        declared,
+        RemoteSettings { system: System::Feed, connection, name: None, columns, selection: Default::default() },
+    )? {
         Made::Stored(used) => Some(Made::ReadOnly(reading(&used)?.into())),
         read_only => Some(read_only),
     }

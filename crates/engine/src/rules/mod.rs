@@ -1,6 +1,7 @@
 //! The types of rules. Each is checked by one function, after the header that all rules share.
 
 pub mod data_flow;
+mod pushdown;
 mod report;
 
 use std::collections::HashSet;

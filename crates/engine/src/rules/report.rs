@@ -35,20 +35,23 @@ pub struct Report {
     /// A query to read in place of the table. It can't change anything, and its columns must fit the report's class.
     #[schemars(title = "SQL", extend("x-widget" = "long_text", "x-advanced" = true))]
     sql: Option<String>,
-    /// The database for the SQL, as sqlite:PATH. Without it, the data set's is used.
-    #[schemars(extend("x-advanced" = true, "x-when" = {"sql": [true]}))]
+    /// The database for the SQL, as postgres://host/database or sqlite:PATH. Without it, the data set's is used.
+    #[schemars(extend("x-widget" = "connection", "x-system" = "postgres", "x-advanced" = true, "x-when" = {"sql": [true]}))]
     connection: Option<Template>,
 }
 
 pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
     let Some(report) = site.read::<Report>(&site.rule.body, RuleHeader::KEYS) else { return };
     let mut tasks = vec![report.source(site).unwrap_or_else(Task::broken)];
+    let is_summary = !report.group_by.is_empty() || !report.columns.0.is_empty();
+    let count = report.limit.as_ref().and_then(|limit| limit.0.parse().ok()).filter(|_| !is_summary);
+    super::pushdown::offer(site, &mut tasks[0], report.filter.as_deref(), count.map(|count| (&*report.sort, count)));
     let latest = |tasks: &[Task]| tasks[tasks.len() - 1].output().clone();
     site.offer("", &site.scope(&latest(&tasks)));
     if let Some(condition) = &report.filter {
         tasks.push(filter::plan(site, "filter", condition, &latest(&tasks)));
     }
-    if !report.group_by.is_empty() || !report.columns.0.is_empty() {
+    if is_summary {
         tasks.push(Summarize { group_by: report.group_by, columns: report.columns }.task(site, &latest(&tasks)));
     }
     site.offer("sort", &site.scope(&latest(&tasks)));

@@ -2,14 +2,11 @@ import type { ReactNode } from "react";
 import { baseName, type ChosenFile, call } from "../../api";
 import { sameJson, setKey, textOf } from "../../api/json";
 import { addFile } from "../../project";
-import { useDocument } from "../../store/document";
-import { classOf, nameOf, type Rules, typeOf } from "../../store/rules";
+import { dropMade } from "../../project/addData";
+import { classNamed, classOf } from "../../store/rules";
 import { Button } from "../../ui";
 import { useForm, type WidgetProps } from "../context";
 import { TextWidget } from "./basic";
-
-const classNamed = (rules: Rules, name: string) =>
-  Object.values(rules).find((rule) => typeOf(rule) === "class" && nameOf(rule) === name);
 
 export function PathWidget(props: WidgetProps): ReactNode {
   const { ruleId } = useForm();
@@ -27,8 +24,7 @@ export function PathWidget(props: WidgetProps): ReactNode {
         if (!kept.includes(key)) setKey(rule, key, found[key]);
       }
       if (!keepsClass) rule.class = added.class;
-      const made = Object.keys(rules).filter((id) => !(id in useDocument.getState().rules));
-      for (const id of keepsClass ? made : [added.id]) delete rules[id];
+      dropMade(rules, added, !!keepsClass);
     }, file);
 
   // The path may come from somebody else's definition, so clicking does not allow it.

@@ -1,0 +1,90 @@
+//! Tests a rule's connection, and makes a class from what is there.
+
+use std::sync::Arc;
+
+use flowloom_datasets::Shape;
+use flowloom_engine::Checker;
+use flowloom_model::remote::System;
+use flowloom_model::{Catalog, Field, JsonObject, Result, Rule, Schema, bail};
+use flowloom_records::host::ParameterTexts;
+use serde::Serialize;
+use serde_json::Value;
+use ts_rs::TS;
+
+use crate::Project;
+use crate::api::Description;
+
+#[derive(Serialize, TS)]
+pub struct ConnectionTest {
+    /// What answered.
+    pub about: String,
+    /// What the system calls the things in `names`.
+    pub noun: String,
+    pub names: Vec<String>,
+    /// Whether the data set's own table, topic, stream or index is there.
+    pub found: bool,
+    /// Its class and its keys, where it has a schema or any records.
+    pub description: Option<Description>,
+}
+
+impl Project {
+    /// `field` is the setting that holds the connection. Without it, a data set's own is tested.
+    pub fn test_connection(
+        &self,
+        catalog: &Catalog,
+        rule: &Arc<Rule>,
+        field: Option<&str>,
+        given: &ParameterTexts,
+        trust_all: bool,
+    ) -> Result<ConnectionTest> {
+        let kind = rule.text("kind").filter(|_| rule.rule_type() == "data_set");
+        let system = kind.and_then(|kind| serde_json::from_value(kind.into()).ok()).unwrap_or(System::Postgres);
+        let field = field.unwrap_or(if system == System::Feed { "url" } else { "connection" });
+        let Some(connection) = rule.text(field).filter(|text| !text.trim().is_empty()) else {
+            bail!("{} has no {field} to test", rule.name());
+        };
+        let name = kind.filter(|kind| *kind != "store").map(|_| rule.text(system.noun()).unwrap_or(rule.name()));
+        let mut parameters = Checker::new(catalog).default_texts(rule);
+        parameters.extend(given.clone());
+        let probe = flowloom_datasets::probe(&self.runs().trust(trust_all)?, system, connection, name, &parameters)?;
+        let (found, noun) = (probe.shape.is_some(), system.noun().into());
+        let described = probe.shape.map(|shape| described(shape, probe.notes)).transpose()?.flatten();
+        let description = described.map(|(found, keys)| {
+            let others = catalog.rules().iter().map(|other| &**other).filter(|other| other.id != rule.id);
+            let storage = JsonObject::from_iter((!keys.is_empty()).then(|| ("keys".into(), Value::from(keys))));
+            crate::add::describe(
+                others,
+                rule.name(),
+                &crate::add::open_ruleset(catalog, rule.ruleset()),
+                found,
+                storage,
+            )
+        });
+        Ok(ConnectionTest { about: probe.about, noun, names: probe.names, found, description })
+    }
+}
+
+/// With the keys.
+fn described(shape: Shape, mut notes: Vec<String>) -> Result<Option<(flowloom_formats::Description, Vec<String>)>> {
+    let (schema, keys) = match shape {
+        Shape::Sample { lines, .. } if lines.trim().is_empty() => return Ok(None),
+        Shape::Sample { lines, keys } => {
+            let (mut sampled, records) = flowloom_formats::describe_cells(&lines)?;
+            notes.append(&mut sampled.notes);
+            notes.push(format!("The class comes from {} records. Others may have more properties.", records.len()));
+            (sampled.schema, keys)
+        }
+        Shape::Columns(columns) if columns.is_empty() => return Ok(None),
+        Shape::Columns(columns) => {
+            let mut keys: Vec<_> =
+                columns.iter().filter_map(|column| Some((column.key?, column.name.clone()))).collect();
+            keys.sort();
+            let fields = columns.into_iter().map(|column| Field::new(column.name, column.ty));
+            (Schema::new(None, fields.collect()), keys.into_iter().map(|(_, name)| name).collect())
+        }
+    };
+    Ok(Some((
+        flowloom_formats::Description { schema, settings: JsonObject::new(), questions: Vec::new(), notes },
+        keys,
+    )))
+}

@@ -1,0 +1,44 @@
+//! `connect`: tests a data set's connection, and can make its class.
+
+use clap::Args;
+use flowloom_model::{Result, bail};
+use serde_json::Value;
+
+use super::{Context, Exit};
+use crate::say;
+
+#[derive(Args)]
+pub struct Connect {
+    data_set: String,
+    /// Also make a class from the system's own schema or from a sample, and give it to the data set
+    #[arg(long)]
+    make_class: bool,
+    /// A parameter's value; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = crate::args::parameter)]
+    param: Vec<(String, String)>,
+}
+
+pub fn connect(context: &Context, args: &Connect) -> Result<Exit> {
+    let (project, catalog) = context.open()?;
+    let Some(rule) = catalog.resolve("data_set", &args.data_set, None) else {
+        bail!("there is no data set called {}", args.data_set);
+    };
+    let tested = project.test_connection(&catalog, rule, None, &args.param.iter().cloned().collect(), context.trust)?;
+    say!("Connected to {}.", tested.about);
+    if !tested.found && rule.text("kind") != Some("store") {
+        let others = if tested.names.is_empty() { "none".into() } else { tested.names.join(", ") };
+        say!("The {} is not there yet. There are: {others}.", tested.noun);
+    }
+    if !args.make_class {
+        return Ok(Exit::Fine);
+    }
+    let Some(mut description) = tested.description else { bail!("there is nothing to make a class from") };
+    let (made, mut data_set) = (description.rules.pop().unwrap_or_default(), rule.body.clone());
+    data_set.extend(made.into_iter().filter(|(key, _)| key == "class" || key == "keys"));
+    data_set.shift_remove("columns");
+    say!("Made the class {}.", data_set.get("class").and_then(Value::as_str).unwrap_or_default());
+    description.rules.push(data_set);
+    super::definitions::say_replaced(&project.import(description.rules.clone())?.replaced_drafts);
+    super::add::say_class(&description);
+    Ok(Exit::Fine)
+}
