@@ -85,6 +85,9 @@ impl Project {
     }
 
     pub fn import(&self, rules: Vec<JsonObject>) -> Result<Imported> {
+        if let Some(conflict) = crate::history::compare::conflicts(&rules).first() {
+            bail!("nothing was imported, because a merge has left a conflict in the {conflict}");
+        }
         self.database().import(rules)
     }
 

@@ -40,7 +40,7 @@ pub fn read(path: &Path) -> Result<Vec<JsonObject>> {
     Ok(rules)
 }
 
-fn read_file(path: &Path) -> Result<Vec<JsonObject>> {
+pub(crate) fn read_file(path: &Path) -> Result<Vec<JsonObject>> {
     let read = || {
         let mut text = String::new();
         File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)?;
@@ -50,7 +50,7 @@ fn read_file(path: &Path) -> Result<Vec<JsonObject>> {
 }
 
 /// In name order. Hidden files, such as the `._` twins that macOS makes, are passed over.
-fn definitions_in(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn definitions_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let pattern = format!("{}/**/*{EXTENSION}", glob::Pattern::escape(&folder.to_string_lossy()));
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
     glob::glob_with(&pattern, options).map_err(Error::new)?.map(|file| file.map_err(Error::new)).collect()
@@ -76,7 +76,7 @@ impl Export {
     }
 
     pub fn to_file(&self, path: &Path) -> Result<()> {
-        write_beside_databases(path, &self.text())
+        write_beside_databases(path, self.text())
     }
 
     /// Gives the definitions that were in the folder already and are not part of this export. They are left alone.
@@ -100,18 +100,18 @@ impl Export {
 }
 
 /// Writes a file that the user named, unless a slip of the hand would replace a database with it.
-pub fn write_beside_databases(path: &Path, text: &str) -> Result<()> {
+pub fn write_beside_databases(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let mut start = [0; 16];
     let has_start = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
     if has_start && &start == b"SQLite format 3\0" {
         bail!("{} is a database, which Flowloom won't write over", path.display());
     }
-    write_atomically(path, text)
+    write_atomically(path, contents)
 }
 
 /// Depends on the key alone, so a rule keeps its file from one export to the next. The hash tells apart keys that
 /// differ only in class, ruleset, letter case or in what had to be left out.
-fn file_name(key: RuleKey) -> String {
+pub(crate) fn file_name(key: RuleKey) -> String {
     let escaped = |text: &str| -> String {
         text.chars().take(60).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
     };

@@ -43,6 +43,8 @@ pub enum Command {
     Export(Export),
     /// Make a class and a data set for a file, creating the project if need be
     Add(Add),
+    /// Test a data set's connection to an outside system, and make its class
+    Connect(crate::commands::connect::Connect),
     /// List errors and warnings, without reading any data
     Check {
         /// Only this rule and those that it uses
@@ -93,6 +95,8 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         unset: Vec<String>,
     },
+    #[command(flatten)]
+    Versions(crate::commands::versions::Command),
     /// Answer calls to flows and appends to streams over HTTP, and open the designer to a browser
     Serve(Serve),
     /// Run the stand-in service that the examples call, on this machine only
@@ -319,7 +323,7 @@ fn address(text: &str) -> Result<IpAddr, &'static str> {
     if text == "localhost" { Ok(Ipv4Addr::LOCALHOST.into()) } else { text.parse().map_err(|_| "write it as 0.0.0.0") }
 }
 
-fn parameter(text: &str) -> Result<(String, String), &'static str> {
+pub fn parameter(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
     Ok((name.into(), value.into()))
 }

@@ -35,6 +35,7 @@ fn execute(Cli { project, target, trust, command }: Cli) -> Result<Exit> {
         Command::Import { path } => definitions::import(context, &path),
         Command::Export(args) => definitions::export(context, &args),
         Command::Add(args) => add::add(context, &args),
+        Command::Connect(args) => commands::connect::connect(context, &args),
         Command::Check { rule, json } => check::check(context, rule.as_deref(), json),
         Command::Preview(args) => records::preview(context, args),
         Command::Browse(args) => records::browse(context, &args),
@@ -45,6 +46,7 @@ fn execute(Cli { project, target, trust, command }: Cli) -> Result<Exit> {
         Command::Migrate { data_set, yes } => records::migrate(context, &data_set, yes),
         Command::Promote { rule, to, dry_run } => commands::targets::promote(context, &rule, &to, dry_run),
         Command::Targets { set, unset } => commands::targets::targets(context, &set, &unset),
+        Command::Versions(command) => commands::versions::execute(context, command),
         Command::DemoServer { port } => server::stand_in(port),
         Command::Serve(args) => server::serve(project.as_deref(), &target, trust, args),
     }

@@ -17,6 +17,7 @@ use serde_json::Value;
 pub use self::types::*;
 use crate::App;
 use crate::calls::CallView;
+use crate::designer::history::{DeletedRule, FolderState, RevisionView, VersionDiff};
 use crate::inbox::Inbox;
 use crate::runs::Run;
 use crate::targets::{MovedSecret, Promotion, TargetSettings};
@@ -61,6 +62,17 @@ commands! {
     import(path: Option<String>, text: Option<String>) -> ProjectView;
     export(id: Option<String>, to: Option<String>, folder: bool, samples: bool) -> Option<String>;
 
+    revisions(id: String) -> Vec<RevisionView>;
+    deleted_rules() -> Vec<DeletedRule>;
+    diff_versions(id: String, before: Option<crate::history::Version>, after: crate::history::Version) -> VersionDiff;
+    restored_rule(id: String, revision: usize) -> JsonObject;
+    rebase_draft(old: Option<JsonObject>, draft: JsonObject, new: Option<JsonObject>) -> JsonObject;
+    link_folder(path: Option<String>) -> ();
+    sync_folder(file: Option<String>, keep: Option<crate::history::compare::Keep>) -> crate::history::folder::SyncReport;
+    watch_folder() -> Option<FolderState>;
+    folder_git(set_up: bool) -> bool;
+    save_picture(to: String, base64: String) -> ();
+
     palette() -> Palette;
     functions() -> Vec<FunctionHelp>;
     check(id: String) -> Analysis;
@@ -78,6 +90,7 @@ commands! {
     describe_cells(text: String, name: String) -> Description;
     read_cells(text: String, class: String) -> Vec<Value>;
     place_file(path: String, copy_in: Option<bool>) -> Option<String>;
+    test_connection(id: String, field: String, parameters: ParameterTexts) -> crate::connect::ConnectionTest;
     describe_model(id: String) -> ModelFile;
 
     preview(id: String, shape: Option<String>, offset: usize, limit: usize, parameters: ParameterTexts, ticket: String,

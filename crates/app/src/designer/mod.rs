@@ -1,6 +1,7 @@
 //! What the designer's commands do. Here: opening projects, and editing, importing and exporting their rules.
 
 mod checking;
+pub(crate) mod history;
 mod pmml;
 mod running;
 mod serving;
@@ -37,11 +38,12 @@ pub struct App {
     projects: Mutex<Vec<Arc<Project>>>,
     previews: Mutex<VecDeque<(String, Arc<Control>)>>,
     listener: OnceLock<Box<dyn Listener>>,
+    last_sync: Mutex<history::LastSync>,
 }
 
 impl App {
     pub fn new(shell: Shell) -> Self {
-        Self { shell, projects: Mutex::default(), previews: Mutex::default(), listener: OnceLock::new() }
+        Self { shell, projects: Mutex::default(), previews: Mutex::default(), listener: OnceLock::new(), last_sync: Mutex::default() }
     }
 
     /// Opens the project that a command line names, creating it if need be.
@@ -176,6 +178,16 @@ impl App {
         let (path, settings) = (&project.folder().join(path), &settings.unwrap_or_default());
         let choice = FileChoice { path, copy_in, settings, name: None, replace: false };
         project.describe_file(&*self.working_set()?, &choice)
+    }
+
+    pub(crate) fn test_connection(
+        &self,
+        id: String,
+        field: String,
+        parameters: flowloom_records::host::ParameterTexts,
+    ) -> Result<crate::connect::ConnectionTest> {
+        let catalog = self.working_set()?;
+        self.project()?.test_connection(&catalog, rule_with_id(&catalog, &id)?, Some(&field), &parameters, false)
     }
 
     pub(crate) fn describe_cells(&self, text: String, name: String) -> Result<Description> {

@@ -2,11 +2,13 @@
 
 pub mod add;
 pub mod check;
+pub mod connect;
 pub mod definitions;
 pub mod history;
 pub mod records;
 pub mod run;
 pub mod targets;
+pub mod versions;
 
 use std::path::Path;
 use std::sync::Arc;

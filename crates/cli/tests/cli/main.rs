@@ -23,3 +23,4 @@ mod streams;
 mod targets;
 mod text;
 mod trust;
+mod versions;

@@ -17,6 +17,7 @@ pub(super) type Changes = BTreeMap<String, Option<Arc<Rule>>>;
 pub(super) enum Arrival {
     Saved,
     Imported,
+    Synced,
     /// It copies rules and edits none, so no lock stands in its way.
     Promoted,
 }
@@ -26,6 +27,7 @@ impl Arrival {
         match self {
             Self::Saved => "saved",
             Self::Imported => "imported",
+            Self::Synced => "from the folder",
             Self::Promoted => "promoted",
         }
     }
@@ -76,7 +78,7 @@ pub(super) fn add_revision(connection: &Connection, rule: &Rule, reason: &str) -
 }
 
 /// JSON that is nested too deeply to be read back would make the whole project unreadable, and its export too.
-pub(super) fn storable_text(body: &JsonObject) -> Result<String> {
+pub fn storable_text(body: &JsonObject) -> Result<String> {
     const MAX_DEPTH: usize = 120;
     let mut level: Vec<&serde_json::Value> = body.values().collect();
     for _ in 0..MAX_DEPTH {

@@ -32,11 +32,7 @@ impl ProjectDatabase {
         let saved = self.cache.current(&transaction)?.saved.clone();
         let mut rules: HashMap<String, Arc<Rule>> =
             saved.rules().iter().map(|rule| (rule.id.clone(), rule.clone())).collect();
-        let sql = "SELECT change, rule_id, revision FROM replaced WHERE target = ? ORDER BY change DESC";
-        let replaced: Vec<(i64, String, Option<i64>)> = (transaction.prepare(sql))
-            .and_then(|mut statement| statement.query_map([saved.target()], |row| row.try_into())?.collect())
-            .map_err(sql_error)?;
-        for change in replaced.chunk_by(|a, b| a.0 == b.0) {
+        for change in super::revisions::replacements(&transaction, saved.target())?.chunk_by(|a, b| a.0 == b.0) {
             for (_, id, revision) in change {
                 match revision {
                     Some(revision) => rules.insert(id.clone(), Text::Revision(*revision).parse(&transaction, id)?),

@@ -2,6 +2,8 @@
 
 mod change;
 mod earlier;
+mod folder;
+mod revisions;
 mod snapshot;
 mod targets;
 #[cfg(test)]
@@ -19,14 +21,20 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::Value;
 
 use self::change::{Arrival, Changes};
-pub use self::change::{is_locked, require_unique_keys};
+pub use self::change::{is_locked, require_unique_keys, storable_text};
+pub use self::folder::{Agreed, SyncState, SyncUpdate};
+pub use self::revisions::Revision;
 pub use self::snapshot::{Entry, Snapshot};
 use self::targets::Seat;
 use crate::database::{self, sql_error};
 
 pub const FILE_NAME: &str = "flowloom.db";
-const MIGRATIONS: &[&str] =
-    &[include_str!("001_rules.sql"), include_str!("002_replaced.sql"), include_str!("003_targets.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("001_rules.sql"),
+    include_str!("002_replaced.sql"),
+    include_str!("003_targets.sql"),
+    include_str!("004_folders.sql"),
+];
 
 pub struct ProjectDatabase {
     connection: Connection,
@@ -81,20 +89,21 @@ impl ProjectDatabase {
                         "this rule is in the target {owner}, but another window has switched to {target}; switch back"
                     );
                 }
-                // Texts are compared, because the order of keys matters in a rule.
-                let text = body.as_ref().map(change::storable_text).transpose()?;
-                let saved = before.saved_rule(&id).map(|rule| serde_json::to_string(&rule.body)).transpose()?;
-                drop_draft(connection, &id)?;
-                if text != saved {
-                    connection
-                        .execute(
-                            "INSERT INTO drafts (rule_id, body, target) VALUES (?, ?, ?)",
-                            params![id, text, target],
-                        )
-                        .map_err(sql_error)?;
-                }
+                put_draft(connection, target, &id, body.as_ref(), before.saved_rule(&id).map(|rule| &rule.body))?;
             }
             Ok(())
+        })
+    }
+
+    /// Puts a draft in place of any other, which becomes a revision.
+    pub fn replace_draft(&mut self, id: &str, body: &JsonObject) -> Result<()> {
+        self.write(|connection, before| {
+            if let Some(draft) =
+                before.entries.get(id).and_then(|entry| entry.draft.as_ref()).filter(|it| it.body != *body)
+            {
+                change::add_revision(connection, draft, "draft replaced by a restore")?;
+            }
+            put_draft(connection, before.saved.target(), id, Some(body), before.saved_rule(id).map(|rule| &rule.body))
         })
     }
 
@@ -190,11 +199,28 @@ fn add_rules(connection: &Connection, before: &Snapshot, bodies: &[JsonObject], 
     Ok(imported)
 }
 
+fn put_draft(
+    connection: &Connection,
+    target: &str,
+    id: &str,
+    draft: Option<&JsonObject>,
+    saved: Option<&JsonObject>,
+) -> Result<()> {
+    // Texts are compared, because the order of keys matters in a rule.
+    let text = draft.map(storable_text).transpose()?;
+    drop_draft(connection, id)?;
+    if text != saved.map(serde_json::to_string).transpose()? {
+        let sql = "INSERT INTO drafts (rule_id, body, target) VALUES (?, ?, ?)";
+        connection.execute(sql, params![id, text, target]).map_err(sql_error)?;
+    }
+    Ok(())
+}
+
 fn drop_draft(connection: &Connection, id: &str) -> Result<()> {
     connection.execute("DELETE FROM drafts WHERE rule_id = ?", [id]).map_err(sql_error).map(drop)
 }
 
-fn new_id() -> Result<String> {
+pub fn new_id() -> Result<String> {
     Ok(format!("{:016x}", getrandom::u64().map_err(Error::new)?))
 }
 

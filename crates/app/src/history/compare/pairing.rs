@@ -1,0 +1,116 @@
+//! Finds which item of a list, or which rule, became which.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use flowloom_model::JsonObject;
+use flowloom_model::rule::RuleKey;
+use serde_json::Value;
+use similar::{Algorithm, DiffOp, capture_diff_slices};
+
+use super::value::{LAYOUT, canonical};
+
+/// The share of their values that two things have in common when one is an edit of the other.
+const ALIKE: f64 = 0.5;
+/// Past this many pairs, the edited items of a stretch are paired by position alone.
+const MAX_PAIRS: usize = 40_000;
+
+/// The scalars in some values, each with the keys that lead to it.
+struct Leaves(HashSet<String>);
+
+impl Leaves {
+    fn of<'a>(values: impl IntoIterator<Item = (String, &'a Value)>) -> Self {
+        let (mut waiting, mut leaves) = (Vec::from_iter(values), HashSet::new());
+        while let Some((path, value)) = waiting.pop() {
+            match value {
+                Value::Array(items) => waiting.extend(items.iter().map(|item| (path.clone(), item))),
+                Value::Object(object) => waiting.extend(object.iter().map(|(key, it)| (format!("{path}/{key}"), it))),
+                scalar => _ = leaves.insert(format!("{path}={scalar}")),
+            }
+        }
+        Self(leaves)
+    }
+
+    fn likeness(&self, other: &Self) -> f64 {
+        2.0 * self.0.intersection(&other.0).count() as f64 / (self.0.len() + other.0.len()).max(1) as f64
+    }
+}
+
+/// The pairs of indexes that are alike enough, the most alike first and, among those, the nearest.
+fn alike(old: &[Leaves], new: &[Leaves]) -> Vec<(usize, usize)> {
+    let pairs = (0..old.len()).flat_map(|a| (0..new.len()).map(move |b| (old[a].likeness(&new[b]), a, b)));
+    let mut pairs: Vec<(f64, usize, usize)> = pairs.filter(|(likeness, ..)| *likeness >= ALIKE).collect();
+    pairs.sort_by(|x, y| y.0.total_cmp(&x.0).then(x.1.abs_diff(x.2).cmp(&y.1.abs_diff(y.2))));
+    pairs.into_iter().map(|(_, a, b)| (a, b)).collect()
+}
+
+/// For each old item, the index of the new one that it is, edited or not. The indexes only go up.
+pub fn align(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
+    let [old_texts, new_texts] = [old, new].map(|items| Vec::from_iter(items.iter().map(|item| canonical("", item))));
+    let mut became = vec![None; old.len()];
+    for step in capture_diff_slices(Algorithm::Patience, &old_texts, &new_texts) {
+        let (from, to) = (step.old_range(), step.new_range());
+        let pairs = match step {
+            DiffOp::Equal { .. } => from.zip(to).collect(),
+            _ => edited(old, from, new, to),
+        };
+        pairs.into_iter().for_each(|(a, b)| became[a] = Some(b));
+    }
+    became
+}
+
+fn edited(old: &[Value], from: Range<usize>, new: &[Value], to: Range<usize>) -> Vec<(usize, usize)> {
+    let mut pairs: Vec<(usize, usize)> = Vec::new();
+    if (2..=MAX_PAIRS).contains(&(from.len() * to.len())) {
+        let leaves = |items: &[Value]| Vec::from_iter(items.iter().map(|item| Leaves::of([(String::new(), item)])));
+        for (a, b) in alike(&leaves(&old[from.clone()]), &leaves(&new[to.clone()])) {
+            let (a, b) = (from.start + a, to.start + b);
+            if pairs.iter().all(|&(x, y)| (x < a && y < b) || (x > a && y > b)) {
+                pairs.push((a, b));
+            }
+        }
+        pairs.sort_unstable();
+    }
+    let (mut start, mut between) = ((from.start, to.start), Vec::new());
+    for &(a, b) in pairs.iter().chain([&(from.end, to.end)]) {
+        if a - start.0 == b - start.1 {
+            between.extend((start.0..a).zip(start.1..b));
+        }
+        start = (a + 1, b + 1);
+    }
+    [pairs, between].concat()
+}
+
+/// Pairs rules that are gone with new ones of their type that have much the same settings.
+pub fn renamed(gone: &[&JsonObject], new: &[&JsonObject]) -> Vec<(usize, usize)> {
+    let leaves = |rules: &[&JsonObject]| -> Vec<Leaves> {
+        let is_setting = |key: &str| !["type", "name", "label", "class", "ruleset", LAYOUT].contains(&key);
+        let of = |rule: &&JsonObject| {
+            Leaves::of(rule.iter().filter(|(key, _)| is_setting(key)).map(|(key, value)| (key.clone(), value)))
+        };
+        rules.iter().map(of).collect()
+    };
+    let mut pairs: Vec<(usize, usize)> = Vec::new();
+    for (a, b) in alike(&leaves(gone), &leaves(new)) {
+        if RuleKey::of(gone[a]).rule_type == RuleKey::of(new[b]).rule_type
+            && pairs.iter().all(|&(x, y)| x != a && y != b)
+        {
+            pairs.push((a, b));
+        }
+    }
+    pairs
+}
+
+/// What became of each old rule, and then the rules that are new.
+pub fn pair_rules<'a>(old: &[JsonObject], new: &'a [JsonObject]) -> (Vec<Option<&'a JsonObject>>, Vec<&'a JsonObject>) {
+    let mut left: indexmap::IndexMap<RuleKey, &JsonObject> = new.iter().map(|it| (RuleKey::of(it), it)).collect();
+    let mut became: Vec<_> = old.iter().map(|rule| left.get(&RuleKey::of(rule)).copied()).collect();
+    let known: HashSet<RuleKey> = old.iter().map(RuleKey::of).collect();
+    left.retain(|key, _| !known.contains(key));
+    let gone: Vec<usize> = (0..old.len()).filter(|index| became[*index].is_none()).collect();
+    let added: Vec<&JsonObject> = left.values().copied().collect();
+    for (a, b) in renamed(&Vec::from_iter(gone.iter().map(|index| &old[*index])), &added) {
+        became[gone[a]] = left.swap_remove(&RuleKey::of(added[b]));
+    }
+    (became, left.into_values().collect())
+}
