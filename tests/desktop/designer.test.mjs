@@ -257,6 +257,16 @@ step("a run puts its counts on the shapes, and writes its file", async () => {
   assert.match(readFileSync(join(shop, path), "utf8"), /1,Ada,21.00.*\n3,Bo,12.75.*\n4,,5.50/);
 });
 
+step("the graph is exported as pictures", async () => {
+  for (const format of ["SVG", "PNG"]) {
+    await menu("File", `Export as ${format}`);
+    await screen.answerDialog("Export a picture", join(home, `graph.${format.toLowerCase()}`));
+    await app.find([".toast", `graph.${format.toLowerCase()}`]);
+  }
+  assert.match(readFileSync(join(home, "graph.svg"), "utf8"), /<text[^>]*>Several<\/text>/);
+  assert.ok(Number(await screen.run("identify", "-format", "%k", join(home, "graph.png"))) > 200);
+});
+
 step("the export, imported into an empty project, runs there from the command line", async () => {
   await menu("File", "Export");
   await app.click(['[role="dialog"] button[type="submit"]', "Export"]);

@@ -5,6 +5,7 @@ import { CANVAS_ACTIONS as canvas } from "../canvas/actions";
 import { activeGraph, activeId, activeRule, kindItem } from "../canvas/commands";
 import { addFileSource } from "../canvas/sources";
 import { addableKinds } from "../graph/adding";
+import { HISTORY_ACTIONS as past } from "../history/actions";
 import { createRule, saveAll } from "../project";
 import { chooseProject, newProject, showWelcome } from "../project/open";
 import { openProjectSettings } from "../project/ruleCommands";
@@ -154,7 +155,8 @@ export const MENUS: Record<string, Action[][]> = {
   File: [
     [app.newProject, app.openProject, app.welcome],
     [app.create, app.addFile, app.save],
-    [app.import, app.importFolder, app.export],
+    [app.import, app.importFolder, app.export, past.svg, past.png],
+    [past.history, past.deleted, past.folder],
     [app.promote, app.targetSettings, app.settings],
   ],
   Edit: [

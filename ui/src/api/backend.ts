@@ -26,10 +26,14 @@ export interface Backend {
   chooseFile(title: string, filter?: FileFilter): Promise<ChosenFile | null>;
   chooseFolder(title: string): Promise<string | null>;
   /**
-   * Asks where a file should go. `write` gets that path, or null when it must give the text for a download.
+   * Asks where a file should go. `write` gets that path, or null when it must give the contents for a download.
    * False when the user cancels.
    */
-  saveFile(title: string, name: string, write: (path: string | null) => Promise<string | null>): Promise<boolean>;
+  saveFile(
+    title: string,
+    name: string,
+    write: (path: string | null) => Promise<string | Blob | null>,
+  ): Promise<boolean>;
   /** Gives the function that stops listening. */
   onFileDrop(listener: FileDropListener): () => void;
 }

@@ -155,6 +155,30 @@ all: boolean, rows: Array<ConditionRow>, };
 
 export type Confusion = { meant: string, taken_for: string, count: number, example: string, };
 
+export type ConnectionDiff = {
+/**
+ * A shape's id, or `id.output`.
+ */
+from: string, to: string, mark: DiffMark, };
+
+export type ConnectionTest = {
+/**
+ * What answered.
+ */
+about: string,
+/**
+ * What the system calls the things in `names`.
+ */
+noun: string, names: Array<string>,
+/**
+ * Whether the data set's own table, topic, stream or index is there.
+ */
+found: boolean,
+/**
+ * Its class and its keys, where it has a schema or any records.
+ */
+description: Description | null, };
+
 /**
  * One model of an adaptive model rule.
  */
@@ -169,6 +193,8 @@ export type CountsView = { shape: string, input: number, output: number, failed:
  * Further outputs (`otherwise`, `unmatched`) and tallies (`matched_none`, `matched_several`, `skipped`).
  */
 others: Record<string, number>, };
+
+export type DeletedRule = { id: string, rule_type: string, name: string, };
 
 /**
  * Rules made for a file or for pasted cells. They are not stored yet.
@@ -196,6 +222,8 @@ field: string | null,
  * Start and end in the field's text, counted in characters.
  */
 span: [number, number] | null, message: string, fix: Fix | null, };
+
+export type DiffMark = "added" | "removed" | "changed";
 
 export type Draft = { id: string,
 /**
@@ -233,7 +261,30 @@ record: string, };
 
 export type Family = "data" | "route" | "change" | "combine" | "group" | "call" | "decide";
 
+/**
+ * Why a file and its rules were left as they are.
+ */
+export type FileProblem = {
+/**
+ * Within the folder.
+ */
+file: string, message: string, conflicts: Array<MergeConflict>,
+/**
+ * Whether a merge left the conflicts in the file. Otherwise ours is the project and theirs is the folder.
+ */
+from_merge: boolean, };
+
 export type Fix = { label: string, edit: Edit, };
+
+export type FolderState = { folder: string,
+/**
+ * It goes up whenever the saved rules change.
+ */
+change: number, report: SyncReport,
+/**
+ * Why nothing could be synced.
+ */
+refusal: string | null, };
 
 export type FunctionHelp = { name: string, signature: string, description: string, example: string, };
 
@@ -286,6 +337,8 @@ export type IntentAccuracy = { examples: number, intents: number, held_out: numb
  */
 confusions: Array<Confusion>, };
 
+export type KeptSide = "ours" | "theirs" | "both";
+
 /**
  * A topic's keyword in a text. Its place is in characters.
  */
@@ -315,6 +368,20 @@ shape: string,
  * The class of its static records. It is empty until one is chosen.
  */
 class: string, };
+
+export type MergeConflict = { rule: string,
+/**
+ * Empty when it is about the whole rule.
+ */
+place: string,
+/**
+ * Null for a side that does not have it.
+ */
+ours: string | null, theirs: string | null,
+/**
+ * Whether both sides put new items at one place in a list.
+ */
+can_keep_both: boolean, };
 
 export type Migration = { changes: Array<string>, };
 
@@ -445,6 +512,8 @@ export type RecordView = { class: string | null, properties: Array<PropertyView>
 
 export type Reply<T> = { "ok": T } | { "error": ApiError };
 
+export type RevisionView = { number: number, reason: string, created: string, is_saved: boolean, };
+
 export type Route = "rules" | "streams";
 
 export type RuleChange = { rule_type: string, name: string, kind: ChangeKind,
@@ -452,6 +521,16 @@ export type RuleChange = { rule_type: string, name: string, kind: ChangeKind,
  * For a rule that is replaced: the settings and shapes that differ.
  */
 differences: Array<string>, };
+
+export type RuleDiff = {
+/**
+ * Such as `data flow Adults`.
+ */
+rule: string, mark: DiffMark,
+/**
+ * Those outside the shapes.
+ */
+settings: Array<SettingDiff>, shapes: Array<ShapeDiff>, connections: Array<ConnectionDiff>, };
 
 export type RuleEntry = { id: string,
 /**
@@ -468,6 +547,12 @@ export type RuleOverview = { id: string, errors: number, warnings: number, locke
  * The id of the rule that resolution picks in place of this one.
  */
 overridden_by: string | null, };
+
+export type RuleState = { rule: JsonObject,
+/**
+ * Among the rules of its own time.
+ */
+analysis: Analysis, };
 
 export type Run = { id: number, flow: string, rule_id: string, kind: RunKind, status: RunStatus, started: string, ended: string | null,
 /**
@@ -524,7 +609,15 @@ fixed: boolean, address: string | null,
  */
 token: string | null, client: string, target: string, };
 
+export type SettingDiff = {
+/**
+ * Such as `step 2 › set › .Net`.
+ */
+place: string, mark: DiffMark, before: string | null, after: string | null, };
+
 export type Severity = "error" | "warning";
+
+export type ShapeDiff = { id: string, mark: DiffMark, settings: Array<SettingDiff>, };
 
 export type ShapeKindView = { family: Family,
 /**
@@ -607,6 +700,16 @@ other: number | null, };
 
 export type StopReason = "filtered" | "late" | "silenced" | "no_partner" | "waiting" | "cancelled" | "failed" | "counted" | "used";
 
+export type SyncReport = {
+/**
+ * The rules that the folder added, changed or deleted.
+ */
+brought_in: Array<string>,
+/**
+ * The rules whose files were written or removed.
+ */
+written: Array<string>, problems: Array<FileProblem>, };
+
 /**
  * Records for a grid.
  */
@@ -651,6 +754,17 @@ windows: Array<BenchWindow>, emitted: Array<Emitted>, };
 
 export type TopicFound = { name: string, confidence: number, };
 
+/**
+ * One state of a rule.
+ */
+export type Version = "draft" | "saved" | { "revision": number };
+
+export type VersionDiff = { before: RuleState | null, after: RuleState | null,
+/**
+ * Null when they are the same but for moves.
+ */
+diff: RuleDiff | null, };
+
 export type WindowResult = { shape: string,
 /**
  * The text of a JSON object with the properties that the aggregate set.
@@ -673,6 +787,16 @@ export type Commands = {
   put_workspace: { params: { workspace: Json }; result: null };
   import: { params: { path?: string | null; text?: string | null }; result: Project };
   export: { params: { id?: string | null; to?: string | null; folder: boolean; samples: boolean }; result: string | null };
+  revisions: { params: { id: string }; result: Array<RevisionView> };
+  deleted_rules: { params: {  }; result: Array<DeletedRule> };
+  diff_versions: { params: { id: string; before?: Version | null; after: Version }; result: VersionDiff };
+  restored_rule: { params: { id: string; revision: number }; result: JsonObject };
+  rebase_draft: { params: { old?: JsonObject | null; draft: JsonObject; new?: JsonObject | null }; result: JsonObject };
+  link_folder: { params: { path?: string | null }; result: null };
+  sync_folder: { params: { file?: string | null; keep?: KeptSide | null }; result: SyncReport };
+  watch_folder: { params: {  }; result: FolderState | null };
+  folder_git: { params: { set_up: boolean }; result: boolean };
+  save_picture: { params: { to: string; base64: string }; result: null };
   palette: { params: {  }; result: Palette };
   functions: { params: {  }; result: Array<FunctionHelp> };
   check: { params: { id: string }; result: Analysis };
@@ -689,6 +813,7 @@ export type Commands = {
   describe_cells: { params: { text: string; name: string }; result: Description };
   read_cells: { params: { text: string; class: string }; result: Array<Json> };
   place_file: { params: { path: string; copy_in?: boolean | null }; result: string | null };
+  test_connection: { params: { id: string; field: string; parameters: { [key in string]: string } }; result: ConnectionTest };
   describe_model: { params: { id: string }; result: ModelFile };
   preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string; follow?: boolean | null; subject?: string | null; live_calls?: Array<string> | null }; result: Preview };
   model_reports: { params: { id: string }; result: Array<ContextReport> };

@@ -9,7 +9,12 @@ const LEAST_BOW = 44;
 /** Keeps it clear of the ports in the middle of a shape's lower edge. */
 const INSET = SHAPE.width / 4;
 
-export function WayBack({ sourceX, sourceY, targetX, targetY }: EdgeProps): ReactNode {
+export function WayBack({
+  sourceX,
+  sourceY,
+  targetX,
+  targetY,
+}: Pick<EdgeProps, `${"source" | "target"}${"X" | "Y"}`>): ReactNode {
   // It goes round the side on which the retry lies, where it crosses the fewest connectors.
   const side = sourceY > targetY + SHAPE.height / 2 ? 1 : -1;
   const [fromX, fromY] = [sourceX - SHAPE.width + INSET, sourceY + (side * SHAPE.height) / 2];

@@ -145,13 +145,18 @@ const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: Shap
 
 const LABEL_PADDING: [number, number] = [5, 2];
 
+type Ends = Parameters<typeof getBezierPath>[0] & Pick<EdgeProps, "sourceHandleId">;
+
+export function connectorPath(ends: Ends, carries = false): ReturnType<typeof getBezierPath> {
+  return ends.sourceHandleId === MAIN && carries && ends.targetX > ends.sourceX
+    ? getBezierPath(ends)
+    : getSmoothStepPath({ ...ends, borderRadius: 12, offset: ends.sourceY < ends.targetY && !carries ? 30 : 14 });
+}
+
 function Connector({ id, label, data, ...ends }: EdgeProps<LinkEdge>): ReactNode {
   const targeted = useCanvas((state) => state.dropTarget === id);
   const lit = useLinkLighting(data?.link);
-  const forward = ends.sourceHandleId === MAIN && data?.carries && ends.targetX > ends.sourceX;
-  const [path, labelX, labelY] = forward
-    ? getBezierPath(ends)
-    : getSmoothStepPath({ ...ends, borderRadius: 12, offset: ends.sourceY < ends.targetY && !data?.carries ? 30 : 14 });
+  const [path, labelX, labelY] = connectorPath(ends, data?.carries);
   return (
     <BaseEdge
       {...{ path, label, labelX, labelY }}

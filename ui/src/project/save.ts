@@ -17,7 +17,8 @@ export async function saveRules(ids: string[]): Promise<boolean> {
     adoptSecrets();
     useDocument.setState(({ saved, revision }) => {
       const others = Object.entries(saved).filter(([id]) => !ids.includes(id));
-      return { saved: { ...Object.fromEntries(others), ...stored }, revision: revision + 1 };
+      const ours = Object.entries(stored).filter(([id]) => ids.includes(id));
+      return { saved: Object.fromEntries([...others, ...ours]), revision: revision + 1 };
     });
     return true;
   } catch (error) {

@@ -7,8 +7,10 @@ import { ACTIONS, MENUS } from "../actions/list";
 import { StandIn } from "../calls/StandIn";
 import { focusCanvas } from "../canvas/view";
 import { EVENTS, STRATEGY } from "../graph/graph";
+import { FolderButton } from "../history/FolderDialog";
+import { SaveState } from "../history/SaveState";
 import { Serve } from "../serving/Serve";
-import { unsavedIds, useDocument, useRule } from "../store/document";
+import { useRule } from "../store/document";
 import { type Rule, typeOf } from "../store/rules";
 import { isBrowsable, useSession } from "../store/session";
 import { TargetSwitcher } from "../targets/TargetSwitcher";
@@ -35,7 +37,6 @@ function MainButton({ rule }: { rule: Rule | undefined }): ReactNode {
 export function TopBar(): ReactNode {
   const project = useSession((state) => state.project);
   const rule = useRule(useSession((state) => state.activeId));
-  const unsaved = useDocument((state) => unsavedIds(state).length);
   return (
     <header className="top-bar">
       <div className="top-bar-side">
@@ -53,6 +54,7 @@ export function TopBar(): ReactNode {
           ))}
         </Menubar.Root>
         <TargetSwitcher />
+        <FolderButton />
       </div>
       <button type="button" className="top-bar-search" title={project?.path} onClick={() => perform(ACTIONS.commands)}>
         <Icon name="search" size={14} />
@@ -60,9 +62,7 @@ export function TopBar(): ReactNode {
         <kbd>{keysOf(ACTIONS.commands)}</kbd>
       </button>
       <div className="top-bar-side end">
-        <span className="save-state" role="status" data-testid="save-state">
-          {unsaved === 0 ? "All saved" : `${unsaved} unsaved`}
-        </span>
+        <SaveState />
         <ActionButton action={ACTIONS.undo} />
         <ActionButton action={ACTIONS.redo} />
         <StandIn rule={rule} />

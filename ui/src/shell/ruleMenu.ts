@@ -1,6 +1,8 @@
 import type { KeyboardEvent, MouseEvent } from "react";
 import { type Action, menuOf } from "../actions/action";
 import { ACTIONS } from "../actions/list";
+import { HISTORY_ACTIONS } from "../history/actions";
+import { showHistory } from "../history/HistoryDialog";
 import { createRule } from "../project";
 import type { NewRule } from "../project/CreateDialog";
 import { deleteRule, duplicateRule, revertRule, saveAsNewVersion } from "../project/ruleCommands";
@@ -36,6 +38,7 @@ export function ruleMenu(id: string): Action[][] {
         run: () => saveAsNewVersion(id),
       },
       { label: "Revert to saved", icon: "rotate-ccw", enabled: () => stored() && unsaved(), run: () => revertRule(id) },
+      { ...HISTORY_ACTIONS.history, enabled: () => true, run: () => showHistory(id) },
     ],
     [
       ACTIONS.import,
