@@ -1,15 +1,16 @@
 //! Records from JSON text, matched to a schema by property name. A missing key is null.
 
+mod visitors;
+
 use std::borrow::Cow;
-use std::fmt;
 
 use arrow::array::{ArrayRef, NullBufferBuilder};
 use arrow::buffer::OffsetBuffer;
 use flowloom_model::{SchemaRef, Type};
-use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{DeserializeSeed, Deserializer};
+use serde_json::Value;
 
+use self::visitors::{Members, Nested, Reading, Text, misshapen};
 use crate::arrays;
 use crate::builder::ScalarBuilder;
 use crate::spelling::Spelling;
@@ -18,12 +19,13 @@ use crate::spelling::Spelling;
 pub struct RecordReader {
     schema: SchemaRef,
     columns: Vec<ValueReader>,
+    rows: usize,
 }
 
 impl RecordReader {
     pub fn new(schema: &SchemaRef, capacity: usize) -> Self {
         let columns = schema.fields.iter().map(|field| ValueReader::new(&field.ty, capacity)).collect();
-        Self { schema: schema.clone(), columns }
+        Self { schema: schema.clone(), columns, rows: 0 }
     }
 
     /// Always adds one row. When the record doesn't fit, the row's values mean nothing and the reason is returned.
@@ -33,15 +35,25 @@ impl RecordReader {
 
     /// As [`RecordReader::push`], for a file. The spelling applies to what is in quotes.
     pub fn push_spelled(&mut self, json: &str, spelling: &Spelling) -> Result<(), String> {
-        let mut values = vec![None; self.columns.len()];
-        let mut parser = serde_json::Deserializer::from_str(json);
-        let parsed = parser.deserialize_map(Members { schema: &self.schema, values: &mut values });
-        let mut outcome = parsed.and_then(|()| parser.end()).map_err(|error| not_an_object(json, &error));
-        for ((column, field), value) in self.columns.iter_mut().zip(&self.schema.fields).zip(values) {
-            let pushed = column.push_spelled(value.map_or("null", RawValue::get), spelling);
-            outcome = outcome.and(pushed.map_err(|reason| format!("{}: {reason}", field.name)));
+        let (mut parser, mut reading, rows) =
+            (serde_json::Deserializer::from_str(json), Reading::new(spelling), self.rows);
+        let parsed = parser.deserialize_map(Members(self, &mut reading)).and_then(|()| parser.end());
+        if self.rows == rows {
+            self.push_nulls();
         }
-        outcome
+        let reason = |error: serde_json::Error| match serde_json::from_str::<Value>(json) {
+            Ok(record @ Value::Object(_)) => {
+                misshapen(&Type::Page(self.schema.clone()), &record).unwrap_or(error.to_string())
+            }
+            Err(broken) if json.trim_start().starts_with('{') => not_an_object(json, &broken),
+            _ => not_an_object(json, &error),
+        };
+        parsed.map_err(reason).and(reading.outcome())
+    }
+
+    fn push_nulls(&mut self) {
+        self.columns.iter_mut().for_each(ValueReader::push_null);
+        self.rows += 1;
     }
 
     pub fn finish(self) -> Vec<ArrayRef> {
@@ -59,48 +71,11 @@ pub fn not_an_object(json: &str, error: &serde_json::Error) -> String {
     format!("this is not a JSON object: {reason} near `{}`", near.trim())
 }
 
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-struct Members<'a, 'de> {
-    schema: &'a SchemaRef,
-    values: &'a mut [Option<&'de RawValue>],
-}
-
-impl<'de> Visitor<'de> for Members<'_, 'de> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a record")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        let fields = &self.schema.fields;
-        let mut expected = 0;
-        while let Some((Text(key), value)) = members.next_entry::<Text<'de>, &'de RawValue>()? {
-            let in_order = fields.get(expected).is_some_and(|field| *field.name == *key).then_some(expected);
-            let loosely = || {
-                let key = key.trim();
-                let folded = (!key.is_ascii()).then(|| key.to_lowercase());
-                let index = fields.iter().position(|field| match &folded {
-                    Some(folded) => field.name.to_lowercase() == *folded,
-                    None => field.name.eq_ignore_ascii_case(key),
-                })?;
-                self.values[index].is_none().then_some(index)
-            };
-            if let Some(index) = in_order.or_else(|| self.schema.index_of(&key)).or_else(loosely) {
-                self.values[index] = Some(value);
-                expected = index + 1;
-            }
-        }
-        Ok(())
-    }
-}
-
 /// Builds one column from JSON values.
 pub struct ValueReader {
     ty: Type,
     builder: Builder,
+    rows: usize,
 }
 
 enum Builder {
@@ -116,7 +91,7 @@ impl ValueReader {
             Type::List(item) => Builder::List(Box::new(Self::new(item, capacity)), Vec::with_capacity(capacity)),
             scalar => Builder::Scalar(ScalarBuilder::new(scalar, capacity)),
         };
-        Self { ty: ty.clone(), builder }
+        Self { ty: ty.clone(), builder, rows: 0 }
     }
 
     /// Always adds one value. A scalar fits when its text does, whether or not it is in quotes.
@@ -125,42 +100,46 @@ impl ValueReader {
     }
 
     pub fn push_spelled(&mut self, json: &str, spelling: &Spelling) -> Result<(), String> {
-        let fits = match &mut self.builder {
-            Builder::Scalar(builder) => match json.as_bytes().first() {
-                Some(b'"') if let Some(text) = string(json) => {
-                    return builder
-                        .push_spelled(&text, spelling)
-                        .then_some(())
-                        .ok_or_else(|| spelling.misfit(&text, &self.ty));
-                }
-                Some(b'"' | b'n' | b'{' | b'[') | None => {
-                    builder.push_null();
-                    false
-                }
-                Some(_) if spelling.is_null(json) => {
-                    builder.push_null();
-                    true
-                }
-                // A pattern such as %Y%m%d or %s reads numbers too.
-                Some(_) if matches!(self.ty, Type::Date | Type::DateTime) => builder.push_spelled(json, spelling),
-                Some(_) => builder.push_text(json),
-            },
-            Builder::Page(reader, nulls) => {
-                let is_object = json.starts_with('{');
-                nulls.append(is_object);
-                reader.push_spelled(if is_object { json } else { "{}" }, spelling)?;
-                is_object
-            }
-            Builder::List(reader, lengths) => {
-                let items = json.starts_with('[').then(|| serde_json::from_str::<Vec<&RawValue>>(json).ok()).flatten();
-                lengths.push(items.as_ref().map_or(0, Vec::len));
-                let pushed: Vec<_> =
-                    items.iter().flatten().map(|item| reader.push_spelled(item.get(), spelling)).collect();
-                pushed.into_iter().collect::<Result<(), _>>()?;
-                items.is_some()
-            }
+        let misfit = |ty: &Type| format!("{} does not fit {ty}", excerpt(json));
+        let Builder::Scalar(builder) = &mut self.builder else {
+            let (mut parser, mut reading) = (serde_json::Deserializer::from_str(json), Reading::new(spelling));
+            let parsed = Nested(self, &mut reading).deserialize(&mut parser).and_then(|()| parser.end());
+            let reason = || serde_json::from_str(json).ok().and_then(|value| misshapen(&self.ty, &value));
+            return parsed.map_err(|_| reason().unwrap_or_else(|| misfit(&self.ty))).and(reading.outcome());
         };
-        if fits || json == "null" { Ok(()) } else { Err(format!("{} does not fit {}", excerpt(json), self.ty)) }
+        self.rows += 1;
+        let fits = match json.as_bytes().first() {
+            Some(b'"') if let Some(text) = string(json) => {
+                return builder
+                    .push_spelled(&text, spelling)
+                    .then_some(())
+                    .ok_or_else(|| spelling.misfit(&text, &self.ty));
+            }
+            Some(b'"' | b'n' | b'{' | b'[') | None => {
+                builder.push_null();
+                json == "null"
+            }
+            Some(_) if spelling.is_null(json) => {
+                builder.push_null();
+                true
+            }
+            // A pattern such as %Y%m%d or %s reads numbers too.
+            Some(_) if matches!(self.ty, Type::Date | Type::DateTime) => builder.push_spelled(json, spelling),
+            Some(_) => builder.push_text(json),
+        };
+        if fits { Ok(()) } else { Err(misfit(&self.ty)) }
+    }
+
+    fn push_null(&mut self) {
+        match &mut self.builder {
+            Builder::Scalar(builder) => builder.push_null(),
+            Builder::Page(reader, nulls) => {
+                nulls.append(false);
+                reader.push_nulls();
+            }
+            Builder::List(_, lengths) => lengths.push(0),
+        }
+        self.rows += 1;
     }
 
     pub fn finish(self) -> ArrayRef {
@@ -216,5 +195,30 @@ mod tests {
         reader.push(r#"{" id":2}"#).unwrap();
         let texts = record_texts(&schema, &Batch::from_arrays(reader.finish(), 0, 4));
         assert_eq!(texts[2..], [whole, r#"{"ID":2,"Main":null,"All":[]}"#]);
+    }
+
+    #[test]
+    fn a_record_that_is_cut_anywhere_or_misshapen_moves_no_later_value() {
+        let line =
+            Schema::new(None, vec![Field::new("Tags", Type::list_of(Type::Text)), Field::new("N", Type::Integer)]);
+        let schema = Schema::new(
+            None,
+            vec![Field::new("Lines", Type::list_of(Type::Page(line))), Field::new("ID", Type::Integer)],
+        );
+        let whole = r#"{"Lines":[{"Tags":["a",null],"N":1},null,{"Tags":[],"N":2}],"ID":3}"#;
+        let misshapen = [
+            (r#"{"Lines":[{"Tags":5}]}"#, "Lines: Tags: 5 does not fit list(text)"),
+            (r#"{"Lines":[{"Tags":[["a"]]}]}"#, r#"Lines: Tags: ["a"] does not fit text"#),
+            (r#"{"Lines":[],"Lines":[{}]}"#, "it has Lines twice"),
+            (r#"{"lines":[1.5]}"#, "Lines: 1.5 does not fit"),
+        ];
+        let cut = (0..whole.len()).map(|end| (&whole[..end], "this is not a JSON object"));
+        for (bad, reason) in cut.chain(misshapen) {
+            let mut reader = RecordReader::new(&schema, 0);
+            let found = reader.push(bad).unwrap_err();
+            assert!(found.starts_with(reason), "{bad}: {found}");
+            reader.push(whole).unwrap();
+            assert_eq!(record_texts(&schema, &Batch::from_arrays(reader.finish(), 0, 2))[1], whole, "after {bad}");
+        }
     }
 }
