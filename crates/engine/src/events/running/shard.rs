@@ -20,7 +20,7 @@ const BYTES_A_SHAPE: usize = 48;
 const UNPACKED: usize = 3;
 /// What an event is taken to add at least, until the next measurement.
 const BYTES_AN_EVENT: usize = 128;
-/// A measurement looks at this many keys at most.
+/// How many keys a measurement samples.
 const KEYS_MEASURED: usize = 2048;
 /// A key in use that is larger than this stays, because it would be read back at once.
 const LARGE_KEY_BYTES: usize = 1 << 16;
@@ -258,14 +258,23 @@ impl Shard {
         BYTES_A_KEY + BYTES_A_SHAPE * self.stages.len() + UNPACKED * body.len()
     }
 
+    /// The bytes of all keys. Busy keys come early, so the first are each measured, and the rest by a sample.
+    fn estimate(&self) -> usize {
+        let bytes_of = |slot: usize| self.bytes_of(&self.body(slot as u32));
+        let (count, early) = (self.keys.len(), self.keys.len().min(KEYS_MEASURED / 4));
+        let stride = (count - early).div_ceil(KEYS_MEASURED).max(1);
+        let sample: Vec<usize> = (early..count).step_by(stride).map(bytes_of).collect();
+        // One huge key stands for no others.
+        let largest = sample.iter().max().copied().unwrap_or(0);
+        (0..early).map(bytes_of).sum::<usize>() + (sample.iter().sum::<usize>() - largest) * stride + largest
+    }
+
     /// Moves the keys that were used longest ago to the store, if there are more than memory has room for.
     pub fn relieve(&mut self, shared: &Shared, host: &dyn Host) -> Result<()> {
         if self.events <= self.allowance {
             return Ok(());
         }
-        let stride = self.keys.len().div_ceil(KEYS_MEASURED).max(1);
-        let sample = (0..self.keys.len() as u32).step_by(stride).map(|slot| self.bytes_of(&self.body(slot)));
-        let bytes = sample.sum::<usize>() * stride;
+        let bytes = self.estimate();
         let growth = (bytes.saturating_sub(self.measured) / self.events).max(BYTES_AN_EVENT);
         self.measured = bytes;
         if bytes > self.limit / 8 * 7 {
