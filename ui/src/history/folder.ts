@@ -49,7 +49,7 @@ async function look(): Promise<void> {
   if (where !== place()) return;
   useFolder.setState({ state });
   const seen = `${state?.change} ${where}`;
-  if (state && seen !== adopted && (await adoptSaved())) adopted = seen;
+  while (state && seen !== adopted && where === place()) if (await adoptSaved()) adopted = seen;
 }
 
 /** Syncs now, after any sync that is under way. */
@@ -58,11 +58,16 @@ export function lookAtFolder(): Promise<void> {
   return looking;
 }
 
+/** An edit that was saved without what has come in meanwhile would undo that in the folder. */
+export async function catchUpWithFolder(): Promise<void> {
+  if (useFolder.getState().state) await lookAtFolder();
+}
+
 export function followFolder(): void {
   // A backend that does not answer is reported by what the user does, and the next look tries again.
   const lookQuietly = (): Promise<void> => lookAtFolder().catch(() => {});
   const keepLooking = async (): Promise<void> => {
-    if (useFolder.getState().state) await lookQuietly();
+    await catchUpWithFolder().catch(() => {});
     setTimeout(keepLooking, PAUSE_MS);
   };
   void keepLooking();

@@ -1,4 +1,6 @@
 import type { RuleEntry } from "../api/generated";
+import { catchUpWithFolder } from "../history/folder";
+import { withRenamed } from "../rename/together";
 import { unsavedIds, useDocument } from "../store/document";
 import type { Rules } from "../store/rules";
 import { adoptSecrets } from "../store/secrets";
@@ -10,9 +12,11 @@ export function savedRules(entries: RuleEntry[]): Rules {
 }
 
 /** Saves all of these rules or none. False, with the reason shown, when it is refused. */
-export async function saveRules(ids: string[]): Promise<boolean> {
+export async function saveRules(wanted: string[]): Promise<boolean> {
+  const ids = withRenamed(wanted);
   if (ids.length === 0) return true;
   try {
+    await catchUpWithFolder();
     const stored = savedRules(await query("save", { ids }));
     adoptSecrets();
     useDocument.setState(({ saved, revision }) => {

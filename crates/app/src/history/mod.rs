@@ -2,6 +2,8 @@
 
 pub mod compare;
 pub mod folder;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -91,10 +93,17 @@ impl Project {
         }
     }
 
-    /// A revision under the name that its rule has now, which is the one that other rules use.
+    /// A revision under the names that its rule has now, by which other rules and its stored data know it.
     pub fn restored(&self, rule_id: &str, number: usize) -> Result<JsonObject> {
         let mut body = self.database().rule_at(rule_id, number)?.body.clone();
-        body.extend(self.rule_at(rule_id, Version::Draft)?.map(|now| ("name".into(), now.name().into())));
+        if let Some(now) = self.rule_at(rule_id, Version::Draft)? {
+            for key in ["name", "stored_as"] {
+                match now.body.get(key) {
+                    Some(value) => body.insert(key.into(), value.clone()),
+                    None => body.shift_remove(key),
+                };
+            }
+        }
         Ok(body)
     }
 

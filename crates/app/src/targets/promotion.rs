@@ -3,22 +3,25 @@
 use std::sync::Arc;
 
 use flowloom_engine::Checker;
-use flowloom_model::definition::{self, SAMPLES_KEY};
+use flowloom_model::definition;
 use flowloom_model::{Catalog, Diagnostic, JsonObject, Result, Rule, bail};
 use flowloom_records::mix_text;
 use serde::Serialize;
-use serde_json::Value;
 use ts_rs::TS;
 
 use super::SecretState;
 use crate::Project;
-use crate::project::{overriding, with_all_used};
+use crate::history::compare::{diff_rule, same_rule, without_samples};
+use crate::project::overriding;
 use crate::runs::pinned::shapes;
+use crate::testing::{require_passing, with_tests};
 
 #[derive(Serialize, TS)]
 pub struct Promotion {
     pub changes: Vec<RuleChange>,
     pub warnings: Vec<String>,
+    /// The tests that go along. Each has just passed.
+    pub tests_passed: usize,
     /// Stands for the rules on both sides, so that a confirmation is of what was shown.
     pub fingerprint: String,
 }
@@ -55,9 +58,10 @@ impl Project {
         let (destination, checker) = (self.at_any(to)?, Checker::for_promotion(catalog));
         // The project's settings name the client and order the rulesets, so every rule depends on them.
         let settings = catalog.rules().iter().filter(|rule| rule.rule_type() == "project");
-        let rules = with_all_used(&checker, &roots.iter().chain(settings).cloned().collect::<Vec<_>>());
+        let rules = with_tests(&checker, catalog, &roots.iter().chain(settings).cloned().collect::<Vec<_>>());
         let rules: Vec<Arc<Rule>> = rules.into_iter().filter(|rule| !rule.is_built_in()).collect();
         refuse_errors(&Checker::new(catalog), &rules, self.target())?;
+        let tests_passed = require_passing(catalog, &rules)?;
         let mut warnings: Vec<String> = rules.iter().flat_map(|rule| literal_settings(catalog, rule, to)).collect();
         let unset = destination.secrets_of(&rules)?.into_iter().filter(|secret| secret.state == SecretState::Missing);
         warnings.extend(unset.map(|it| format!("The secret {} is not set for {to}, nor is {}.", it.name, it.variable)));
@@ -86,7 +90,7 @@ impl Project {
             let both_sides = rules.iter().chain(rules.iter().filter_map(|rule| twin(before, rule)));
             let fingerprint = mix_text(0, &definition::write(both_sides.map(|rule| &rule.body), false)).to_string();
             let changes = rules.iter().map(|rule| change(rule, twin(before, rule))).collect();
-            let promotion = Promotion { changes, warnings, fingerprint };
+            let promotion = Promotion { changes, warnings, tests_passed, fingerprint };
             decide(&promotion).map(|keep| (promotion, keep))
         })
     }
@@ -121,20 +125,11 @@ fn change(rule: &Rule, old: Option<&Arc<Rule>>) -> RuleChange {
 }
 
 fn differences(old: &Rule, new: &Rule) -> Vec<String> {
-    // Texts are compared, because the order of keys matters in a rule.
-    let parts = |rule: &Rule| -> Vec<(String, String)> {
-        let settings = rule.body.iter().filter(|(key, _)| !["shapes", SAMPLES_KEY, "ruleset"].contains(&key.as_str()));
-        let shapes = shapes(rule).map(|shape| (format!("shape {}", text(shape, "id").unwrap_or_default()), shape));
-        let shapes = shapes.map(|(name, shape)| (name, Value::from(shape.clone()).to_string()));
-        settings.map(|(key, value)| (key.replace('_', " "), value.to_string())).chain(shapes).collect()
-    };
-    let (old, new) = (parts(old), parts(new));
-    let changed = new.iter().filter_map(|(name, value)| match old.iter().find(|(other, _)| other == name) {
-        None => Some(format!("{name} added")),
-        Some((_, earlier)) => (earlier != value).then(|| format!("{name} changed")),
-    });
-    let removed = old.iter().filter(|(name, _)| new.iter().all(|(other, _)| other != name));
-    changed.chain(removed.map(|(name, _)| format!("{name} removed"))).collect()
+    let [old, new] = [old, new].map(|rule| without_samples(&rule.body));
+    match diff_rule(Some(&old), Some(&new)) {
+        Some(diff) => diff.outline(),
+        None => Vec::from_iter((!same_rule(Some(&old), Some(&new))).then(|| "layout changed".into())),
+    }
 }
 
 fn text<'a>(settings: &'a JsonObject, key: &str) -> Option<&'a str> {

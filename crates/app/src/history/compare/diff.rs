@@ -67,6 +67,19 @@ impl Mark {
 }
 
 impl RuleDiff {
+    /// A few words for each setting and shape that differs.
+    pub fn outline(&self) -> Vec<String> {
+        const MOST: usize = 20;
+        let settings = self.settings.iter().map(|it| (it.place.clone(), it.mark));
+        let shapes = self.shapes.iter().map(|it| (format!("shape {}", it.id), it.mark));
+        let connections = self.connections.first().map(|_| ("connections".into(), Mark::Changed));
+        let words = |(place, mark): (String, Mark)| format!("{place} {}", format!("{mark:?}").to_lowercase());
+        let mut all = settings.chain(shapes).chain(connections).map(words);
+        let mut outline: Vec<String> = all.by_ref().take(MOST).collect();
+        outline.extend(Some(all.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
+        outline
+    }
+
     /// All that differs, in one list.
     pub fn lines(&self) -> Vec<Difference> {
         let mut lines = self.settings.clone();

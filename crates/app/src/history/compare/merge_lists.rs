@@ -36,11 +36,11 @@ pub fn merge_order<'a>(base: &JsonObject, ours: &'a JsonObject, theirs: &'a Json
 
 /// Whether an entry reads what another sets, and the sides leave open which of the two comes first.
 pub fn has_unsure_order(base: &JsonObject, ours: &JsonObject, theirs: &JsonObject, merged: &JsonObject) -> bool {
-    let keys: Vec<&String> = merged.keys().collect();
+    let keys: Vec<&String> = merged.keys().filter(|key| key.starts_with('.')).collect();
     let reads = |side: &JsonObject, reader: &str, target: &str| {
         let text = side.get(reader).and_then(Value::as_str).unwrap_or_default();
         let ends_name = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
-        target.starts_with('.') && text.match_indices(target).any(|(at, _)| ends_name(&text[at + target.len()..]))
+        text.match_indices(target).any(|(at, _)| ends_name(&text[at + target.len()..]))
     };
     let is_unsure = |first: usize, second: usize| {
         let (a, b) = (keys[first], keys[second]);

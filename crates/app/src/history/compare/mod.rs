@@ -15,4 +15,4 @@ pub use self::conflict::{Conflict, Keep, conflicts, resolve};
 pub use self::diff::{Difference, Mark, RuleDiff, diff, diff_rule};
 pub use self::merge::{merge, merge_rule};
 pub(crate) use self::pairing::renamed;
-pub(crate) use self::value::{same_rule, title_of};
+pub(crate) use self::value::{same_rule, title_of, without_samples};

@@ -11,7 +11,9 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 use super::value::{LAYOUT, canonical};
 
 /// The share of their values that two things have in common when one is an edit of the other.
-const ALIKE: f64 = 0.5;
+const ALIKE_ITEMS: f64 = 0.5;
+/// Higher, because small rules of one type have half their settings in common by chance.
+const ALIKE_RULES: f64 = 0.7;
 /// Past this many pairs, the edited items of a stretch are paired by position alone.
 const MAX_PAIRS: usize = 40_000;
 
@@ -37,9 +39,9 @@ impl Leaves {
 }
 
 /// The pairs of indexes that are alike enough, the most alike first and, among those, the nearest.
-fn alike(old: &[Leaves], new: &[Leaves]) -> Vec<(usize, usize)> {
+fn alike(old: &[Leaves], new: &[Leaves], least: f64) -> Vec<(usize, usize)> {
     let pairs = (0..old.len()).flat_map(|a| (0..new.len()).map(move |b| (old[a].likeness(&new[b]), a, b)));
-    let mut pairs: Vec<(f64, usize, usize)> = pairs.filter(|(likeness, ..)| *likeness >= ALIKE).collect();
+    let mut pairs: Vec<(f64, usize, usize)> = pairs.filter(|(likeness, ..)| *likeness >= least).collect();
     pairs.sort_by(|x, y| y.0.total_cmp(&x.0).then(x.1.abs_diff(x.2).cmp(&y.1.abs_diff(y.2))));
     pairs.into_iter().map(|(_, a, b)| (a, b)).collect()
 }
@@ -63,7 +65,7 @@ fn edited(old: &[Value], from: Range<usize>, new: &[Value], to: Range<usize>) ->
     let mut pairs: Vec<(usize, usize)> = Vec::new();
     if (2..=MAX_PAIRS).contains(&(from.len() * to.len())) {
         let leaves = |items: &[Value]| Vec::from_iter(items.iter().map(|item| Leaves::of([(String::new(), item)])));
-        for (a, b) in alike(&leaves(&old[from.clone()]), &leaves(&new[to.clone()])) {
+        for (a, b) in alike(&leaves(&old[from.clone()]), &leaves(&new[to.clone()]), ALIKE_ITEMS) {
             let (a, b) = (from.start + a, to.start + b);
             if pairs.iter().all(|&(x, y)| (x < a && y < b) || (x > a && y > b)) {
                 pairs.push((a, b));
@@ -81,18 +83,20 @@ fn edited(old: &[Value], from: Range<usize>, new: &[Value], to: Range<usize>) ->
     [pairs, between].concat()
 }
 
-/// Pairs rules that are gone with new ones of their type that have much the same settings.
+/// Pairs rules that are gone with new ones of their type that have the same name or class, and much the same settings.
 pub fn renamed(gone: &[&JsonObject], new: &[&JsonObject]) -> Vec<(usize, usize)> {
     let leaves = |rules: &[&JsonObject]| -> Vec<Leaves> {
-        let is_setting = |key: &str| !["type", "name", "label", "class", "ruleset", LAYOUT].contains(&key);
+        let is_setting = |key: &str| !["type", "name", "label", "class", "ruleset", "stored_as", LAYOUT].contains(&key);
         let of = |rule: &&JsonObject| {
             Leaves::of(rule.iter().filter(|(key, _)| is_setting(key)).map(|(key, value)| (key.clone(), value)))
         };
         rules.iter().map(of).collect()
     };
     let mut pairs: Vec<(usize, usize)> = Vec::new();
-    for (a, b) in alike(&leaves(gone), &leaves(new)) {
-        if RuleKey::of(gone[a]).rule_type == RuleKey::of(new[b]).rule_type
+    for (a, b) in alike(&leaves(gone), &leaves(new), ALIKE_RULES) {
+        let (was, is) = (RuleKey::of(gone[a]), RuleKey::of(new[b]));
+        if was.rule_type == is.rule_type
+            && (was.name == is.name || was.class == is.class)
             && pairs.iter().all(|&(x, y)| x != a && y != b)
         {
             pairs.push((a, b));

@@ -19,7 +19,7 @@ pub fn heads<'a>(table: &'a JsonObject, part: &str) -> &'a [Value] {
 pub fn moved_columns(old: &[Value], new: &[Value]) -> Option<Vec<Option<usize>>> {
     let origin = |(index, head): (usize, &Value)| {
         let in_place = old.get(index).filter(|was| *was == head).map(|_| index);
-        let reworded = old.get(index).filter(|was| !new.contains(was)).map(|_| index);
+        let reworded = old.get(index).filter(|was| old.len() == new.len() && !new.contains(was)).map(|_| index);
         in_place.or_else(|| old.iter().position(|was| was == head)).or(reworded)
     };
     let origins: Vec<Option<usize>> = new.iter().enumerate().map(origin).collect();

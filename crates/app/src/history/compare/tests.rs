@@ -207,6 +207,14 @@ fn a_renamed_rule_takes_the_other_sides_edit() {
 }
 
 #[test]
+fn an_edit_never_lands_on_another_rule() {
+    let file = |name: &str| json!({"type": "data_set", "name": name, "kind": "file", "path": name});
+    let theirs = edited(&file("a"), |rule| rule["delimiter"] = ";".into());
+    let rules = merge(&[object(&file("a"))], &[object(&file("b"))], &[object(&theirs)]).unwrap();
+    assert_eq!((conflicts(&rules).len(), &rules[1]), (1, &object(&file("b"))));
+}
+
+#[test]
 fn a_diff_names_rows_cells_steps_and_properties() {
     let places = |base: &Value, edit: &dyn Fn(&mut Value)| -> Vec<String> {
         let found = diff_rule(base.as_object(), edited(base, edit).as_object()).unwrap();

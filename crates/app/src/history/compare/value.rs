@@ -1,6 +1,7 @@
 //! When two values of a rule are the same, and what they are called in a report.
 
 use flowloom_model::JsonObject;
+use flowloom_model::definition::SAMPLES_KEY;
 use flowloom_model::rule::{DEFAULT_RULESET, RuleKey};
 use serde_json::Value;
 
@@ -38,6 +39,10 @@ pub fn same_rule(a: Option<&JsonObject>, b: Option<&JsonObject>) -> bool {
     a == b && a.map(|a| canonical_entries("", a.iter())) == b.map(|b| canonical_entries("", b.iter()))
 }
 
+pub fn without_samples(rule: &JsonObject) -> JsonObject {
+    rule.iter().filter(|(key, _)| *key != SAMPLES_KEY).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
 /// The items of a list by the text that identifies each, for the lists that have one and use it properly.
 pub fn keyed(field: &str, items: &[Value]) -> Option<JsonObject> {
     let entries = items.iter().map(|item| Some((identity(field, item)?.to_owned(), item.clone())));
@@ -57,6 +62,7 @@ pub fn item_name(field: &str, index: usize, item: &Value) -> String {
     let noun = match field {
         "then" | "otherwise" | "do" if item.is_object() => &format!("{field} › step"),
         "items" => "proposition",
+        "by" | "sort" => "sort key",
         "branches" => "branch",
         "entities" => "entity",
         plural => plural.strip_suffix('s').unwrap_or(plural),

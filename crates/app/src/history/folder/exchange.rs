@@ -10,9 +10,11 @@ use flowloom_model::{Catalog, JsonObject, Result, Rule};
 use flowloom_store::project::{Agreed, SyncState, SyncUpdate, is_locked};
 
 use super::files::Files;
-use super::matching::{Versions, match_rules, without_samples};
+use super::matching::{Versions, match_rules};
 use super::{FileProblem, Settlement, SyncReport, side_for};
-use crate::history::compare::{Conflict, Keep, conflicts, diff_rule, merge_rule, resolve, same_rule, title_of};
+use crate::history::compare::{
+    Conflict, Keep, conflicts, diff_rule, merge_rule, resolve, same_rule, title_of, without_samples,
+};
 use crate::history::rebased;
 use crate::transfer::file_name;
 
@@ -102,6 +104,7 @@ impl Step<'_> {
     }
 }
 
+/// Sample records are users' data, so they stay on the side that has them.
 fn with_samples<'a>(mut rule: JsonObject, sources: impl IntoIterator<Item = &'a JsonObject>) -> JsonObject {
     rule.extend(sources.into_iter().find_map(|it| it.get(SAMPLES_KEY)).map(|it| (SAMPLES_KEY.into(), it.clone())));
     rule

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use flowloom_model::definition::SAMPLES_KEY;
 use flowloom_model::rule::RuleKey;
 use flowloom_model::{JsonObject, Result};
 use flowloom_store::project::{Agreed, SyncState, new_id};
 
 use super::FileProblem;
 use super::files::Files;
-use crate::history::compare::{renamed, same_rule, title_of};
+use crate::history::compare::{renamed, same_rule, title_of, without_samples};
 
 /// One rule as it was last agreed, as it is saved, and as the folder has it.
 #[derive(Default)]
@@ -21,11 +20,6 @@ pub struct Versions<'a> {
     pub theirs: Vec<(&'a str, &'a JsonObject)>,
     /// Whether a problem with a file keeps it out of this sync.
     pub is_held: bool,
-}
-
-/// Sample records are users' data, so they stay on the side that has them.
-pub fn without_samples(rule: &JsonObject) -> JsonObject {
-    rule.iter().filter(|(key, _)| *key != SAMPLES_KEY).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 pub fn match_rules<'a>(
