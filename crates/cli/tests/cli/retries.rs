@@ -145,3 +145,32 @@ fn only_an_eligible_target_is_accepted() {
         project.call(&["run", "F"]).exits(1, words);
     }
 }
+
+#[test]
+fn a_retried_call_rule_keeps_the_key_inside_it_until_there_is_a_reply() {
+    let service = Service::start(|_, earlier| match earlier {
+        0 | 2 => Act::Reset,
+        1 => Act::Reply(503, String::new()),
+        _ => ok("{}"),
+    });
+    let callee = |name: &str, shape: Value| {
+        let shapes = json!([{"id": "in", "kind": "source"}, with(json!({"id": "it", "from": "in"}), shape),
+            {"id": "out", "kind": "destination", "from": "it"}]);
+        json!({"type": "data_flow", "name": name, "class": "Job", "shapes": shapes})
+    };
+    let shapes = json!([
+        {"id": "try", "kind": "call_rule", "from": "in", "rule": "Outer", "status_into": ".Status"},
+        {"id": "ok", "kind": "filter", "from": "try", "condition": ".Status == 200"},
+        {"id": "again", "kind": "retry", "from": "ok.otherwise", "target": "try", "counter": ".Tries", "delay": "none"},
+    ]);
+    let mut rules = flow(shapes, json!(["ok", "again"]));
+    rules.as_array_mut().unwrap().extend([
+        callee("Outer", json!({"kind": "call_rule", "rule": "Inner"})),
+        callee("Inner", json!({"kind": "http", "url": format!("{}/{{.ID}}", service.url)})),
+    ]);
+    let records = run(&Project::with_rules(rules), &jobs(["a", "b"])).succeeds().records();
+    assert_eq!(picked(&records, &["Status", "Tries"]), json!([[200, 3], [200, 3]]));
+    let [a, b] = ["/a", "/b"].map(|path| service.keys(path));
+    assert!([&a, &b].iter().all(|keys| keys[0] == keys[1] && keys[2] == keys[3]), "{a:?} {b:?}");
+    assert_eq!(a.iter().chain(&b).collect::<HashSet<_>>().len(), 4);
+}

@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::keys::{ROUNDS, carried_numbers, carry_numbers};
 use crate::exec::{Context, Operator, Setup};
+use crate::explain::Account;
 use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Input, Node, Plan, Task, Work};
 use crate::shapes::{Shape, ShapeKind, ShapeSite};
@@ -123,7 +123,7 @@ impl Shape for Retry {
         }
         let counter = site.compiler.target("counter", path, &entering, &Type::Integer);
         let start = move |setup: &Setup<'_>| {
-            let waits = self.delay != Delay::None && setup.makes_any_calls();
+            let waits = self.delay != Delay::None && setup.makes_any_calls() && !setup.options().skips_waits;
             let delay_ms = DELAY_MS.value(setup, self.delay_ms.as_ref())?;
             Ok(Arc::new(Returner {
                 count: count.clone(),
@@ -265,13 +265,14 @@ impl Operator for Returner {
         let mut failures = Failures::new(batch.len());
         let counts = self.count.evaluate(&context.frame(&entered), &mut failures);
         let counts: Vec<i64> = counts.as_primitive::<Int64Type>().iter().map(|count| count.unwrap_or(0)).collect();
+        context.explain(&batch, |_, row| {
+            Account::of([match counts[row] < self.retries {
+                true => format!("It goes back for retry {} of {}", counts[row] + 1, self.retries),
+                false => format!("It has no retries left, after {}", counts[row]),
+            }])
+        });
         let raised = Int64Array::from_iter_values(counts.iter().map(|count| count.saturating_add(1)));
-        let mut again = self.counter.store(&entered, Arc::new(raised), &mut failures);
-        carry_numbers(
-            &mut again,
-            ROUNDS,
-            carried_numbers(&batch, ROUNDS).into_iter().map(|rounds| rounds.unwrap_or(0) + 1),
-        );
+        let again = self.counter.store(&entered, Arc::new(raised), &mut failures);
         let mut by_wait: BTreeMap<Duration, Vec<u32>> = BTreeMap::new();
         for (row, count) in counts.iter().enumerate().filter(|(_, count)| **count < self.retries) {
             by_wait.entry(self.wait(*count, batch.ids.identities()[row])).or_default().push(row as u32);

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use flowloom_expr::{Failures, Projection};
+use flowloom_model::notes::{self, Match, Note, Origin, Role, Spelling, Spot, Tie};
 use flowloom_model::{Fault, Field, Result, Schema, SchemaRef, did_you_mean, pointer};
 use flowloom_records::Batch;
 use flowloom_records::json_read::RecordReader;
 
 use super::{Setback, Way};
 use crate::calls::body::Body;
+use crate::calls::keys::Keys;
 use crate::exec::{AtomicCall, Context, Setup};
 use crate::plan::{Plan, Work};
 use crate::shapes::ShapeSite;
@@ -41,7 +43,21 @@ impl Local {
                 format!("A call hands over one record, but {shape} in {name} needs them all."),
             );
         }
+        if let Body::Field(_) = &**body {
+            site.tie(&takes, Tie::Loose("The JSON that it hands over has to have NEW in place of OLD."));
+        }
+        body.schema().iter().for_each(|sent| notes::match_schemas(sent, &takes, Match::Copied));
         if let Body::Built(_, built) = &**body {
+            // The fields of a managed store are its properties, and name no others.
+            for sent in built.names().filter(|_| field == "rule") {
+                let taken = takes.fields.iter().find(|taken| is_namesake(sent, &taken.name));
+                if let Some((place, taken)) = site.compiler.noted_place().zip(taken) {
+                    let (field, written, name) = (pointer("fields", sent), sent.into(), taken.name.clone());
+                    let spot = Spot { place, field, is_key: true, start: 0, written, spelling: Spelling::Plain };
+                    site.compiler.note_property(&spot.field, true, sent, built, Role::Adds);
+                    notes::note(|| Note::Property { spot, origin: Some(Origin(name.clone())), name, role: Role::Sets });
+                }
+            }
             for unknown in built.names().filter(|sent| !takes.names().any(|taken| is_namesake(sent, taken))) {
                 let message =
                     format!("{name} ignores {unknown}: its class {} has no such property.", takes.class_label());
@@ -59,13 +75,20 @@ impl Local {
     }
 
     pub fn open(self: &Arc<Self>, setup: &Setup<'_>, name: &str) -> Result<OpenLocal> {
-        Ok(OpenLocal { local: self.clone(), callee: setup.open_atomic_callee(name)? })
+        let keys = calls_out(&self.callee).then(|| Keys::new(setup));
+        Ok(OpenLocal { local: self.clone(), keys, callee: setup.open_atomic_callee(name)? })
     }
 }
 
 pub struct OpenLocal {
     local: Arc<Local>,
     callee: AtomicCall,
+    /// Only where the callee makes calls of its own.
+    keys: Option<Keys>,
+}
+
+fn calls_out(plan: &Plan) -> bool {
+    plan.nodes.iter().any(|node| node.task.outgoing.is_some() || node.task.calls.as_deref().is_some_and(calls_out))
 }
 
 impl Way for OpenLocal {
@@ -85,8 +108,12 @@ impl Way for OpenLocal {
             }
         };
         records.ids = records.ids.renumbered(0);
-        let records = records.filter(&(&failures.survivors() & &misfits.survivors()));
-        let called = self.callee.call(records, batch.len(), context.turn(), context.host())?;
+        let (sound, calls) = (&failures.survivors() & &misfits.survivors(), batch.len());
+        let call = |records: Batch| self.callee.call(records.filter(&sound), calls, context.turn(), context.host());
+        let called = match &self.keys {
+            Some(keys) => keys.around_call(batch, records, call)?,
+            None => call(records)?,
+        };
         let misfits = misfits.iter().map(|(row, reason)| Setback { row, status: 400, reason: reason.into() });
         let failed =
             called.failures.into_iter().map(|(row, failed)| Setback { row, status: 500, reason: failed.message });
