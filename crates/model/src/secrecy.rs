@@ -2,7 +2,12 @@
 
 use std::borrow::Cow;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use parking_lot::RwLock;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// A shorter value turns up in ordinary text by chance, and hiding it there would give it away.
 const LEAST_LENGTH: usize = 4;
@@ -12,18 +17,29 @@ static KNOWN: RwLock<Vec<(String, String)>> = RwLock::new(Vec::new());
 
 /// From now on, [`conceal`] shows this value as `${secret.NAME}`.
 pub fn keep_secret(name: &str, value: &str) {
-    // A header is sent without the space around it, and a failed record is kept as JSON.
+    // A header is sent without the space around it.
     let (value, mut known) = (value.trim(), KNOWN.write());
     if value.len() < LEAST_LENGTH {
         return;
     }
-    let json = serde_json::Value::from(value).to_string();
-    for spelling in [value, &json[1..json.len() - 1]] {
+    for spelling in spellings(value) {
+        let spelling = &*spelling;
         if known.iter().all(|(other, _)| other != spelling) {
             let place = known.partition_point(|(other, _)| other.len() > spelling.len());
             known.insert(place, (spelling.into(), format!("${{secret.{name}}}")));
         }
     }
+}
+
+/// As it is, in JSON, in a URL, and in Base64, where it may start at any of a group's three bytes.
+fn spellings(value: &str) -> impl Iterator<Item = String> {
+    let json = serde_json::Value::from(value).to_string();
+    let in_url = |escaped: &'static AsciiSet| utf8_percent_encode(value, escaped).to_string();
+    let in_base64 = (0..3).map(|skipped| &value.as_bytes()[skipped..]).filter(|rest| rest.len() >= 2 * LEAST_LENGTH);
+    let in_base64 = in_base64.map(|rest| STANDARD.encode(&rest[..rest.len() / 3 * 3]));
+    [value.into(), json[1..json.len() - 1].into(), in_url(NON_ALPHANUMERIC), in_url(RESERVED)]
+        .into_iter()
+        .chain(in_base64)
 }
 
 pub fn conceal(text: &str) -> Cow<'_, str> {
@@ -48,5 +64,15 @@ mod tests {
         keep_secret("LONG", "q7-owl-and-more");
         keep_secret("TINY", "a");
         assert_eq!(conceal("a q7-owl-and-more, q7-owl"), "a ${secret.LONG}, ${secret.SHORT}");
+    }
+
+    #[test]
+    fn an_encoded_value_is_hidden_too() {
+        keep_secret("KEY", "wr3n/n3st-and more");
+        assert_eq!(conceal("?k=wr3n%2Fn3st-and%20more"), "?k=${secret.KEY}");
+        for user in ["a:", "an:", "ann:"] {
+            let shown = conceal(&STANDARD.encode(format!("{user}wr3n/n3st-and more"))).replace("${secret.KEY}", "");
+            assert!(shown.len() <= 12, "{shown}");
+        }
     }
 }
