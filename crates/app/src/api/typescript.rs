@@ -58,12 +58,17 @@ fn generate() -> String {
         .replace(" \n", "\n")
 }
 
-#[test]
-fn the_generated_file_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../ui/src/api/generated.ts");
+/// `file` is relative to the repository.
+pub fn require_current(file: &str, generated: &str) {
+    let path = format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"));
     if std::env::var_os("UPDATE").is_some() {
-        std::fs::write(path, generate()).unwrap();
+        std::fs::write(&path, generated).unwrap();
     }
     let committed = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
-    assert!(committed == generate(), "generated.ts is out of date: run UPDATE=1 cargo test -p flowloom-app");
+    assert!(committed == generated, "{file} is out of date: run UPDATE=1 cargo test -p flowloom-app");
+}
+
+#[test]
+fn the_generated_file_is_current() {
+    require_current("ui/src/api/generated.ts", &generate());
 }
