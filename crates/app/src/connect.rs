@@ -38,14 +38,17 @@ impl Project {
         trust_all: bool,
     ) -> Result<ConnectionTest> {
         let kind = rule.text("kind").filter(|_| rule.rule_type() == "data_set");
+        let mut parameters = Checker::new(catalog).default_texts(rule);
+        parameters.extend(given.clone());
+        if kind == Some("file") {
+            return self.test_files(rule, &parameters, trust_all);
+        }
         let system = kind.and_then(|kind| serde_json::from_value(kind.into()).ok()).unwrap_or(System::Postgres);
         let field = field.unwrap_or(if system == System::Feed { "url" } else { "connection" });
         let Some(connection) = rule.text(field).filter(|text| !text.trim().is_empty()) else {
             bail!("{} has no {field} to test", rule.name());
         };
-        let name = kind.filter(|kind| *kind != "store").map(|_| rule.text(system.noun()).unwrap_or(rule.name()));
-        let mut parameters = Checker::new(catalog).default_texts(rule);
-        parameters.extend(given.clone());
+        let name = kind.filter(|kind| *kind != "store").map(|_| rule.text(system.noun()).unwrap_or(rule.stored_name()));
         let probe = flowloom_datasets::probe(&self.runs().trust(trust_all)?, system, connection, name, &parameters)?;
         let (found, noun) = (probe.shape.is_some(), system.noun().into());
         let described = probe.shape.map(|shape| described(shape, probe.notes)).transpose()?.flatten();

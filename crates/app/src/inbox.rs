@@ -49,7 +49,8 @@ impl App {
         let rule =
             snapshot.saved_rule(id).ok_or_else(|| Error::new("a case type must be saved before it has cases"))?;
         let data_set = Checker::new(&snapshot.saved).data_set(rule);
-        let Some((data_set, Storage::Cases { prefix, stages })) = data_set.as_ref().map(|it| (it, &it.storage)) else {
+        let Some((data_set, Storage::Cases { prefix, stages, .. })) = data_set.as_ref().map(|it| (it, &it.storage))
+        else {
             bail!("{} is not a case type without errors", rule.name())
         };
         Ok((Arc::new(Table::of_cases(data_set, prefix)?), stages.clone()))

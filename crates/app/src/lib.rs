@@ -11,8 +11,11 @@ pub mod history;
 mod inbox;
 mod names;
 pub mod project;
+mod remote_files;
+mod rename;
 pub mod runs;
 pub mod targets;
+pub mod testing;
 pub mod transfer;
 
 pub use designer::{App, Listener, Listening, Shell};

@@ -148,6 +148,12 @@ pub fn rule_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Arc<R
     Ok(types.iter().find_map(|rule_type| catalog.resolve(rule_type, name, None)).unwrap_or(&named[0]).clone())
 }
 
+/// What the runs of the flow or activity with this name are kept under. A deleted one still has its history.
+pub fn stored_flow_name<'a>(catalog: &'a Catalog, name: &'a str) -> &'a str {
+    let mut flows = ["data_flow", "activity"].into_iter().flat_map(|rule_type| catalog.namesakes(rule_type, name));
+    flows.next().map_or(name, |flow| flow.stored_name())
+}
+
 /// The name that the project rule sets, else the folder's.
 pub fn client_name(catalog: &Catalog, folder: &Path) -> String {
     let client = Some(catalog.client().to_owned()).filter(|client| !client.is_empty());

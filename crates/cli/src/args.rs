@@ -53,12 +53,26 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List the places that use a rule, a class or a property
+    Uses(crate::commands::rename::Named),
+    /// Rename a rule, a class or a property, wherever it is used
+    Rename(crate::commands::rename::Rename),
     /// Print the first records that leave a shape, and write nothing
     Preview(Preview),
+    /// Follow records through a flow or a strategy, and say why each ends where it does
+    Explain(crate::commands::explain::Explain),
+    /// Run a strategy over an audience, and count the offers that pass each shape
+    Funnel(crate::commands::explain::Funnel),
     /// Run a flow or an activity, and print what reaches its abstract destination
     Run(Run),
     /// Print the records of a data set, report or case type
     Browse(Browse),
+    /// Run tests, and print what differs from their expected records
+    Test(crate::commands::testing::Test),
+    /// Save a preview as a test
+    AddTest(crate::commands::testing::AddTest),
+    /// Take the whole input through two versions of a rule, write nothing, and print which records change
+    Compare(crate::commands::what_if::Compare),
     /// List runs, the latest first
     Runs {
         /// Only this flow's
@@ -134,6 +148,7 @@ pub struct Export {
 
 #[derive(Args)]
 pub struct Add {
+    /// A local file, or an s3:// or hdfs:// address
     pub file: PathBuf,
     /// The name of the class and the data set [default: the file's stem]
     #[arg(long)]
@@ -149,6 +164,9 @@ pub struct Add {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "File settings (found from the file unless given)")]
 pub struct FileSettings {
+    /// For an address: the server and the account, where they are not the usual ones
+    #[arg(long)]
+    connection: Option<String>,
     #[arg(long, value_parser = ["csv", "tsv", "json", "jsonl", "parquet", "xlsx"])]
     format: Option<String>,
     /// The character between cells, \t for a tab, or whitespace for aligned columns
@@ -315,7 +333,7 @@ impl RunOptions {
     }
 }
 
-fn input(text: &str) -> Result<Input, String> {
+pub fn input(text: &str) -> Result<Input, String> {
     Ok(if text == "-" { Input::Stdin } else { Input::File(text.into()) })
 }
 

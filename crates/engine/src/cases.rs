@@ -6,16 +6,18 @@ use arrow::array::{ArrayRef, StringViewArray, TimestampMicrosecondArray};
 use flowloom_expr::{Failures, Program, Projection};
 use flowloom_model::data_set::{CASE_PROPERTIES, DataSet, FilesMode, SaveMode, Storage};
 use flowloom_model::fields::Assignments;
+use flowloom_model::notes::Tie;
 use flowloom_model::rule::RuleHeader;
 use flowloom_model::types::property_reference;
 use flowloom_model::{Fault, Field, Result, Schema, Type, did_you_mean, pointer};
 use flowloom_records::stream::Sink;
 use flowloom_records::{Batch, Column, arrays};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::checker::{Checked, Focus};
-use crate::data_sets::stored;
+use crate::data_sets::{self, stored};
 use crate::exec::{Context, Operator, Setup};
 use crate::plan::{DataSetUse, Plan, Task, Work, WriteSettings};
 use crate::shapes::ShapeSite;
@@ -31,6 +33,14 @@ pub struct CaseType {
     prefix: Option<String>,
     /// A case opens in the first stage, and is resolved in the last.
     stages: Vec<String>,
+    /// The stored name of each property, where the names differ.
+    #[serde(default)]
+    #[schemars(extend("x-widget" = "columns", "x-advanced" = true))]
+    columns: IndexMap<String, String>,
+    /// The same for properties inside pages and lists, such as .Address.City.
+    #[serde(default)]
+    #[schemars(extend("x-advanced" = true))]
+    inner_names: IndexMap<String, String>,
 }
 
 pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
@@ -38,7 +48,9 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
     if class.is_none() {
         site.error("missing_setting", "class", "Choose the class that says what a case holds.");
     }
-    let Some(CaseType { prefix, stages }) = site.read(&site.rule.body, RuleHeader::KEYS) else { return };
+    let Some(CaseType { prefix, stages, columns, inner_names }) = site.read(&site.rule.body, RuleHeader::KEYS) else {
+        return;
+    };
     if stages.is_empty() {
         site.error("missing_setting", "stages", "A case type needs at least one stage.");
     }
@@ -54,11 +66,17 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
         let message = format!("Every case has a {name} of its own. Rename that property of {}.", class.class_label());
         site.error("type_clash", "class", message);
     }
+    for name in columns.keys() {
+        data_sets::property_type(site, &class, name, &pointer("columns", name), true);
+    }
+    data_sets::inner_names::check(site, &inner_names, &class);
+    site.tie(&class, Tie::Mapped("columns"));
+    site.tie(&class, Tie::Inner);
     let added = CASE_PROPERTIES.into_iter().zip([Type::Text, Type::Text, Type::DateTime]);
     let fields = added.map(|(name, ty)| Field::new(name, ty)).chain(class.fields.iter().cloned()).collect();
     let schema = Some(Arc::new(Schema { fields, ..Schema::clone(&class) }));
-    let storage = Storage::Cases { prefix: prefix.unwrap_or_else(|| "C".into()), stages };
-    let (rule_id, name) = (site.rule.id.clone(), site.rule.name().into());
+    let storage = Storage::Cases { prefix: prefix.unwrap_or_else(|| "C".into()), stages, columns };
+    let (rule_id, name) = (site.rule.id.clone(), site.rule.stored_name().into());
     let used = stored::used(site, DataSet { rule_id, name, schema, keys: Vec::new(), storage }, Vec::new());
     checked.plan =
         stored::reading(checked.stored.insert(used)).map(|task| Plan::chain(vec![task], &site.parameters).into());

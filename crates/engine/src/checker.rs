@@ -66,6 +66,7 @@ pub struct Checker<'a> {
     /// The properties of each managed store's class, by its name, once the calling shape is planned.
     pub(crate) managed: RefCell<HashMap<String, flowloom_model::SchemaRef>>,
     pub(crate) is_promoting: bool,
+    pub(crate) explains: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -76,6 +77,7 @@ impl<'a> Checker<'a> {
             depth: Cell::new(0),
             managed: RefCell::default(),
             is_promoting: false,
+            explains: false,
         }
     }
 
@@ -123,7 +125,11 @@ impl<'a> Checker<'a> {
     /// A sound file, table or store.
     pub fn data_set(&self, rule: &Arc<Rule>) -> Option<Arc<DataSet>> {
         let checked = self.checked(rule);
-        checked.stored.as_ref().filter(|_| checked.errors().next().is_none()).map(|used| used.data_set.clone())
+        checked
+            .stored
+            .as_ref()
+            .filter(|_| checked.errors().next().is_none())
+            .map(|used| used.as_stored.as_ref().unwrap_or(&used.data_set).clone())
     }
 
     /// A flow to run, or a data set or a report to browse.
@@ -141,7 +147,7 @@ impl<'a> Checker<'a> {
         let checked = self.checked(rule);
         self.refuse_above(rule, &checked, shape)?;
         if rule.rule_type() == crate::events::RULE_TYPE {
-            return crate::events::preview_job(self, rule, shape);
+            return crate::events::preview_job(self, rule, Some(shape));
         }
         match checked.node_of(shape) {
             Some(node) => job(rule, &checked, Some(node)),

@@ -76,6 +76,8 @@ pub struct Task {
     pub new_only: bool,
     pub sides: Vec<Side>,
     pub data_set: Option<DataSetUse>,
+    /// The name of the data set, or of the report with its own SQL, whose records it gives.
+    pub reads: Option<String>,
     /// For a data set: its parameters, and the `${Name}`s in its settings that are not among them.
     pub own_parameters: Vec<String>,
     pub open_parameters: Vec<String>,
@@ -87,17 +89,24 @@ pub struct Task {
     pub way_back: Option<usize>,
     /// For a shape whose calls may leave the run.
     pub outgoing: Option<crate::calls::Announcer>,
+    /// Whether parameters can send its calls to another target, in place of the flow that runs inside it.
+    pub may_call_elsewhere: bool,
     /// Built-in data sets that it reads by key or writes, at most one of each, whatever `data_set` it has.
     pub helpers: Vec<DataSetUse>,
     /// Whether it teaches adaptive models.
     pub teaches: bool,
+    /// For an event strategy: where its events come in.
+    pub entry: Option<Arc<crate::events::Entry>>,
     /// The text analyzer whose models it loads.
     pub analyzer: Option<Arc<crate::text::Blueprint>>,
+    pub drawn: Option<crate::explain::Drawn>,
 }
 
 #[derive(Clone)]
 pub struct DataSetUse {
     pub data_set: Arc<DataSet>,
+    /// What the host gets in its place, where properties inside pages and lists are stored under other names.
+    pub as_stored: Option<Arc<DataSet>>,
     pub parameters: Arc<Parameters>,
     /// The `${Name}`s in its settings.
     pub placeholders: Vec<String>,
@@ -164,15 +173,19 @@ impl Task {
             new_only: false,
             sides: Vec::new(),
             data_set: None,
+            reads: None,
             own_parameters: Vec::new(),
             open_parameters: Vec::new(),
             calls: None,
             multiplies: false,
             way_back: None,
             outgoing: None,
+            may_call_elsewhere: false,
             helpers: Vec::new(),
             teaches: false,
+            entry: None,
             analyzer: None,
+            drawn: None,
         }
     }
 
@@ -208,6 +221,10 @@ impl Task {
     pub fn with_output(mut self, name: &'static str, schema: SchemaRef) -> Self {
         self.outputs.push((name, schema));
         self
+    }
+
+    pub fn reading(self, rule: &flowloom_model::Rule) -> Self {
+        Self { reads: Some(rule.name().into()), ..self }
     }
 
     pub fn output(&self) -> &SchemaRef {
@@ -251,6 +268,11 @@ impl Plan {
     pub fn push(&mut self, node: Node) -> usize {
         self.nodes.push(node);
         self.nodes.len() - 1
+    }
+
+    /// Whether records stay in a run between checkpoints, in a window or until a retry.
+    pub fn holds_records(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.task.work, Work::Windowed(_)) || node.task.way_back.is_some())
     }
 
     pub fn schema_at(&self, port: Port) -> &SchemaRef {
@@ -346,6 +368,7 @@ impl Plan {
             node.within = Some(node.within.map_or_else(|| here.clone(), |deeper| format!("{here} › {deeper}")));
             node.place = format!("{shape}/{}", node.place);
             node.shape = Some(shape.into());
+            node.task.drawn.iter_mut().for_each(|drawn| drawn.depth += 1);
             node.inputs.iter_mut().for_each(|input| input.from.node += first);
             for side in &mut node.task.sides {
                 side.from.node += first;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flowloom_expr::{Compiler, Parameters, Projection, Scope};
+use flowloom_model::notes::{self, Note, Place, Tie};
 use flowloom_model::placement::PLACE_PARAMETERS;
 use flowloom_model::settings::{self, Settings};
 use flowloom_model::template::{self, Placeholder};
@@ -30,9 +31,11 @@ impl<'a> Site<'a> {
         shape: &str,
         in_focus: bool,
     ) -> Self {
-        let mut compiler = Compiler::new(checker.catalog, &format!("{}/{shape}", rule.name()));
+        let mut compiler = Compiler::new(checker.catalog, &format!("{}/{shape}", rule.stored_name()));
+        compiler.home = notes::is_listening().then(|| Place { rule: rule.clone(), shape: None });
         compiler.probes = in_focus.then(Vec::new);
         compiler.rule_name = rule.name().into();
+        compiler.explains = checker.explains;
         Self { checker, rule, parameters: parameters.clone(), primary: None, placed: Vec::new(), compiler }
     }
 
@@ -75,13 +78,11 @@ impl<'a> Site<'a> {
         if read.is_none() {
             let schema = settings::schema_of::<T>();
             let named = |(key, name): (&String, &serde_json::Value)| {
-                self.checker.catalog.resolve(
-                    schema["properties"][key]["x-rule"].as_str()?,
-                    name.as_str()?,
-                    self.rule.class(),
-                )
+                let rule_type = schema["properties"][key]["x-rule"].as_str()?;
+                self.compiler.require(rule_type, name.as_str()?, self.rule.class(), key).ok()
             };
-            self.compiler.uses.extend(object.iter().filter_map(named).cloned());
+            let named: Vec<Arc<Rule>> = object.iter().filter_map(named).cloned().collect();
+            self.compiler.uses.extend(named);
         }
         read
     }
@@ -99,7 +100,7 @@ impl<'a> Site<'a> {
         name: &str,
         field: &str,
     ) -> Option<&'a Arc<Rule>> {
-        let rule = self.or_report(self.checker.catalog.require(rule_type, name, class, field))?;
+        let rule = self.or_report(self.compiler.require(rule_type, name, class, field))?;
         self.compiler.uses.push(rule.clone());
         Some(rule)
     }
@@ -140,6 +141,18 @@ impl<'a> Site<'a> {
             self.error("type_clash", field, message);
         }
         projection
+    }
+
+    /// Notes that a field holds records of this schema, or one, so that their keys follow a rename.
+    pub fn records(&self, field: &str, schema: &SchemaRef) {
+        self.compiler.note_values(field, &flowloom_model::Type::Page(schema.clone()));
+    }
+
+    /// Notes that something outside the rules knows these properties by their names.
+    pub fn tie(&self, schema: &SchemaRef, tie: Tie) {
+        if let Some(place) = self.compiler.noted_place() {
+            notes::note(|| Note::Tied { place, schema: schema.clone(), tie });
+        }
     }
 
     /// The parameter names in a setting's `${...}`s.

@@ -35,6 +35,8 @@ pub struct Expr {
     /// Whether it ends in an `if` between two constants.
     picks_constant: bool,
     code: Vec<Instruction>,
+    /// How it reads, where the compiler explains.
+    pub(crate) wording: Option<Arc<crate::reasons::Wording>>,
 }
 
 impl fmt::Debug for Expr {
@@ -90,7 +92,7 @@ impl Expr {
     }
 
     fn of(ty: Type, instruction: Instruction) -> Self {
-        Self { ty, path: None, picks_constant: false, code: vec![instruction] }
+        Self { ty, path: None, picks_constant: false, code: vec![instruction], wording: None }
     }
 
     pub(crate) fn constant(ty: Type, value: ArrayRef) -> Self {
@@ -134,7 +136,7 @@ impl Expr {
         let mut parts = arguments.into_iter().map(|argument| argument.code);
         let mut code = parts.next().unwrap_or_default();
         code.extend(parts.flatten().chain([call]));
-        Self { ty, path: None, picks_constant: false, code }
+        Self { ty, path: None, picks_constant: false, code, wording: None }
     }
 
     /// Its one value, when that is the same for every record and run.

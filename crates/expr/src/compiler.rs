@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use flowloom_model::notes::Place;
 use flowloom_model::types::property_reference;
 use flowloom_model::{Catalog, Fault, Rule, SchemaRef, Type};
 use flowloom_records::{mix, mix_text};
@@ -100,6 +101,12 @@ pub struct Compiler<'a> {
     /// The name of the rule that is being compiled.
     pub rule_name: String,
     pub effects: Option<crate::Effects>,
+    /// Whether its expressions can give their reasons.
+    pub explains: bool,
+    /// Whose fields these are, while the names in them are being noted.
+    pub home: Option<Place>,
+    /// Where in its field's text the expression starts.
+    pub(crate) offset: usize,
     pub(crate) catalog: &'a Catalog,
     /// The aggregate calls of the summary that is being compiled.
     pub(crate) totals: Vec<Total>,
@@ -112,7 +119,7 @@ pub struct Compiler<'a> {
     /// The size of the rules that were compiled into their callers so far.
     pub(crate) inlined: usize,
     depth: usize,
-    salt: u64,
+    pub(crate) salt: u64,
 }
 
 impl<'a> Compiler<'a> {
@@ -124,6 +131,9 @@ impl<'a> Compiler<'a> {
             reads_identity: false,
             probes: None,
             effects: None,
+            explains: false,
+            home: None,
+            offset: 0,
             rule_name: String::new(),
             catalog,
             totals: Vec::new(),
@@ -150,8 +160,11 @@ impl<'a> Compiler<'a> {
     pub fn expression_as(&mut self, field: &str, text: &str, scope: &Scope, ty: &Type) -> Expr {
         let site = Site::new(field, text, scope);
         let mut call = Call::new(text, site.whole(), vec![(self.expression(field, text, scope), site.whole())]);
+        let wording = call.arguments[0].wording.clone();
         let converted = call.expect(0, ty).map(|()| call.arguments.remove(0));
-        self.or_unknown(converted, &site)
+        let mut converted = self.or_unknown(converted, &site);
+        converted.wording = wording;
+        converted
     }
 
     pub fn condition(&mut self, field: &str, text: &str, scope: &Scope) -> Expr {
@@ -171,6 +184,7 @@ impl<'a> Compiler<'a> {
 
     pub(crate) fn compile(&mut self, site: &Site) -> Expr {
         match parse_within(site.text, MAX_DEPTH - self.depth) {
+            Ok(node) if self.explains && site.members.is_none() => self.lower_worded(&node, site),
             Ok(node) => self.lower(&node, site),
             Err(slip) => self.or_unknown(Err(slip), site),
         }
@@ -184,7 +198,9 @@ impl<'a> Compiler<'a> {
                 slip(&format!("A property's path can have {MAX_PATH} names at most."))
             }
             Ok(Kind::Path(None, names)) if names.iter().all(|name| !name.text.is_empty()) => {
-                return Some(names.into_iter().map(|name| name.text.into()).collect());
+                let path: Vec<Arc<str>> = names.iter().map(|name| name.text.as_str().into()).collect();
+                self.note_target(site, &names, &path);
+                return Some(path);
             }
             Ok(Kind::Path(Some(_), _)) => slip("Only the record's own properties can be set, such as .Name."),
             _ => {

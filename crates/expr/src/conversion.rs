@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
+use flowloom_model::notes::{self, Match};
 use flowloom_model::types::property_reference;
 use flowloom_model::{Field, Schema, SchemaRef, Type};
 use flowloom_records::{Batch, Column, arrays};
@@ -27,6 +28,7 @@ enum Method {
 impl Conversion {
     /// Pages, also in lists, match by name: a missing property is unset, and an extra one is dropped.
     pub fn new(from: &Type, to: &Type) -> Option<Self> {
+        notes::match_types(from, to, Match::Copied);
         Some(Self(match (from, to) {
             _ if from == to => Method::Identity,
             (Type::Null | Type::Unknown, _) | (_, Type::Unknown) => Method::Unset(to.clone()),
@@ -99,6 +101,7 @@ pub struct Clash {
 
 impl Projection {
     pub fn new(from: &Schema, to: &Schema) -> (Self, Vec<Clash>) {
+        notes::match_schemas(from, to, Match::Copied);
         let mut clashes = Vec::new();
         let mut source = |field: &Field| {
             let index = from.index_of(&field.name)?;
@@ -123,6 +126,7 @@ impl Projection {
 
 /// The type that holds values of both, as `if` and `coalesce` widen. Pages unite by name.
 pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
+    notes::match_types(a, b, Match::United);
     Some(match (a, b) {
         _ if a == b => a.clone(),
         (Type::Unknown, _) | (_, Type::Unknown) => Type::Unknown,
@@ -141,6 +145,7 @@ pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
 
 /// The properties of both schemas. One whose types clash becomes unknown.
 pub(crate) fn united(a: &Schema, b: &Schema) -> (SchemaRef, Vec<Clash>) {
+    notes::match_schemas(a, b, Match::United);
     let class = a.class.clone().or_else(|| b.class.clone());
     let mut schema = Schema { class, fields: a.fields.clone(), incomplete: a.incomplete || b.incomplete };
     let mut clashes = Vec::new();

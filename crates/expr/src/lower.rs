@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::StringViewArray;
+use flowloom_model::notes::{self, Note};
 use flowloom_model::types::{DECIMAL_DIGITS, property_reference};
 use flowloom_model::{Schema, SchemaRef, Type, did_you_mean};
 use flowloom_records::Batch;
@@ -96,7 +97,7 @@ impl Compiler<'_> {
         lowered
     }
 
-    fn chain(&mut self, first: &Node, links: &[(Operator, Node)], site: &Site) -> Expr {
+    pub(crate) fn chain(&mut self, first: &Node, links: &[(Operator, Node)], site: &Site) -> Expr {
         let mut left = (self.lower(first, site), first.span.clone());
         for (operator, right) in links {
             let span = first.span.start..right.span.end;
@@ -127,20 +128,29 @@ impl Compiler<'_> {
             Build::Aggregate(kind) => aggregate::over_list(kind, call),
             Build::Draw(build) => {
                 self.reads_identity = true;
+                self.home.iter().for_each(|home| notes::note(|| Note::Draws(home.rule.clone())));
                 Ok(build(self.next_salt()))
             }
-            Build::When => self.when(&call, site.scope),
+            Build::When => self.when(&call, site),
         })
     }
 
     fn path(&mut self, base: Option<&Node>, names: &[Name], site: &Site) -> Checked<Expr> {
         let (start, rest) = match base.map(|base| (base, &base.kind)) {
-            None => (own_property(&names[0], site)?, &names[1..]),
+            None => {
+                self.note_read(site, &names[0], &site.scope.record);
+                (own_property(&names[0], site)?, &names[1..])
+            }
             Some((_, Kind::Word(word))) => (self.root_property(word, &names[0], site)?, &names[1..]),
             Some((base, _)) => (self.lower(base, site), names),
         };
         let from = base.map_or(names[0].span.start, |base| base.span.start);
-        rest.iter().try_fold(start, |value, name| member(value, &site.text[from..name.span.start], name))
+        rest.iter().try_fold(start, |value, name| {
+            if self.home.is_some() {
+                self.note_read(site, name, &value.ty.pages().cloned().unwrap_or_else(Schema::unknown));
+            }
+            member(value, &site.text[from..name.span.start], name)
+        })
     }
 
     fn root_property(&self, word: &Name, name: &Name, site: &Site) -> Checked<Expr> {
@@ -158,6 +168,9 @@ impl Compiler<'_> {
             && let Some(text) = self.place_parameter(&name.text)
         {
             return Ok(text_constant(&text));
+        }
+        if root != Root::Param {
+            self.note_read(site, name, schema);
         }
         let place = if root == Root::Param { "a parameter of this rule".into() } else { property_of(schema) };
         Ok(find(schema, name, &word.text, &place)?.map_or_else(Expr::unknown, |index| {
@@ -238,24 +251,21 @@ fn own_property(name: &Name, site: &Site) -> Checked<Expr> {
             frame.primary.filter(|_| reads_primary).unwrap_or(frame.record).columns[index].operand().clone()
         })
     });
-    value.path = Some(vec![name.text.as_str().into()]);
+    value.path = Some(vec![shared_name(Some(record), name)]);
     Ok(value)
 }
 
-/// The pages that a value is, or that its lists hold.
-pub fn pages_of(ty: &Type) -> Option<&SchemaRef> {
-    match ty {
-        Type::Page(schema) => Some(schema),
-        Type::List(item) => pages_of(item),
-        _ => None,
-    }
+/// The property's own name, so that a property that is made from a path has the same origin.
+fn shared_name(schema: Option<&SchemaRef>, name: &Name) -> Arc<str> {
+    let own = schema.and_then(|schema| Some(&schema.fields[schema.index_of(&name.text)?].name));
+    own.map_or_else(|| name.text.as_str().into(), Arc::clone)
 }
 
 fn member(mut value: Expr, written: &str, name: &Name) -> Checked<Expr> {
     let is_list = matches!(value.ty, Type::List(_));
     let mut path = value.path.take().filter(|_| !is_list);
-    path.iter_mut().for_each(|path| path.push(name.text.as_str().into()));
-    let found = match pages_of(&value.ty) {
+    path.iter_mut().for_each(|path| path.push(shared_name(value.ty.pages(), name)));
+    let found = match value.ty.pages() {
         Some(schema) => {
             find(schema, name, "", &property_of(schema))?.map(|index| (index, schema.fields[index].ty.clone()))
         }

@@ -10,7 +10,7 @@ use flowloom_model::steps::TransformSettings;
 use flowloom_model::{Edit, Fault, Field, JsonObject, Rule, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
 use flowloom_records::json_read::ValueReader;
 
-use crate::compiler::TOO_DEEP;
+use crate::compiler::{Site, TOO_DEEP};
 use crate::functions::Call;
 use crate::kernels::{booleans, truth};
 use crate::slip::{Checked, Slip};
@@ -108,7 +108,8 @@ impl Compiler<'_> {
         }
     }
 
-    pub(crate) fn when(&mut self, call: &Call, scope: &Scope) -> Checked<Expr> {
+    pub(crate) fn when(&mut self, call: &Call, site: &Site) -> Checked<Expr> {
+        let scope = site.scope;
         let Some(name) = call.constant_text(0) else {
             return Err(call.invalid(0, "Write the name of the when rule between double quotes."));
         };
@@ -119,7 +120,9 @@ impl Compiler<'_> {
         );
         let catalog = self.catalog;
         let class = scope.record.class.as_deref();
-        let Some(rule) = catalog.resolve("when", name, class) else {
+        let found = catalog.resolve("when", name, class);
+        self.note_when(site, &call.spans[0], name, found);
+        let Some(rule) = found else {
             if self.may_resolve_later("when", name, &scope.record) {
                 return Ok(Expr::unknown());
             }
@@ -136,7 +139,11 @@ impl Compiler<'_> {
             condition
         });
         let condition = condition.map_err(|(code, message)| Slip::new(code, &call.span, message))?;
-        Ok(Expr::call(Type::Boolean, &call.quote, vec![condition], |values, _| booleans(truth(&values[0]))))
+        let wording = condition.wording.clone();
+        let mut holds =
+            Expr::call(Type::Boolean, &call.quote, vec![condition], |values, _| booleans(truth(&values[0])));
+        holds.wording = wording;
+        Ok(holds)
     }
 
     /// Whether the rule is only out of reach because the record's class is not known here.
@@ -173,7 +180,7 @@ impl Compiler<'_> {
         arguments: &Arguments,
         scope: &Scope,
     ) -> Program {
-        let found = self.catalog.require("data_transform", name, scope.record.class.as_deref(), rule_field);
+        let found = self.require("data_transform", name, scope.record.class.as_deref(), rule_field);
         let declared = found.as_ref().ok().map(|rule| self.apart(|compiler| compiler.parameters(rule)).0);
         let declared =
             declared.unwrap_or(Parameters { schema: Schema::unknown(), defaults: Vec::new(), place: BTreeMap::new() });

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Field, Result, Schema, bail, did_you_mean};
+use indexmap::IndexMap;
 
 /// The name of a column without one. `index` is from 0.
 pub fn positional_name(index: usize) -> String {
@@ -19,10 +20,16 @@ pub fn header_row(settings: &FileSettings) -> Result<Option<u64>> {
 
 /// The column that a property asks for, or `None` when `columns` leaves it out.
 pub fn column_name<'a>(field: &'a Field, settings: &'a FileSettings) -> Option<&'a str> {
-    match settings.columns.as_ref().filter(|columns| !columns.is_empty()) {
-        Some(columns) => columns.get(&*field.name).map(String::as_str),
-        None => Some(&field.name),
-    }
+    mapped(field, settings).or_else(|| only_mapped(settings).is_none().then_some(&field.name))
+}
+
+fn mapped<'a>(field: &Field, settings: &'a FileSettings) -> Option<&'a str> {
+    settings.columns.as_ref()?.get(&*field.name).map(String::as_str)
+}
+
+/// `columns`, where it limits the properties to those that it lists.
+fn only_mapped(settings: &FileSettings) -> Option<&IndexMap<String, String>> {
+    settings.columns.as_ref().filter(|columns| !columns.is_empty() && settings.others_by_name != Some(true))
 }
 
 /// A file's column names, trimmed and made distinct: the second `Name` is `Name_2`.
@@ -32,6 +39,8 @@ pub struct Header {
     written: Vec<String>,
     exact: HashMap<String, usize>,
     loose: HashMap<String, Vec<usize>>,
+    /// A program's data has no settings that could map its names.
+    is_frame: bool,
 }
 
 fn folded(name: &str) -> String {
@@ -55,6 +64,10 @@ impl Header {
             header.names.push(name);
         }
         header
+    }
+
+    pub fn of_frame<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { is_frame: true, ..Self::new(names) }
     }
 
     pub fn is_named(&self, index: usize) -> bool {
@@ -86,16 +99,22 @@ impl Header {
             };
             match *found {
                 Some(index)
-                    if let Some(other) =
-                        self.matches(name).get(1).copied().or(twin(index).filter(|_| settings.columns.is_none())) =>
+                    if let Some(other) = self
+                        .matches(name)
+                        .get(1)
+                        .copied()
+                        .or(twin(index).filter(|_| only_mapped(settings).is_none())) =>
                 {
+                    if self.is_frame {
+                        bail!("two columns are called {name}; drop or rename one");
+                    }
                     let (first, second) = (&self.names[index], &self.names[other]);
                     bail!(
                         "two columns are called {name}; map {} to \"{first}\" or \"{second}\" in columns",
                         field.name
                     );
                 }
-                None if field.ty.is_scalar() || settings.columns.is_some() => {
+                None if field.ty.is_scalar() || only_mapped(settings).is_some() => {
                     let meant = did_you_mean(name, unread().map(|index| &*self.names[index]));
                     let property = if name == &*field.name { String::new() } else { format!(" (for {})", field.name) };
                     missing.push(format!(
@@ -110,11 +129,12 @@ impl Header {
             return Ok(found);
         }
         let missing = missing.join(", ");
-        if self.names.is_empty() {
+        if self.names.is_empty() && !self.is_frame {
             bail!("there is no column {missing}: the file is empty, or ends before header_row");
         }
         let present = flowloom_records::json_read::excerpt(&self.names.join(", ")).into_owned();
-        bail!("there is no column {missing}. The columns are: {present}. Map other names in columns{advice}")
+        let cure = if self.is_frame { "" } else { ". Map other names in columns" };
+        bail!("there is no column {missing}. The columns are: {present}{cure}{advice}")
     }
 }
 
@@ -124,7 +144,7 @@ pub fn by_position(schema: &Schema, settings: &FileSettings) -> Vec<Option<usize
         let name = folded(name);
         name.strip_prefix("column").unwrap_or(&name).trim().parse::<u16>().ok()?.checked_sub(1).map(usize::from)
     };
-    let columns = settings.columns.as_ref().filter(|columns| !columns.is_empty());
+    let columns = only_mapped(settings);
     let position = |(index, field): (usize, &Field)| match columns {
         Some(columns) => columns.get_full(&*field.name).map(|(order, _, name)| numbered(name).unwrap_or(order)),
         None => Some(index),

@@ -13,7 +13,7 @@ use crate::types::argument_of;
 use crate::{Fault, Field, Rule, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
 
 /// Rule types that resolution finds from any class.
-const VISIBLE_EVERYWHERE: &[&str] = &["class", "data_set", "report", "propositions", "case_type", "data_flow"];
+pub const VISIBLE_EVERYWHERE: &[&str] = &["class", "data_set", "report", "propositions", "case_type", "data_flow"];
 const SCALAR_NAMES: &[&str] = &["text", "integer", "decimal(2)", "double", "boolean", "date", "datetime"];
 /// How deep classes may extend and embed each other.
 const MAX_DEPTH: usize = 32;
@@ -40,6 +40,8 @@ pub struct Catalog {
     placement: Option<Arc<Rule>>,
     /// Each list is ordered by ruleset and version, the winner first.
     by_name: HashMap<String, Vec<Arc<Rule>>>,
+    /// The rules that are stored under another name than their own.
+    renamed: Vec<Arc<Rule>>,
     project: ProjectSettings,
     classes: Mutex<HashMap<String, Arc<Class>>>,
 }
@@ -49,8 +51,10 @@ impl Catalog {
         let placement = rules.extract_if(.., |rule| rule.id == crate::placement::RULE_ID).last();
         let project_rules = rules.iter().filter(|rule| rule.rule_type() == "project");
         let project = project_rules.max_by_key(|rule| (parse_ruleset(rule.ruleset()).map(|set| set.1), rule.key()));
+        let header = project.and_then(|rule| settings::read_part::<RuleHeader>(&rule.body, &mut Vec::new()));
         let project: ProjectSettings =
             project.and_then(|rule| settings::read_part(&rule.body, &mut Vec::new())).unwrap_or_default();
+        let project = ProjectSettings { parameters: header.unwrap_or_default().parameters, ..project };
         let mut by_name: HashMap<String, Vec<Arc<Rule>>> = HashMap::new();
         for rule in &rules {
             by_name.entry(rule.name().into()).or_default().push(rule.clone());
@@ -68,7 +72,8 @@ impl Catalog {
         built_in.extend(managed.iter().map(|(rule, _)| rule.clone()));
         let managers = managed.into_iter().map(|(rule, manager)| (rule.id.clone(), manager)).collect();
         built_in.iter().for_each(|rule| by_name.entry(rule.name().into()).or_default().push(rule.clone()));
-        Self { rules, built_in, managers, placement, by_name, project, classes: Mutex::default() }
+        let renamed = rules.iter().filter(|rule| rule.stored_name() != rule.name()).cloned().collect();
+        Self { rules, built_in, managers, placement, by_name, renamed, project, classes: Mutex::default() }
     }
 
     pub fn rules(&self) -> &[Arc<Rule>] {
@@ -100,6 +105,12 @@ impl Catalog {
 
     pub fn project(&self) -> &ProjectSettings {
         &self.project
+    }
+
+    /// A rule of the same type and another name that is stored under this rule's name.
+    pub fn stored_in_place_of(&self, rule: &Rule) -> Option<&Arc<Rule>> {
+        let name = Some(rule.stored_name()).filter(|name| *name == rule.name())?;
+        self.renamed.iter().find(|other| other.stored_name() == name && other.rule_type() == rule.rule_type())
     }
 
     pub fn is_locked(&self, ruleset: &str) -> bool {
@@ -162,7 +173,7 @@ impl Catalog {
         self.namesakes("class", name).next()
     }
 
-    fn parent_of<'a>(&self, class: &'a Rule) -> Option<&'a str> {
+    pub fn parent_of<'a>(&self, class: &'a Rule) -> Option<&'a str> {
         let name = class.name();
         let mut prefixes = name.rmatch_indices('-').map(|(hyphen, _)| &name[..hyphen]);
         let parent = class.text("extends").or_else(|| prefixes.find(|prefix| self.class_rule(prefix).is_some()));

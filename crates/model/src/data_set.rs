@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::SchemaRef;
+use crate::decision_home::DecisionHome;
 use crate::fields::{Count, Duration, Template};
 use crate::remote::RemoteSettings;
 
@@ -33,13 +34,17 @@ pub enum Storage {
     /// Interaction History. Its one key is the subject, and its last property the time by which records age.
     History {
         retention: Option<std::time::Duration>,
+        home: Option<DecisionHome>,
     },
     /// Stored decisions. Their last property is the moment at which they expire.
-    Decisions,
+    Decisions {
+        home: Option<DecisionHome>,
+    },
     /// The cases of a case type. Their first properties are [`CASE_PROPERTIES`].
     Cases {
         prefix: String,
         stages: Vec<String>,
+        columns: IndexMap<String, String>,
     },
     /// A report's own SQL. It runs read-only, and its columns are matched to the class by name.
     Query {
@@ -66,14 +71,20 @@ impl Storage {
 /// A file, or several, of CSV, JSON, Parquet or Excel.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileSettings {
-    /// A file, a pattern such as in/*.csv, or a folder ending in a slash. A relative path starts at the project.
+    /// A file, a pattern such as in/*.csv, or a folder ending in a slash. A relative path starts at the project. It may
+    /// start with s3:// or hdfs://.
     #[schemars(extend("x-widget" = "path"))]
     pub path: Template,
+    /// For a path in S3 or HDFS: the server and the account, where they are not the usual ones.
+    #[schemars(extend("x-widget" = "connection"))]
+    pub connection: Option<Template>,
     /// Without it, the file's extension decides.
     pub format: Option<FileFormat>,
     /// The column of each property, where the names differ. Only these properties are read.
     #[schemars(extend("x-widget" = "columns"))]
     pub columns: Option<IndexMap<String, String>>,
+    /// Whether the properties that the columns leave out are used too, by their own names.
+    pub others_by_name: Option<bool>,
     /// The character between cells, or whitespace for aligned columns. Without it, the header decides.
     #[schemars(extend("x-suggestions" = [",", ";", "\t", "|", "whitespace"]))]
     pub delimiter: Option<String>,
@@ -163,6 +174,9 @@ pub struct StoreSettings {
     /// postgres://host/database, to share it between servers. Without it, the store is in the project.
     #[schemars(extend("x-widget" = "connection", "x-system" = "postgres"))]
     pub connection: Option<Template>,
+    /// The stored name of each property, where the names differ.
+    #[schemars(extend("x-widget" = "columns", "x-advanced" = true))]
+    pub columns: Option<IndexMap<String, String>>,
 }
 
 /// A durable log of records in the project, fed by flows and over HTTP. A flow that reads it runs in real time.
@@ -170,6 +184,9 @@ pub struct StoreSettings {
 pub struct StreamSettings {
     /// How long a record is kept after it has arrived. Without it, for ever.
     pub retention: Option<Duration>,
+    /// The stored name of each property, where the names differ.
+    #[schemars(extend("x-widget" = "columns", "x-advanced" = true))]
+    pub columns: Option<IndexMap<String, String>>,
 }
 
 /// How a destination writes.

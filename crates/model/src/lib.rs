@@ -2,12 +2,14 @@
 
 pub mod catalog;
 pub mod data_set;
+pub mod decision_home;
 pub mod definition;
 pub mod diagnostic;
 mod distinct_keys;
 mod error;
 pub mod fields;
 pub mod managed;
+pub mod notes;
 pub mod placement;
 pub mod remote;
 pub mod rule;

@@ -42,6 +42,7 @@ impl<'a> RuleKey<'a> {
 
 pub const INTERACTION_HISTORY: &str = "InteractionHistory";
 pub const ADAPTIVE_ANALYTICS: &str = "AdaptiveAnalytics";
+pub const STORED_AS: &str = "stored_as";
 const BUILT_IN_ID: &str = "built-in:";
 
 impl Rule {
@@ -69,6 +70,11 @@ impl Rule {
 
     pub fn name(&self) -> &str {
         self.text("name").unwrap_or_default()
+    }
+
+    /// What its data, runs and models are kept under, and what seeds its draws. A rename leaves it as it was.
+    pub fn stored_name(&self) -> &str {
+        self.text(STORED_AS).filter(|name| !name.is_empty()).unwrap_or_else(|| self.name())
     }
 
     pub fn class(&self) -> Option<&str> {
@@ -101,12 +107,15 @@ pub struct RuleHeader {
     #[serde(default)]
     #[schemars(extend("x-widget" = "parameters"))]
     pub parameters: IndexMap<String, Parameter>,
+    /// The name under which its data, runs and models are kept. A rename sets it to the first name.
+    pub stored_as: Option<String>,
     /// The position of each shape.
     pub layout: Option<IndexMap<String, [f64; 2]>>,
 }
 
 impl RuleHeader {
-    pub const KEYS: &[&str] = &["type", "name", "label", "description", "class", "ruleset", "parameters", "layout"];
+    pub const KEYS: &[&str] =
+        &["type", "name", "label", "description", "class", "ruleset", "parameters", "layout", STORED_AS];
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -140,6 +149,12 @@ pub struct ProjectSettings {
     pub locked: Vec<String>,
     /// How long Interaction History keeps an outcome, such as 365d. Without it, for ever.
     pub history_retention: Option<crate::fields::Duration>,
+    /// postgres://host/database, so that several servers share Interaction History, stored decisions and adaptive models. Without it, each target keeps its own.
+    #[schemars(extend("x-widget" = "connection", "x-system" = "postgres"))]
+    pub decision_connection: Option<crate::fields::Template>,
+    /// They belong to the header, and are read here for the connection.
+    #[serde(skip)]
+    pub parameters: IndexMap<String, Parameter>,
 }
 
 /// A condition with a name, for use as when("Name").

@@ -38,6 +38,15 @@ impl Type {
         !matches!(self, Type::Page(_) | Type::List(_))
     }
 
+    /// The pages that a value is, or that its lists hold.
+    pub fn pages(&self) -> Option<&SchemaRef> {
+        match self {
+            Type::Page(schema) => Some(schema),
+            Type::List(item) => item.pages(),
+            _ => None,
+        }
+    }
+
     /// Reads a scalar type's name as a class spells it.
     pub fn parse_scalar(text: &str) -> Option<Type> {
         Some(match text.trim() {
@@ -83,6 +92,7 @@ impl fmt::Display for Type {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Field {
+    /// Clone it where the property stays the same one: its allocation is the property's [`crate::notes::Origin`].
     pub name: Arc<str>,
     pub ty: Type,
 }

@@ -1,5 +1,7 @@
 //! The designer's commands. This one list gives the dispatcher and `ui/src/api/generated.ts`.
 
+#[cfg(test)]
+mod reference;
 mod types;
 #[cfg(test)]
 mod typescript;
@@ -85,8 +87,13 @@ commands! {
     condition_rows(text: String) -> Option<ConditionRows>;
     condition_text(rows: ConditionRows) -> String;
 
+    find_uses(subject: flowloom_engine::references::Subject) -> flowloom_engine::references::Uses;
+    plan_rename(subject: flowloom_engine::references::Subject, to: String, with_matches: bool) -> flowloom_engine::references::Renaming;
+
     require_leave(path: String) -> ();
     describe_file(path: String, copy_in: bool, settings: Option<JsonObject>) -> Description;
+    // The same for a data set whose files are in S3 or HDFS.
+    describe_remote_file(id: String, parameters: ParameterTexts, settings: JsonObject) -> Description;
     describe_cells(text: String, name: String) -> Description;
     read_cells(text: String, class: String) -> Vec<Value>;
     place_file(path: String, copy_in: Option<bool>) -> Option<String>;
@@ -98,6 +105,8 @@ commands! {
     model_reports(id: String) -> Vec<flowloom_engine::ContextReport>;
     bench(id: String, request: flowloom_engine::BenchRequest, parameters: ParameterTexts, ticket: String)
         -> flowloom_engine::Bench;
+    explain(id: String, question: flowloom_engine::Question, parameters: ParameterTexts, ticket: String) -> flowloom_engine::Explanation;
+    funnel(id: String, audience: flowloom_engine::Audience, parameters: ParameterTexts, ticket: String) -> flowloom_engine::Funnel;
     try_text(id: String, text: String, ticket: String) -> flowloom_engine::TextTrial;
     intent_accuracy(id: String, ticket: String) -> flowloom_engine::IntentAccuracy;
     preview_progress(ticket: String) -> Option<PreviewProgress>;
@@ -114,6 +123,18 @@ commands! {
     run_failures(run: u64, offset: usize, limit: usize) -> Vec<FailureView>;
     run_output(run: u64) -> Table;
     migrate(id: String, confirm: bool) -> Migration;
+
+    record_test(id: String, shape: Option<String>, limit: usize, parameters: ParameterTexts, subject: Option<String>,
+        live_calls: Vec<String>, ticket: String) -> flowloom_engine::testing::RecordedTest;
+    try_test(id: String, ticket: String) -> flowloom_engine::testing::TestReport;
+    run_tests(changed: Option<Vec<String>>) -> Vec<flowloom_engine::testing::TestOutcome>;
+    compare_records(id: String, before: crate::history::Version, after: crate::history::Version,
+        audience: Option<String>, keys: Vec<String>, parameters: ParameterTexts, ticket: String)
+        -> flowloom_engine::compare::Comparison;
+    profile_records(columns: Vec<(String, String)>, records: Vec<String>, complete: bool)
+        -> flowloom_engine::profile::Profile;
+    profile_preview(id: String, shape: Option<String>, parameters: ParameterTexts, subject: Option<String>,
+        ticket: String) -> flowloom_engine::profile::Profile;
 
     switch_target(target: String) -> ProjectView;
     target_settings(target: String) -> TargetSettings;

@@ -20,15 +20,20 @@ impl App {
 
     pub(crate) fn describe_model(&self, id: String) -> Result<ModelFile> {
         let catalog = self.working_set()?;
-        let rule = rule_with_id(&catalog, &id)?;
-        let path = rule.text("path").unwrap_or_default();
-        let bytes = self.project()?.runs().read_file(rule, path, PMML_MAX_BYTES as u64)?;
-        let text = String::from_utf8(bytes).map_err(|error| Error::new(error).within(path))?;
-        let model = Pmml::parse(&text, rule.text("positive"))?;
+        let model = self.project()?.read_model(rule_with_id(&catalog, &id)?)?;
         let positive = match model.gives() {
             Gives::Propensity { class } => Some(class.clone()),
             Gives::Score => None,
         };
         Ok(ModelFile { fields: PropertyView::all_of(&Schema::new(None, model.inputs().to_vec())), positive })
+    }
+}
+
+impl crate::Project {
+    pub(crate) fn read_model(&self, rule: &flowloom_model::Rule) -> Result<Pmml> {
+        let path = rule.text("path").unwrap_or_default();
+        let bytes = self.runs().read_file(rule, path, PMML_MAX_BYTES as u64)?;
+        let text = String::from_utf8(bytes).map_err(|error| Error::new(error).within(path))?;
+        Pmml::parse(&text, rule.text("positive"))
     }
 }

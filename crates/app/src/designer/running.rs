@@ -61,7 +61,7 @@ impl App {
     }
 
     pub(crate) fn model_reports(&self, id: String) -> Result<Vec<flowloom_engine::ContextReport>> {
-        self.with_rule(&id, |_, rule| self.project()?.runs().model_reports(rule))
+        self.with_rule(&id, |_, rule| self.project()?.runs().model_reports(&*self.working_set()?, rule))
     }
 
     /// Its ticket works as a preview's does.

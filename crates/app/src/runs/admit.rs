@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowloom_datasets::{Journal, RunLock};
-use flowloom_engine::{Checker, RunKind, RunOptions, Start};
+use flowloom_engine::{Checker, Job, RunKind, RunOptions, Start};
 use flowloom_model::{Catalog, Error, Result, Rule, bail};
 use flowloom_store::target::{NewRun, RunRecord, RunState, Target};
 use parking_lot::Mutex;
@@ -21,7 +21,8 @@ impl Runs {
         request: Request,
     ) -> Result<Attempt> {
         if launch == Launch::Resume {
-            let open = self.existing_journal()?.map(|journal| journal.target.open_runs(flow.name())).transpose()?;
+            let open =
+                self.existing_journal()?.map(|journal| journal.target.open_runs(flow.stored_name())).transpose()?;
             let Some(last) = open.into_iter().flatten().next() else {
                 bail!("{} has no stopped, killed or failed run to continue", flow.name())
             };
@@ -45,11 +46,11 @@ impl Runs {
         let journal = self.journal_of(Target::open(&self.paths)?, request.trust)?;
         journal.recover()?;
         let (setup, reprocesses) = match launch {
-            Launch::Reprocess(run) => (setup_to_reprocess(&journal, run, flow, &request)?, Some(run)),
-            _ => (setup_to_start(&journal, flow, launch, job.run_kind(), &request)?, None),
+            Launch::Reprocess(run) => (setup_to_reprocess(&journal, run, flow, &job, &request)?, Some(run)),
+            _ => (setup_to_start(&journal, flow, launch, &job, &request)?, None),
         };
         let (record, lock) = journal.begin(&NewRun {
-            flow: flow.name().into(),
+            flow: flow.stored_name().into(),
             rule_id: flow.id.clone(),
             rules: pinned::write_rules(&rules)?,
             setup: serde_json::to_string(&setup)?,
@@ -87,12 +88,13 @@ impl Runs {
         journal: Journal,
         (record, lock): (RunRecord, RunLock),
         setup: Setup,
-        (job, flow, rules): (flowloom_engine::Job, &Arc<Rule>, &[Arc<Rule>]),
+        (job, flow, rules): (Job, &Arc<Rule>, &[Arc<Rule>]),
         request: Request,
         is_new: bool,
     ) -> Attempt {
         let (runs, journal, flow) = (self.clone(), Mutex::new(journal), flow.clone());
         Attempt {
+            group: super::group::group_of(&job, &flow, rules, &setup),
             runs,
             journal,
             record,
@@ -107,8 +109,8 @@ impl Runs {
     }
 }
 
-fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, kind: RunKind, request: &Request) -> Result<Setup> {
-    let mut unfinished = journal.target.open_runs(flow.name())?;
+fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, job: &Job, request: &Request) -> Result<Setup> {
+    let mut unfinished = journal.target.open_runs(flow.stored_name())?;
     unfinished.retain(|run| !journal.is_alive(run.id));
     if let Some(last) = unfinished.first().filter(|last| launch == Launch::New && last.progress.appended)
         && last.state != RunState::Stopped
@@ -124,16 +126,18 @@ fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, kind: RunKind,
     let seed = getrandom::u64().map_err(Error::new)?;
     Ok(Setup {
         options: request.applied_to(RunOptions { seed, ..RunOptions::default() }),
-        kind,
+        kind: job.run_kind(),
         input: request.input.anchored()?,
         around: request.around.clone(),
-        guarantee: pinned::guarantee(flow, kind),
+        name: Some(flow.name().into()),
+        guarantee: job.guarantee(job.run_kind()),
         replaces: unfinished.iter().map(|run| run.id).collect(),
+        restarts: launch == Launch::Restart && !unfinished.is_empty(),
     })
 }
 
 /// The rules are today's, since correcting them is often why the records can go on. All else is the first run's.
-fn setup_to_reprocess(journal: &Journal, run: u64, flow: &Rule, request: &Request) -> Result<Setup> {
+fn setup_to_reprocess(journal: &Journal, run: u64, flow: &Rule, job: &Job, request: &Request) -> Result<Setup> {
     let first = journal.target.run(run)?;
     let setup = Setup::of(&first)?;
     if first.state != RunState::Completed && !setup.is_real_time() {
@@ -148,8 +152,10 @@ fn setup_to_reprocess(journal: &Journal, run: u64, flow: &Rule, request: &Reques
         kind: if setup.kind == RunKind::RealTime { RunKind::Batch } else { setup.kind },
         input: if matches!(request.input, Input::None) { setup.input } else { request.input.anchored()? },
         around: request.around.clone(),
-        guarantee: pinned::guarantee(flow, RunKind::Batch),
+        name: Some(flow.name().into()),
+        guarantee: job.guarantee(RunKind::Batch),
         replaces: Vec::new(),
+        restarts: false,
     })
 }
 

@@ -42,7 +42,7 @@ impl Runs {
             counts.others.iter().for_each(|(name, count)| shape[name] = (*count).into());
             shapes.insert(counts.shape.clone(), shape);
         }
-        let failure = |FailureView { shape, message, record }| json!({"shape": shape, "message": message, "record": record.parse().unwrap_or(Value::String(record))});
+        let failure = |FailureView { shape, message, record, .. }| json!({"shape": shape, "message": message, "record": record.parse().unwrap_or(Value::String(record))});
         let failures = if run.failed == 0 { Vec::new() } else { self.failures(run.id, 0, usize::MAX)? };
         let failed: Vec<Value> = failures.into_iter().map(failure).collect();
         let mut report = json!({"status": run.status, "shapes": shapes, "failed": failed});
@@ -59,7 +59,7 @@ impl Runs {
             // It may have ended between the two looks.
             record = journal.target.run(run)?;
         }
-        let Setup { guarantee, kind, .. } = Setup::of(&record)?;
+        let Setup { guarantee, kind, name, .. } = Setup::of(&record)?;
         let mut progress = record.progress;
         if is_alive {
             self.background.refresh(run, &mut progress);
@@ -87,7 +87,7 @@ impl Runs {
         };
         Ok(Run {
             id: run,
-            flow: record.flow,
+            flow: name.unwrap_or(record.flow),
             rule_id: record.rule_id,
             status,
             started: instant(record.started),

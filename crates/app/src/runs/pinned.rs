@@ -20,8 +20,14 @@ pub struct Setup {
     #[serde(default)]
     pub around: super::Around,
     pub guarantee: String,
+    /// What the flow is called. Its runs are kept under its stored name.
+    #[serde(default)]
+    pub name: Option<String>,
     /// The unfinished runs that this one starts over. They can be continued until it has got going.
     pub replaces: Vec<u64>,
+    /// Whether the user said to start them over.
+    #[serde(default)]
+    pub restarts: bool,
 }
 
 impl Setup {
@@ -108,27 +114,4 @@ pub fn late_settings(rules: &[Arc<Rule>]) -> Vec<String> {
 
 pub fn shapes(rule: &Rule) -> impl Iterator<Item = &JsonObject> {
     rule.body.get("shapes").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_object)
-}
-
-pub fn guarantee(flow: &Rule, kind: RunKind) -> String {
-    let destinations = || shapes(flow).filter(|shape| shape.get("kind").is_some_and(|kind| kind == "destination"));
-    let saves = |shape: &JsonObject| {
-        ["data_set", "data_flow", "activity", "case"].iter().any(|key| shape.get(*key).is_some_and(Value::is_string))
-    };
-    let promise = match (destinations().any(saves), destinations().all(saves)) {
-        (true, true) => "Exactly once: after a stop or a crash, continuing saves each record once.",
-        (true, false) => "Exactly once into data sets. After a crash, continuing may show some output records again.",
-        (false, _) => "At least once: after a crash, continuing may show some output records again.",
-    };
-    let leaves = |shape: &JsonObject| {
-        shape.get("url").is_some_and(Value::is_string)
-            || (shape.get("kind").is_some_and(|kind| kind == "call_rule")
-                && shape.get("target").is_some_and(|target| target != "${DDE_Target}"))
-    };
-    let calls = if shapes(flow).any(leaves) { " Calls to a service or another target are at least once." } else { "" };
-    let promise = format!("{promise}{calls}");
-    match kind {
-        RunKind::RealTime => format!("{promise} It refuses if a stream's retention has dropped unread records."),
-        RunKind::Batch | RunKind::SingleCase => promise,
-    }
 }

@@ -53,9 +53,12 @@ impl Runs {
     }
 
     /// What each model of an adaptive model rule has learned.
-    pub fn model_reports(&self, rule: &Rule) -> Result<Vec<flowloom_engine::ContextReport>> {
-        let target = flowloom_store::target::Target::open_existing(&self.paths)?;
-        target.map_or(Ok(Vec::new()), |target| flowloom_engine::model_reports(rule, &target))
+    pub fn model_reports(
+        &self,
+        catalog: &flowloom_model::Catalog,
+        rule: &Rule,
+    ) -> Result<Vec<flowloom_engine::ContextReport>> {
+        flowloom_engine::model_reports(catalog, rule, &self.host_without_input()?)
     }
 
     /// Follows some events through an event strategy.
@@ -106,7 +109,11 @@ impl Runs {
     }
 
     pub(super) fn read_host(&self, request: &Request, input: InputData, output: Receiver) -> Result<ReadHost> {
-        Ok(ReadHost::new(Surroundings {
+        Ok(ReadHost::new(self.surroundings(request, input, output)?))
+    }
+
+    pub fn surroundings(&self, request: &Request, input: InputData, output: Receiver) -> Result<Surroundings> {
+        Ok(Surroundings {
             trust: self.trust(request.trust)?,
             paths: self.paths.clone(),
             clock: request.now.map_or(Clock::System, Clock::Fixed),
@@ -114,6 +121,6 @@ impl Runs {
             output,
             late_settings: Vec::new(),
             neighbours: crate::calls::neighbours(self, request.trust),
-        }))
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! `runs`: what earlier runs did.
 
-use flowloom_app::project::rule_named;
+use flowloom_app::project::{rule_named, stored_flow_name};
 use flowloom_model::Result;
 use serde_json::{Value, json};
 
@@ -9,10 +9,11 @@ use crate::output;
 
 pub fn runs(context: &Context, flow: Option<&str>) -> Result<Exit> {
     let project = context.project()?;
-    let runs = project.runs().list(flow)?;
+    let catalog = project.snapshot()?.saved.clone();
+    let runs = project.runs().list(flow.map(|name| stored_flow_name(&catalog, name)))?;
     // A deleted flow keeps its history, so a name is wrong only when it has none.
     if let Some(name) = flow.filter(|_| runs.is_empty()) {
-        rule_named(&project.snapshot()?.saved, name, &["data_flow", "activity"])?;
+        rule_named(&catalog, name, &["data_flow", "activity"])?;
     }
     let records = runs.into_iter().map(|run| {
         json!({

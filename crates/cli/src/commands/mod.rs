@@ -4,11 +4,15 @@ pub mod add;
 pub mod check;
 pub mod connect;
 pub mod definitions;
+pub mod explain;
 pub mod history;
 pub mod records;
+pub mod rename;
 pub mod run;
 pub mod targets;
+pub mod testing;
 pub mod versions;
+pub mod what_if;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -34,7 +34,8 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
 
 pub fn reprocess(context: &Context, args: &args::Reprocess) -> Result<Exit> {
     reported(context, &args.options, |project, catalog| {
-        let latest = project.runs().list(Some(&args.flow))?.into_iter().find(|run| run.can_reprocess);
+        let stored_name = flowloom_app::project::stored_flow_name(catalog, &args.flow);
+        let latest = project.runs().list(Some(stored_name))?.into_iter().find(|run| run.can_reprocess);
         let Some(run) = args.run.or(latest.map(|run| run.id)) else {
             bail!("no run of {} has failed records to reprocess", args.flow);
         };

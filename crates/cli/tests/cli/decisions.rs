@@ -159,7 +159,8 @@ fn a_model_follows_its_predictors_also_when_older_decisions_are_answered() {
     let project = Project::with_rules(rules());
     let rule = Rule { id: String::new(), body: rules()[3].as_object().unwrap().clone() };
     let predictors = || {
-        let reports = Runs::new(&project.folder()).unwrap().model_reports(&rule).unwrap();
+        let reports =
+            Runs::new(&project.folder()).unwrap().model_reports(&flowloom_model::Catalog::default(), &rule).unwrap();
         reports[0].report.predictors.iter().map(|predictor| predictor.name.to_string()).collect::<Vec<_>>()
     };
     let earlier = replies(&project, 160);
@@ -207,4 +208,29 @@ fn a_continued_run_learns_once_and_scores_with_the_models_of_its_start() {
     let history = project.records(&["browse", "InteractionHistory"]);
     assert_eq!(values(&history[1..], "Propensity"), json!(vec![0.75; 30]));
     assert_eq!(model(&project)["Evidence"], 31);
+}
+
+#[test]
+fn explain_names_the_predictors_that_counted_and_the_history_that_rests_an_offer() {
+    for method in ["boosting", "bayes"] {
+        let mut rules = rules();
+        rules[3]["method"] = method.into();
+        let project = Project::with_rules(rules);
+        run(&project, "Teach", &replies(&project, 400)).succeeds();
+        write_lines(&project, "two.jsonl", &[json!({"ID": "p0", "Age": 70}), json!({"ID": "p1", "Age": 20})]);
+        let explain = |flow: &str| project.records(&["explain", flow, "--input", "two.jsonl", "--now", NOON, "--json"]);
+        let at_second_shape = |story: &Value| story["steps"][1]["decision"]["offers"][0]["steps"][1].clone();
+        let factors: Vec<Value> =
+            explain("Decide").iter().map(|story| at_second_shape(story)["factors"][0].clone()).collect();
+        assert_eq!(values(&factors, "text"), json!(["Age (70)", "Age (20)"]));
+        assert!(
+            factors[0]["effect"].as_f64().unwrap() > 1.0 && factors[1]["effect"].as_f64().unwrap() < 0.0,
+            "{factors:?}"
+        );
+
+        run(&project, "Show", &[people(1), people(1)].concat()).succeeds();
+        let rested = at_second_shape(&explain("Show")[0]);
+        assert_eq!(rested["reasons"][0], r#"History has 2 Shown for Name ("Offer") in 1 day, and the limit is 2"#);
+        assert_eq!(rested["outcome"], "dropped");
+    }
 }

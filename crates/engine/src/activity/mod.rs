@@ -17,7 +17,7 @@ use self::running::{Deed, Steps};
 use crate::checker::{Checked, Focus};
 use crate::plan::{DataSetUse, Input, MAX_NODES, Node, Plan, Task, Work, WriteSettings};
 use crate::shapes::ShapeSite;
-use crate::shapes::destination::{fitted, required_keys};
+use crate::shapes::destination::{fitted, required_keys, written_schema};
 use crate::site::Site;
 use crate::view::{RunKind, ShapeView};
 
@@ -48,6 +48,8 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
     let class = site.own_class();
     let record = class.clone().unwrap_or_else(Schema::unknown);
     site.offer("", &site.scope(&record));
+    let tie = "Whoever calls this activity over HTTP or with --input has to send NEW in place of OLD.";
+    site.tie(&record, flowloom_model::notes::Tie::Loose(tie));
     let parameters = site.parameters.clone();
     let mut planned = plan(site, &record, &parameters);
     if class.is_none() {
@@ -70,8 +72,11 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
 pub fn destination(site: &mut ShapeSite<'_, '_>, name: &str, arguments: &Arguments) -> Option<Task> {
     let (checker, input, scope) = (site.checker, site.input.clone(), site.input_scope());
     let found = match input.class.is_none() && input.incomplete {
-        true => Ok(checker.catalog.namesakes("activity", name).next()?),
-        false => checker.catalog.require("activity", name, input.class.as_deref(), "activity"),
+        true => {
+            site.compiler.note_rule("activity", "activity", name, None);
+            Ok(checker.catalog.namesakes("activity", name).next()?)
+        }
+        false => site.compiler.require("activity", name, input.class.as_deref(), "activity"),
     };
     let rule = site.or_report(found)?;
     site.compiler.uses.push(rule.clone());
@@ -153,7 +158,7 @@ fn plan_write(
         site.error("read_only", field, format!("The data set {name} can't be written by a step."));
         return None;
     };
-    let schema = used.data_set.schema.clone().unwrap_or_else(|| record.clone());
+    let schema = written_schema(site, &used.data_set, record);
     let keys = required_keys(site, record, &used.data_set, field);
     let projection = if save == SaveMode::Delete {
         if keys.is_empty() || !used.data_set.storage.is_table() {

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::{Bound, Range};
 
 use arrow::array::{Array, ArrayRef};
+use arrow::buffer::NullBuffer;
 use arrow::row::Rows;
 use flowloom_expr::{Conversion, Expr, Failures, Frame, Scope, common_type, sort_rows};
 use flowloom_model::{Edit, Fault, Type};
@@ -26,11 +27,17 @@ pub struct Column {
     pub input_type: Type,
     /// The distinct constants that are not null, in order, each with its sort key.
     pub constants: Vec<(Box<[u8]>, ArrayRef)>,
+    /// The start of each constant's key, which settles most comparisons.
+    prefixes: Vec<u128>,
+    /// For each stretch, the words from its first bit to its last.
+    spans: Vec<Range<usize>>,
     /// For each stretch, one bit for each row. A cell that is not constant has its bit in all of them.
     bits: Vec<u64>,
     /// The values that can differ between records, and the cells that have any, by row.
     values: Vec<Expr>,
     pub varying: HashMap<usize, Vec<Test<usize>>>,
+    /// The cells as they read, where the checker explains.
+    texts: Vec<String>,
 }
 
 pub struct Grid {
@@ -40,6 +47,12 @@ pub struct Grid {
 
 fn key_of(value: &ArrayRef) -> Box<[u8]> {
     sort_rows(&[(value.clone(), false)]).row(0).data().into()
+}
+
+fn prefix_of(key: &[u8]) -> u128 {
+    let mut prefix = [0; 16];
+    prefix.iter_mut().zip(key).for_each(|(to, from)| *to = *from);
+    u128::from_be_bytes(prefix)
 }
 
 pub fn converted(values: &ArrayRef, from: &Type, to: &Type, failures: &mut Failures) -> ArrayRef {
@@ -53,9 +66,10 @@ impl Column {
         let (mut ty, mut values, mut known) = (input.clone(), Vec::new(), HashMap::new());
         let mut compile = |(field, text): &Cell<'_>, bytes: Range<usize>| {
             let written = text[bytes.clone()].to_owned();
+            site.compiler.part(bytes.start, |compiler| compiler.mention(field, &written, scope));
             known.get(&written).copied().unwrap_or_else(|| {
                 let earlier = site.compiler.faults.len();
-                let value = site.compiler.expression(field, &written, scope);
+                let value = site.compiler.part(bytes.start, |compiler| compiler.expression(field, &written, scope));
                 site.compiler.faults[earlier..].iter_mut().for_each(|fault| widen_to_cell(fault, text, &bytes));
                 match common_type(&ty, value.ty()).filter(Type::is_scalar) {
                     _ if *value.ty() == Type::Unknown => {}
@@ -78,7 +92,10 @@ impl Column {
         let mut column = Self {
             ty,
             input_type: input.clone(),
+            texts: cells.iter().filter(|_| site.checker.explains).map(|(_, text)| text.trim().into()).collect(),
             constants: Vec::new(),
+            prefixes: Vec::new(),
+            spans: Vec::new(),
             bits: Vec::new(),
             values,
             varying: HashMap::new(),
@@ -99,6 +116,7 @@ impl Column {
         self.constants = present.map(|value| (key_of(value), value.clone())).collect();
         self.constants.sort_by(|a, b| a.0.cmp(&b.0));
         self.constants.dedup_by(|a, b| a.0 == b.0);
+        self.prefixes = self.constants.iter().map(|(key, _)| prefix_of(key)).collect();
         let (words, null) = (tests.len().div_ceil(64), self.null_stretch());
         if (null + 1) * words * size_of::<u64>() > MAX_BYTES {
             return site.error(
@@ -129,6 +147,11 @@ impl Column {
             }
         }
         (words..self.bits.len()).for_each(|index| self.bits[index] ^= self.bits[index - words]);
+        let span = |rows: &[u64]| {
+            let is_set = |word: &u64| *word != 0;
+            rows.iter().position(is_set).unwrap_or(0)..rows.iter().rposition(is_set).map_or(0, |last| last + 1)
+        };
+        self.spans = (0..=null).map(|stretch| span(self.rows_of(stretch, words))).collect();
     }
 
     /// It comes after all others. Stretch 2n + 1 is constant n, and stretch 2n what lies below that.
@@ -137,9 +160,14 @@ impl Column {
     }
 
     fn stretch_of(&self, key: &[u8]) -> usize {
-        self.constants
-            .binary_search_by(|(constant, _)| (**constant).cmp(key))
-            .map_or_else(|above| above * 2, |equal| equal * 2 + 1)
+        let prefix = prefix_of(key);
+        let from = self.prefixes.partition_point(|other| *other < prefix);
+        let ties = match self.prefixes.get(from + 1) {
+            Some(next) if *next == prefix => self.prefixes[from..].partition_point(|other| *other == prefix),
+            _ => usize::from(self.prefixes.get(from) == Some(&prefix)),
+        };
+        let found = self.constants[from..][..ties].binary_search_by(|(constant, _)| (**constant).cmp(key));
+        from * 2 + found.map_or_else(|above| above * 2, |equal| equal * 2 + 1)
     }
 
     pub fn is_indexed(&self) -> bool {
@@ -185,7 +213,7 @@ fn matching_stretches(tests: &[Test<usize>], stretches: &[Option<usize>], null: 
 
 /// One value for each record, comparable as bytes.
 struct Values {
-    array: ArrayRef,
+    nulls: Option<NullBuffer>,
     keys: Rows,
     failures: Failures,
 }
@@ -193,11 +221,11 @@ struct Values {
 impl Values {
     fn new(array: &ArrayRef, from: &Type, to: &Type, mut failures: Failures) -> Self {
         let array = converted(array, from, to, &mut failures);
-        Self { keys: sort_rows(&[(array.clone(), false)]), array, failures }
+        Self { nulls: array.logical_nulls(), keys: sort_rows(&[(array, false)]), failures }
     }
 
     fn key(&self, record: usize) -> Option<&[u8]> {
-        (self.array.is_valid(record) && !self.array.data_type().is_null()).then(|| self.keys.row(record).data())
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(record)).then(|| self.keys.row(record).data())
     }
 }
 
@@ -227,10 +255,13 @@ impl Grid {
         let (mut evaluated, mut candidates) = (HashMap::new(), Vec::with_capacity(inputs.len()));
         for record in 0..len {
             candidates.clear();
-            candidates.extend(self.columns.iter().zip(&inputs).take_while(|_| words > 0).map(|(column, input)| {
-                column.rows_of(input.key(record).map_or(column.null_stretch(), |key| column.stretch_of(key)), words)
-            }));
-            'words: for word in 0..words {
+            let mut span = 0..words;
+            for (column, input) in self.columns.iter().zip(&inputs).take_while(|_| words > 0) {
+                let stretch = input.key(record).map_or(column.null_stretch(), |key| column.stretch_of(key));
+                candidates.push(column.rows_of(stretch, words));
+                span = span.start.max(column.spans[stretch].start)..span.end.min(column.spans[stretch].end);
+            }
+            'words: for word in span {
                 let mut bits = candidates.iter().fold(u64::MAX, |bits, rows| bits & rows[word]);
                 while bits != 0 {
                     let row = word * 64 + bits.trailing_zeros() as usize;
@@ -257,23 +288,52 @@ impl Grid {
         evaluated: &mut HashMap<(usize, usize), Values>,
         failures: &mut Failures,
     ) -> bool {
-        self.columns.iter().zip(inputs).enumerate().all(|(index, (column, input))| {
-            let Some(tests) = column.varying.get(&row) else { return true };
-            tests.iter().any(|test| {
-                let test = test.clone().map(|value| {
-                    let values = evaluated.entry((index, value)).or_insert_with(|| {
-                        let (value, mut failures) = (&column.values[value], Failures::new(frame.record.len()));
-                        Values::new(&value.evaluate(frame, &mut failures), value.ty(), &column.ty, failures)
-                    });
-                    values.failures.reason(record).into_iter().for_each(|message| failures.fail(record, message));
-                    values
-                        .key(record)
-                        .zip(input.key(record))
-                        .map(|(value, input)| input.cmp(value))
-                        .ok_or(values.key(record) == input.key(record))
+        let mut columns = self.columns.iter().zip(inputs).enumerate();
+        columns.all(|(index, (column, input))| column.holds((index, row), record, input, frame, evaluated, failures))
+    }
+
+    /// For the frame's one record: whether each of a row's cells that is not empty matches, and that in words.
+    pub fn explain(&self, row: usize, inputs: &[Expr], frame: &Frame<'_>) -> Vec<(bool, String)> {
+        let cell = |(column, input): (&Column, &Expr)| {
+            let (text, failures) = (column.texts.get(row).filter(|text| !text.is_empty())?, &mut Failures::new(1));
+            let value = Values::new(&input.evaluate(frame, failures), &column.input_type, &column.ty, Failures::new(1));
+            let stretch = value.key(0).map_or(column.null_stretch(), |key| column.stretch_of(key));
+            let holds = column.rows_of(stretch, self.words())[row / 64] >> (row % 64) & 1 == 1
+                && column.holds((0, row), 0, &value, frame, &mut HashMap::new(), failures);
+            let cell = text.replace(">=", "≥").replace("<=", "≤").replace("!=", "≠");
+            let cell = if text.contains('"') { text } else { &cell };
+            Some((holds, format!("{} {} {cell}", input.with_value(frame), if holds { "fits" } else { "does not fit" })))
+        };
+        self.columns.iter().zip(inputs).filter_map(cell).collect()
+    }
+}
+
+impl Column {
+    /// `index` tells this column's evaluated values from those of the others.
+    fn holds(
+        &self,
+        (index, row): (usize, usize),
+        record: usize,
+        input: &Values,
+        frame: &Frame<'_>,
+        evaluated: &mut HashMap<(usize, usize), Values>,
+        failures: &mut Failures,
+    ) -> bool {
+        let Some(tests) = self.varying.get(&row) else { return true };
+        tests.iter().any(|test| {
+            let test = test.clone().map(|value| {
+                let values = evaluated.entry((index, value)).or_insert_with(|| {
+                    let (value, mut failures) = (&self.values[value], Failures::new(frame.record.len()));
+                    Values::new(&value.evaluate(frame, &mut failures), value.ty(), &self.ty, failures)
                 });
-                passes(test)
-            })
+                values.failures.reason(record).into_iter().for_each(|message| failures.fail(record, message));
+                values
+                    .key(record)
+                    .zip(input.key(record))
+                    .map(|(value, input)| input.cmp(value))
+                    .ok_or(values.key(record) == input.key(record))
+            });
+            passes(test)
         })
     }
 }

@@ -30,6 +30,7 @@ pub use self::table::DecisionTable;
 pub use self::tree::DecisionTree;
 use crate::checker::{Checked, Checker, Focus};
 use crate::exec::Setup;
+use crate::explain::Account;
 use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Task, Work};
 use crate::shapes::{Shape, ShapeKind, ShapeSite};
@@ -158,15 +159,19 @@ impl<R: BusinessRule> Shape for Call<R> {
         let classes =
             [scope.primary.as_ref().and_then(|primary| primary.class.as_deref()), scope.record.class.as_deref()];
         let class = classes.into_iter().flatten().next().or(site.rule.class());
-        let rule = site.or_report(checker.catalog.require(R::TYPE, &self.rule, class, "rule"))?;
+        let found = site.compiler.require(R::TYPE, &self.rule, class, "rule");
+        let rule = site.or_report(found)?;
         site.view.opens = Some(rule.id.clone());
         site.compiler.uses.push(rule.clone());
         site.site.placed.push(Placed { rule_id: rule.id.clone(), shape: site.id.into(), scope: scope.clone() });
         site.or_report(checker.callee(rule).map_err(|fault| fault.at("rule")))?;
         let declared = Arc::new(Compiler::new(checker.catalog, "").parameters(rule));
-        let mut inner = Site::new(checker, rule, &declared, &format!("{}/{}", site.rule.name(), site.id), false);
+        let mut inner = Site::new(checker, rule, &declared, &format!("{}/{}", site.rule.stored_name(), site.id), false);
         let mut task = plan::<R>(&mut inner, &scope);
         site.compiler.uses.append(&mut inner.compiler.uses);
+        if inner.compiler.reads_identity {
+            flowloom_model::notes::note(|| flowloom_model::notes::Note::Draws(site.rule.clone()));
+        }
         let faults = inner.compiler.faults;
         if let Some(first) = faults.iter().find(|fault| fault.is_error()).or(faults.first()) {
             let message = format!("In {}: {}", rule.name(), first.message);
@@ -190,6 +195,10 @@ struct WithParameters(Arc<dyn Mapping>, Batch);
 impl Mapping for WithParameters {
     fn apply(&self, frame: &Frame<'_>, failures: &mut Failures) -> Mapped {
         self.0.apply(&Frame { parameters: &self.1, ..*frame }, failures)
+    }
+
+    fn explain(&self, frame: &Frame<'_>) -> Account {
+        self.0.explain(&Frame { parameters: &self.1, ..*frame })
     }
 }
 

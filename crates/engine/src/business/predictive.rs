@@ -58,6 +58,9 @@ impl BusinessRule for PredictiveModel {
             (name.clone(), site.compiler.expression(&pointer("inputs", name), text, scope))
         };
         let given = self.inputs.0.iter().map(input).collect();
+        for (root, record) in [("", &scope.record)].into_iter().chain(scope.primary.iter().map(|it| ("Primary", it))) {
+            site.tie(record, flowloom_model::notes::Tie::ModelInput(root));
+        }
         let mut trial = Compiler::new(site.catalog(), "");
         let records = [("", Some(&scope.record)), ("Primary", scope.primary.as_ref())];
         let fields = records.into_iter().flat_map(|(root, record)| {
@@ -85,8 +88,8 @@ impl BusinessRule for PredictiveModel {
         let wiring =
             Arc::new(Wiring { name, positive: self.positive, given, by_name, targets: [propensity, score], before });
         let start = move |setup: &Setup<'_>| {
-            let scorer = Scorer::start(wiring.clone(), setup).map_err(|error| error.within(&wiring.name))?;
-            Ok(Arc::new(scorer) as Arc<dyn Mapping>)
+            let scorer = setup.once(format!("{} {wiring:p}", setup.place()), || Scorer::start(wiring.clone(), setup));
+            Ok(scorer.map_err(|error| error.within(&wiring.name))? as Arc<dyn Mapping>)
         };
         let task = Task::new(Work::Map(Arc::new(start)), output).taking(&file.parameters, &file.placeholders);
         Task { data_set: Some(file), ..task }.changing(vec!["Propensity".into(), "Score".into()])

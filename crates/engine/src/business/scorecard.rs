@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::grid::{Column, Grid};
 use super::table::single_value;
 use super::{BusinessRule, coverage};
+use crate::explain::{Account, Factor};
 use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Task, Work};
 use crate::site::Site;
@@ -191,6 +192,20 @@ impl Mapping for Card {
         let segments = Rows::from(first_matches(&self.segments, scores.clone(), frame, failures));
         let scored = self.score.store(frame.record, scores, failures);
         Mapped::Changed(self.segment.store(&scored, arrays::take(&self.names, &segments), failures))
+    }
+
+    fn explain(&self, frame: &Frame<'_>) -> Account {
+        let factor = |Points { value, bins, points }: &Points| {
+            let failures = &mut Failures::new(1);
+            let bin = first_matches(bins, value.evaluate(frame, failures), frame, failures)[0] as usize;
+            let text = match bins.explain(bin, std::slice::from_ref(value), frame).pop() {
+                Some((_, text)) => text,
+                None if bin < bins.rows => format!("{} is in the bin for all others", value.with_value(frame)),
+                None => format!("{} fits no bin", value.with_value(frame)),
+            };
+            Factor { text, effect: without_noise(points[bin]) }
+        };
+        Account::default().weighing(self.predictors.iter().map(factor).collect())
     }
 }
 

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::grid::{Cell, Column, Grid, converted};
 use super::{BusinessRule, coverage, on_rows};
+use crate::explain::Account;
 use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Task, Work};
 use crate::site::Site;
@@ -170,6 +171,7 @@ impl Output {
         let mut ty = before.as_ref().map_or(Type::Null, |before| before.ty().clone());
         let (mut values, mut known) = (Vec::new(), HashMap::new());
         let mut value_of = |(field, text): Cell<'c>| {
+            site.compiler.mention(&field, text, scope);
             *known.entry(text).or_insert_with(|| {
                 let value = match &before {
                     Some(before) if text.trim().is_empty() => before.clone(),
@@ -274,5 +276,23 @@ impl Mapping for Table {
         }
         let output = on_rows(frame, &records, failures, set);
         Mapped::Multiplied(records, output)
+    }
+
+    /// The rows that match, and what stands in the way of the first few that would otherwise have.
+    fn explain(&self, frame: &Frame<'_>) -> Account {
+        const MISSES_NAMED: usize = 8;
+        let (failures, mut hits) = (&mut Failures::new(1), Vec::new());
+        let inputs: Vec<ArrayRef> = self.inputs.iter().map(|input| input.evaluate(frame, failures)).collect();
+        self.grid.find(&inputs, self.all, frame, failures, |_, row| hits.push(row));
+        let line = |row: usize, matches: bool| {
+            let cells = self.grid.explain(row, &self.inputs, frame).into_iter().filter(|(holds, _)| *holds == matches);
+            let cells: Vec<String> = cells.map(|(_, text)| text).collect();
+            let cells = if cells.is_empty() { "it takes any record".into() } else { cells.join(", and ") };
+            format!("Row {} {}: {cells}", row + 1, if matches { "matches" } else { "does not match" })
+        };
+        let tried = hits.first().filter(|_| !self.all).map_or(self.grid.rows, |first| *first);
+        let misses = (0..tried).filter(|row| hits.binary_search(row).is_err()).take(MISSES_NAMED);
+        let matches = hits.iter().map(|row| line(*row, true)).chain(hits.is_empty().then(|| "No row matches".into()));
+        Account::of(matches.chain(misses.map(|row| line(row, false))))
     }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{BusinessRule, on_rows};
+use crate::explain::Account;
 use crate::graph::united;
 use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Task, Work};
@@ -137,5 +138,23 @@ impl Mapping for Tree {
             output.columns[*column] = values.into();
         }
         Mapped::Changed(output)
+    }
+
+    fn explain(&self, frame: &Frame<'_>) -> Account {
+        let (mut reasons, mut fork, mut path) = (Vec::new(), &self.root, String::new());
+        while let Fork::Branches(branches) = fork {
+            let taken = branches.iter().zip(1..).find(|((condition, _), number)| {
+                let tested = condition.as_ref().map(|condition| Account::tested(condition, frame));
+                let (holds, facts) = tested.map_or((true, "it has no condition".into()), |it| {
+                    (it.kept == Some(true), it.reasons.join(", and "))
+                });
+                reasons
+                    .push(format!("Branch {path}{number} is {}: {facts}", if holds { "taken" } else { "not taken" }));
+                holds
+            });
+            let Some(((_, next), number)) = taken else { break };
+            (fork, path) = (next, format!("{path}{number}."));
+        }
+        Account::of(reasons)
     }
 }

@@ -46,6 +46,16 @@ impl Body {
         Self::Field(value)
     }
 
+    /// Notes that the body's JSON has the names of properties in it, and leaves the project.
+    pub fn leaves(&self, site: &ShapeSite<'_, '_>) {
+        let sent = match self {
+            Self::Field(value) => value.ty().pages(),
+            Self::Built(_, schema) | Self::Whole(schema) => Some(schema),
+        };
+        let tie = flowloom_model::notes::Tie::Loose("The body that it sends will have NEW in place of OLD.");
+        sent.iter().for_each(|sent| site.tie(sent, tie));
+    }
+
     /// Absent where only the text tells.
     pub fn schema(&self) -> Option<&SchemaRef> {
         match self {

@@ -96,6 +96,9 @@ impl Shape for Http {
         let remote = RemoteSettings { url: &self.url, headers: &self.headers, timeout, concurrency, rate }.plan(site);
         let body = Body::plan(site, self.json_field.as_ref(), self.fields.as_ref());
         let only_reads = matches!((self.method, &body), (Method::Get | Method::Head, Body::Whole(_)));
+        if !only_reads {
+            body.leaves(site);
+        }
         let status = Status::plan(site, self.status_into.as_ref());
         let response =
             self.response_into.as_ref().map(|path| Response::plan(site, path, status.schema(&site.input.clone())));
@@ -144,6 +147,8 @@ impl Response {
     fn plan(site: &mut ShapeSite<'_, '_>, path: &str, record: &SchemaRef) -> Self {
         let declared = Compiler::new(site.catalog(), "").property("", path, &site.scope(record)).ty().clone();
         let ty = if declared.is_scalar() { Type::Text } else { declared };
+        let tie = flowloom_model::notes::Tie::Loose("The reply is read by name, so its OLD will no longer fill NEW.");
+        ty.pages().iter().for_each(|page| site.tie(page, tie));
         Self { target: site.compiler.target("response_into", path, record, &ty), ty }
     }
 
@@ -290,7 +295,7 @@ impl Operator for Caller {
         let mut failures = Failures::new(batch.len());
         let Some(remote) = &self.remote else {
             let output = self.call.with_replies(&batch, &vec![None; batch.len()], &mut failures);
-            context.tally("not_called", batch.len());
+            context.skip_calls(&batch);
             context.emit(output);
             return Ok(());
         };

@@ -30,6 +30,8 @@ impl Manage {
             site.error("missing_setting", "fields", "A managed store is made from the fields, so add at least one.");
             return None;
         };
+        let scope = site.input_scope();
+        site.compiler.mention("manage/key", &self.key, &scope);
         let earlier = site.compiler.faults.len();
         match fields.values().position(|value| value.trim() == self.key.trim()).map(|key| &schema.fields[key].ty) {
             None if self.key.trim().is_empty() => {

@@ -43,7 +43,7 @@ impl Pattern {
                         break;
                     };
                     let (source, earlier) = (&rest[1..end], site.compiler.faults.len());
-                    let value = site.compiler.expression(field, source, &scope);
+                    let value = site.compiler.part(at + 1, |compiler| compiler.expression(field, source, &scope));
                     if !value.ty().is_scalar() {
                         site.error(
                             "type_clash",

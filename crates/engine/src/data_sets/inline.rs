@@ -31,6 +31,7 @@ pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let sound_list = rule.body.get("records").is_some_and(Value::is_array).then_some("records");
     let _: Inline = site.read(&rule.body, &[&shared_keys(), sound_list.as_slice()].concat())?;
     let schema = declared.require_class(site)?;
+    site.records("records", &schema);
     if !schema.incomplete {
         for failed in decode_json(&schema, records(&rule).iter().take(RECORDS_CHECKED).map(Value::to_string)).failures {
             let message = format!("Record {} will fail: {}.", failed.index + 1, failed.message);

@@ -1,6 +1,7 @@
 //! The kinds of data sets. The engine reads those that are wholly in their rule, and the host all others.
 
 mod inline;
+pub mod inner_names;
 mod monte_carlo;
 mod remote;
 pub mod stored;
@@ -8,9 +9,11 @@ pub mod stored;
 use std::sync::Arc;
 
 use flowloom_model::data_set::{FileSettings, StoreSettings, StreamSettings, TableSettings};
+use flowloom_model::notes::{Role, Tie};
 use flowloom_model::remote::{ElasticsearchSettings, FeedSettings, HbaseSettings, KafkaSettings, KinesisSettings};
 use flowloom_model::rule::RuleHeader;
 use flowloom_model::{Fault, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,6 +29,10 @@ pub struct DataSetHeader {
     #[serde(default)]
     #[schemars(extend("x-widget" = "keys"))]
     keys: Vec<String>,
+    /// The stored names of properties inside pages and lists, such as .Address.City, where the names differ.
+    #[serde(default)]
+    #[schemars(extend("x-advanced" = true))]
+    inner_names: IndexMap<String, String>,
 }
 
 /// What every kind starts from.
@@ -86,7 +93,7 @@ pub static KINDS: &[DataSetKind] = &[
 
 /// The keys of a data set rule that are not its kind's.
 fn shared_keys() -> Vec<&'static str> {
-    [RuleHeader::KEYS, &["kind", "keys"]].concat()
+    [RuleHeader::KEYS, &["kind", "keys", inner_names::KEY]].concat()
 }
 
 pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
@@ -117,22 +124,30 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
     let Some(entry) = site.or_report(kind::find(KINDS, |entry| &entry.kind, name, "kind of data set", "kind")) else {
         return;
     };
+    if let Some(schema) = &schema {
+        inner_names::check(site, &header.inner_names, schema);
+        if flowloom_model::notes::is_listening() && (entry.kind.schema)()["properties"].get("columns").is_some() {
+            site.tie(schema, Tie::Mapped("columns"));
+            site.tie(schema, Tie::Inner);
+        }
+    }
     let task = match (entry.plan)(site, Declared { schema, keys: header.keys }) {
         Some(Made::ReadOnly(task)) => Some(*task),
         Some(Made::Stored(used)) => stored::reading(checked.stored.insert(used)),
         None => None,
     };
-    checked.plan = task.map(|task| Arc::new(Plan::chain(vec![task], &site.parameters)));
+    checked.plan = task.map(|task| Arc::new(Plan::chain(vec![task.reading(site.rule)], &site.parameters)));
 }
 
 /// The type of a property that a setting names, as its value or as its key.
-fn property_type<'s>(
+pub fn property_type<'s>(
     site: &mut Site<'_>,
     schema: &'s Schema,
     name: &str,
     field: &str,
     as_key: bool,
 ) -> Option<&'s Type> {
+    site.compiler.note_property(field, as_key, name, schema, Role::Reads);
     let ty = schema.type_of(name);
     if ty.is_none() && !schema.incomplete {
         let fault = Fault::error("unknown_property", format!("{name} is not a property of {}.", schema.class_label()))

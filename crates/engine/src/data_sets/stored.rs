@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use chrono::format::{Item, StrftimeItems};
-use flowloom_model::data_set::{DataSet, FileSettings, Storage, StoreSettings, TableSettings};
+use flowloom_model::data_set::{DataSet, FileSettings, Storage, StoreSettings, StreamSettings, TableSettings};
 use flowloom_model::fields::Template;
+use flowloom_model::notes::Tie;
 use flowloom_model::{Fault, did_you_mean, pointer};
 use indexmap::IndexMap;
 
@@ -21,6 +22,7 @@ pub fn file(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     check_reading(site, &file);
     let texts = [
         ("path", Some(&*file.path)),
+        ("connection", file.connection.as_deref()),
         ("delimiter", file.delimiter.as_deref()),
         ("sheet", file.sheet.as_deref()),
         ("date_format", file.date_format.as_deref()),
@@ -70,6 +72,7 @@ pub fn table(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
 pub fn store(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let store: StoreSettings = site.read(&site.rule.body, &shared_keys())?;
     declared.require_class(site)?;
+    check_columns(site, &declared, store.columns.as_ref());
     if declared.keys.is_empty() {
         site.error("missing_setting", "keys", "A store needs at least one key.");
     }
@@ -78,8 +81,10 @@ pub fn store(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
 }
 
 pub fn stream(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
-    let stream = site.read(&site.rule.body, &shared_keys())?;
-    declared.require_class(site)?;
+    let stream: StreamSettings = site.read(&site.rule.body, &shared_keys())?;
+    let schema = declared.require_class(site)?;
+    check_columns(site, &declared, stream.columns.as_ref());
+    site.tie(&schema, Tie::Loose("Whoever appends to this stream over HTTP has to send NEW in place of OLD."));
     Some(made(site, declared, Storage::Stream(stream), Vec::new()))
 }
 
@@ -103,12 +108,19 @@ pub(super) fn made(
     storage: Storage,
     placeholders: Vec<String>,
 ) -> Made {
-    let (rule_id, name) = (site.rule.id.clone(), site.rule.name().into());
+    let (rule_id, name) = (site.rule.id.clone(), site.rule.stored_name().into());
     Made::Stored(used(site, DataSet { rule_id, name, schema, keys, storage }, placeholders))
 }
 
 pub fn used(site: &Site<'_>, data_set: DataSet, placeholders: Vec<String>) -> DataSetUse {
-    DataSetUse { data_set: Arc::new(data_set), parameters: site.parameters.clone(), placeholders, write: None }
+    let as_stored = super::inner_names::as_stored(site, &data_set);
+    DataSetUse {
+        as_stored,
+        data_set: Arc::new(data_set),
+        parameters: site.parameters.clone(),
+        placeholders,
+        write: None,
+    }
 }
 
 /// There is none without a class.

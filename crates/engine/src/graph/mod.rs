@@ -7,6 +7,7 @@ mod union;
 use std::sync::Arc;
 
 use flowloom_expr::{Compiler, Scope};
+use flowloom_model::notes;
 use flowloom_model::rule::RuleHeader;
 use flowloom_model::settings::Settings;
 use flowloom_model::{Fault, Rule, SchemaRef};
@@ -16,6 +17,7 @@ pub use self::drawing::SHAPE_KEYS;
 use self::drawing::{Drawing, Link};
 pub use self::union::{unite, unite_destinations, united};
 use crate::checker::{Checked, Focus};
+use crate::explain::Drawn;
 use crate::plan::{Input, MAX_NODES, Node, Plan, Port, Task, Work};
 use crate::shapes::{Role, ShapeKind, ShapeSite};
 use crate::site::Site;
@@ -101,6 +103,7 @@ pub fn plan_at_call(
     site.or_report(checker.callee(rule).map_err(|fault| fault.at(field)))?;
     let parameters = Arc::new(Compiler::new(checker.catalog, "").parameters(rule));
     let (mut inner, mut checked) = (Site::new(checker, rule, &parameters, "", false), Checked::default());
+    given.record.iter().for_each(|record| inner.records("samples", record));
     let plan = plan_within(&mut inner, graph, given, Focus::Nothing, site.room, &mut checked);
     inner.close(None, &mut checked);
     if let Some(error) = checked.errors().next() {
@@ -129,6 +132,8 @@ impl Planner<'_, '_> {
         let shape = &drawing.shapes[index];
         let in_focus = self.focus == Focus::Shape(shape.id);
         let mut site = Site::new(self.rule.checker, self.rule.rule, &self.rule.parameters, shape.id, in_focus);
+        site.compiler.home.iter_mut().for_each(|home| home.shape = Some(shape.id.into()));
+        let _visit = notes::visit(site.rule, Some(shape.id));
         site.primary = self.given.record.clone().filter(|_| self.graph.reads_primary);
         site.compiler.faults.clone_from(&shape.faults);
         let ports: Vec<Option<Port>> = shape.inputs.iter().map(|link| self.port(&mut site, link.as_ref()?)).collect();
@@ -151,6 +156,8 @@ impl Planner<'_, '_> {
             task.is_destination = kind.role == Role::Destination;
             task.reads_identity = site.compiler.reads_identity;
             task.shows_input = kind.role == Role::Step;
+            let drawn = || Drawn { rule: site.rule.clone(), shape: shape.id.into(), kind: kind.kind.name, depth: 0 };
+            task.drawn = site.checker.explains.then(drawn);
             view.other_outputs = task.outputs[1..].iter().map(|(name, _)| *name).collect();
             if kind.gives_output() && !shape.main_output_read {
                 site.report(Fault::warning("leads_nowhere", "Its output leads nowhere. Connect it to another shape."));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use flowloom_expr::{Projection, common_type};
+use flowloom_model::notes::{self, Match};
 use flowloom_model::{Fault, Schema, SchemaRef, Type};
 
 use crate::plan::{Input, Node, Plan, Port, Task, Work};
@@ -40,6 +41,7 @@ pub fn united(first: &SchemaRef, second: &SchemaRef, faults: &mut Vec<Fault>) ->
     if Arc::ptr_eq(first, second) {
         return first.clone();
     }
+    notes::match_schemas(first, second, Match::United);
     let mut schema = Schema { incomplete: first.incomplete || second.incomplete, ..Schema::clone(first) };
     for field in &second.fields {
         let Some(own) = first.index_of(&field.name).map(|index| &mut schema.fields[index].ty) else {

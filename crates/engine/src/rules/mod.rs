@@ -19,6 +19,7 @@ use crate::events;
 use crate::kind::{self, Kind};
 use crate::site::Site;
 use crate::strategies::{self, adaptive, propositions};
+use crate::testing;
 
 pub struct RuleType {
     pub kind: Kind,
@@ -91,10 +92,15 @@ pub static TYPES: &[RuleType] = &[
         kind: Kind::of::<crate::text::TextAnalyzer>(crate::text::RULE_TYPE, "Text analyzer", "scan-text"),
         check: crate::text::check,
     },
+    RuleType {
+        kind: Kind::of::<testing::Test>(testing::RULE_TYPE, "Test", "flask-conical").starting_as(testing::STARTER),
+        check: testing::check,
+    },
     RuleType { kind: Kind::of::<ProjectSettings>("project", "Project settings", "settings"), check: project },
 ];
 
 pub fn check(checker: &Checker<'_>, rule: &Arc<Rule>, focus: Focus<'_>) -> Checked {
+    let _visit = flowloom_model::notes::visit(rule, None);
     let mut header = Compiler::new(checker.catalog, "");
     let _: Option<RuleHeader> = settings::read_part(&rule.body, &mut header.faults);
     let parameters = Arc::new(header.parameters(rule));
@@ -108,6 +114,7 @@ pub fn check(checker: &Checker<'_>, rule: &Arc<Rule>, focus: Focus<'_>) -> Check
         site.error("no_name", "name", "A rule needs a name.");
     }
     check_ruleset(&mut site, "ruleset", rule.ruleset());
+    crate::references::check_header(&mut site);
     if let Some(class) = rule.class() {
         site.require("class", class, "class");
     }
@@ -151,6 +158,7 @@ fn check_ruleset(site: &mut Site<'_>, field: &str, ruleset: &str) {
 fn class(site: &mut Site<'_>, _: Focus<'_>, _: &mut Checked) {
     let catalog = site.catalog();
     let class = catalog.class_of(site.rule);
+    crate::references::note_class(site, &class.schema);
     site.compiler.faults.extend(class.faults.iter().cloned());
     site.compiler.uses.extend(class.uses.iter().filter_map(|id| catalog.by_id(id)).cloned());
 }
@@ -164,6 +172,9 @@ fn expressions(site: &mut Site<'_>, _: Focus<'_>, _: &mut Checked) {
 
 fn project(site: &mut Site<'_>, _: Focus<'_>, _: &mut Checked) {
     let settings: Option<ProjectSettings> = site.read(&site.rule.body, RuleHeader::KEYS);
+    if let Some(connection) = settings.as_ref().and_then(|settings| settings.decision_connection.as_deref()) {
+        site.template("decision_connection", connection);
+    }
     for (index, locked) in settings.iter().flat_map(|settings| &settings.locked).enumerate() {
         check_ruleset(site, &pointer("locked", index), locked);
     }

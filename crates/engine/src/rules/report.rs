@@ -83,6 +83,8 @@ impl Report {
         if schema.is_none() {
             site.error("missing_setting", "class", "A report with its own SQL needs a class, which types its columns.");
         }
+        let tie = flowloom_model::notes::Tie::Loose("Its SQL gives a column OLD, and has to call it NEW.");
+        schema.iter().for_each(|schema| site.tie(schema, tie));
         let Some(connection) = connection else {
             site.error("missing_setting", "connection", "SQL needs a connection, or a table data set that has one.");
             return None;
@@ -90,6 +92,7 @@ impl Report {
         let placeholders = site.placeholders("connection", &connection);
         let (rule_id, name) = (site.rule.id.clone(), site.rule.name().into());
         let storage = Storage::Query { connection, sql: sql.clone() };
-        stored::reading(&stored::used(site, DataSet { rule_id, name, schema, keys: Vec::new(), storage }, placeholders))
+        let used = stored::used(site, DataSet { rule_id, name, schema, keys: Vec::new(), storage }, placeholders);
+        stored::reading(&used).map(|task| task.reading(site.rule))
     }
 }

@@ -12,7 +12,8 @@ use serde::Deserialize;
 
 use super::{Shape, ShapeKind, ShapeSite};
 use crate::exec::{Context, Operator, Setup};
-use crate::matching::{Matcher, Matches, Matching};
+use crate::explain::Account;
+use crate::matching::{Matcher, Matches, Matching, Pairs};
 use crate::plan::{Task, Work};
 use crate::view::Family;
 
@@ -57,7 +58,8 @@ impl Shape for Compose {
         let work = matching.map_or(Work::Pass, |matching| {
             Work::Process(Arc::new(move |setup: &Setup<'_>| {
                 let (target, secondary, matcher) = (target.clone(), secondary.clone(), matching.start(setup)?);
-                Ok(Arc::new(Composer { target, secondary, as_page, matcher }) as Arc<dyn Operator>)
+                Ok(Arc::new(Composer { target, secondary, as_page, matcher, pairs: matching.pairs().clone() })
+                    as Arc<dyn Operator>)
             }))
         });
         Some(Task { sides, ..Task::new(work, output).changing(changed) })
@@ -69,6 +71,7 @@ struct Composer {
     secondary: SchemaRef,
     as_page: bool,
     matcher: Matcher,
+    pairs: Pairs,
 }
 
 impl Composer {
@@ -91,6 +94,7 @@ impl Operator for Composer {
     fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
         let mut of_keys = Failures::new(batch.len());
         let matches = self.matcher.find(&batch, &BooleanBuffer::new_set(batch.len()), context, &mut of_keys)?;
+        context.explain(&batch, |frame, row| Account::of([self.pairs.explain(frame, matches.rows_of(row).len())]));
         context.tally("matched_none", (&of_keys.survivors() & &!&matches.any()).count_set_bits());
         for (number, part) in matches.parts(if self.as_page { usize::MAX } else { PART_ITEMS }).into_iter().enumerate()
         {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::fan_out::{FanOut, page_schema};
 use super::{Shape, ShapeKind, ShapeSite};
 use crate::exec::{Context, Operator};
+use crate::explain::Account;
 use crate::plan::{Task, Work};
 use crate::view::Family;
 
@@ -118,6 +119,12 @@ impl Operator for Converter {
             }
             Some(embedded) => {
                 let (fan_out, outer, items) = FanOut::of_pages(&batch, &embedded.evaluate(&frame, &mut failures));
+                context.explain(&batch, |frame, row| {
+                    let is_empty = fan_out.0.binary_search(&(row as u32)).is_err();
+                    Account::of(
+                        is_empty.then(|| format!("{}, so it has no item to become a record", embedded.stated(frame))),
+                    )
+                });
                 let mut of_items = Failures::new(items.len());
                 let converted = self.convert(&Frame { record: &items, primary: Some(&outer), ..frame }, &mut of_items);
                 fan_out.blame(&of_items, &mut failures);

@@ -4,6 +4,7 @@ use arrow::array::Array;
 use flowloom_expr::{Failures, Projection};
 use flowloom_model::data_set::{DataSet, FilesMode, Interval, SaveMode, Storage};
 use flowloom_model::fields::{Arguments, Assignments, Count, RuleRef};
+use flowloom_model::notes::Tie;
 use flowloom_model::{Edit, Fault, Result, Schema, SchemaRef, Type};
 use flowloom_records::Batch;
 use flowloom_records::stream::Sink;
@@ -115,7 +116,7 @@ impl Destination {
                 format!("{name} is an xlsx file, which is read-only. Write a CSV file, which spreadsheets open.");
             site.error("read_only", "data_set", message);
         }
-        let schema = used.data_set.schema.clone().unwrap_or_else(|| site.input.clone());
+        let schema = written_schema(site, &used.data_set, &site.input);
         let input = site.input.clone();
         let projection = Arc::new(fitted(site, &input, &schema, name, "data_set"));
         let in_background = self.in_background == Some(true);
@@ -154,6 +155,14 @@ fn to_flow(site: &mut ShapeSite<'_, '_>, name: &str) -> Option<Task> {
     let projection = Arc::new(fitted(site, &input, &schema, name, "data_flow"));
     site.after = Some((name.into(), callee));
     Some(Task::new(Work::stateless(Writer { projection, keys: Vec::new(), is_history: false, sink: None }), schema))
+}
+
+/// A file without a class takes whatever arrives.
+pub fn written_schema(site: &Site<'_>, data_set: &DataSet, arriving: &SchemaRef) -> SchemaRef {
+    data_set.schema.clone().unwrap_or_else(|| {
+        site.tie(arriving, Tie::Loose("The file that it writes has no class, so its column OLD becomes NEW."));
+        arriving.clone()
+    })
 }
 
 /// The index and the name of each key that may not be null. It warns of one that the records lack.

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Shape, ShapeKind, ShapeSite};
+use crate::explain::Account;
 use crate::mapping::{Mapped, Mapping};
 use crate::plan::{Task, Work};
 use crate::site::Site;
@@ -40,5 +41,9 @@ struct Test(Expr);
 impl Mapping for Test {
     fn apply(&self, frame: &Frame<'_>, failures: &mut Failures) -> Mapped {
         Mapped::Routed(self.0.test(frame, failures))
+    }
+
+    fn explain(&self, frame: &Frame<'_>) -> Account {
+        Account::tested(&self.0, frame)
     }
 }

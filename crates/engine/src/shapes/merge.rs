@@ -6,6 +6,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::zip::zip;
 use flowloom_expr::{Conversion, Expr, Failures, Frame, Program, Projection, Scope, common_type};
 use flowloom_model::fields::{Assignments, Condition, KeyPairs, ShapeRef};
+use flowloom_model::notes::{self, Match};
 use flowloom_model::{Fault, Result, Schema, SchemaRef, Type};
 use flowloom_records::{Batch, Rows, Selection, arrow_error};
 use schemars::JsonSchema;
@@ -14,7 +15,8 @@ use serde::Deserialize;
 use super::fan_out::FanOut;
 use super::{Shape, ShapeKind, ShapeSite};
 use crate::exec::{Context, Operator, Setup};
-use crate::matching::{Matcher, Matches, Matching};
+use crate::explain::Account;
+use crate::matching::{Matcher, Matches, Matching, Pairs};
 use crate::plan::{Task, Work};
 use crate::view::Family;
 
@@ -88,7 +90,13 @@ impl Shape for Merge {
         let sides = matching.iter().map(Matching::side).collect();
         let work = matching.map_or(Work::Pass, |matching| {
             let (first_only, exclude_unmatched) = (self.matches == Take::First, self.exclude_unmatched);
-            let rules = Arc::new(MergeRules { skip_when, first_only, exclude_unmatched, combine });
+            let rules = Arc::new(MergeRules {
+                pairs: matching.pairs().clone(),
+                skip_when,
+                first_only,
+                exclude_unmatched,
+                combine,
+            });
             Work::Process(Arc::new(move |setup: &Setup<'_>| {
                 Ok(Arc::new(Merger { rules: rules.clone(), matcher: matching.start(setup)? }) as Arc<dyn Operator>)
             }))
@@ -128,6 +136,7 @@ impl Combine {
         matching: Option<&Matching>,
     ) -> (Combine, SchemaRef, Vec<String>) {
         let input = site.input.clone();
+        notes::match_schemas(&input, secondary, Match::Merged);
         let mut output = Schema { incomplete: input.incomplete || secondary.incomplete, ..Schema::clone(&input) };
         let (mut added, mut shared, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for (index, field) in secondary.fields.iter().enumerate() {
@@ -239,6 +248,7 @@ fn is_set(values: &ArrayRef) -> BooleanBuffer {
 }
 
 struct MergeRules {
+    pairs: Pairs,
     skip_when: Option<Expr>,
     first_only: bool,
     exclude_unmatched: bool,
@@ -258,6 +268,12 @@ impl Operator for Merger {
             None => BooleanBuffer::new_unset(batch.len()),
         };
         let matches = self.matcher.find(&batch, &!&skipped, context, &mut failures)?;
+        context.explain(&batch, |frame, row| match &self.rules.skip_when {
+            Some(condition) if skipped.value(row) => {
+                Account::of(condition.reasons(frame).into_iter().map(|reason| format!("It is skipped: {reason}")))
+            }
+            _ => Account::of([self.rules.pairs.explain(frame, matches.rows_of(row).len())]),
+        });
         context.fail(&batch, &failures);
         let sound = failures.survivors();
         let unmatched = &(&sound & &!&skipped) & &!&matches.any();

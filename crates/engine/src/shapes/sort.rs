@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array};
+use arrow::datatypes::UInt64Type;
 use flowloom_expr::{Expr, Failures, Target, sort_rows};
 use flowloom_model::fields::{Count, PropertyPath, SortKey};
 use flowloom_model::{Result, SchemaRef, Type, bail, pointer};
@@ -14,6 +15,8 @@ use serde::Deserialize;
 use super::{Shape, ShapeKind, ShapeSite};
 use crate::computed::{made, with_ids};
 use crate::exec::{Context, Operator, Setup};
+use crate::explain::tracer::{Post, mark_column, marked};
+use crate::explain::{Account, ranked, with_values};
 use crate::matching::{KeySet, Keys};
 use crate::plan::{Task, Work};
 use crate::site::Site;
@@ -93,8 +96,13 @@ impl Sort {
             if tiles == Some(0) {
                 bail!("tiles must be 1 or more");
             }
-            Ok(Arc::new(Sorting { order: order.clone(), top, tiles, sorter: Mutex::new(Sorter::start(setup)?) })
-                as Arc<dyn Operator>)
+            Ok(Arc::new(Sorting {
+                order: order.clone(),
+                top,
+                tiles,
+                sorter: Mutex::new(Sorter::start(setup)?),
+                post: setup.post(),
+            }) as Arc<dyn Operator>)
         };
         Task::new(Work::Gather(Arc::new(start)), output).changing(changed)
     }
@@ -107,12 +115,14 @@ struct Order {
     rank: Option<Target>,
 }
 
-/// The sorter holds each record's properties, then its ids, then the values of `per`.
+/// The sorter holds each record's properties, then its ids, then the values of `per` and, while records are
+/// followed, their marks.
 struct Sorting {
     order: Arc<Order>,
     top: Option<u64>,
     tiles: Option<u64>,
     sorter: Mutex<Sorter>,
+    post: Option<Post>,
 }
 
 impl Operator for Sorting {
@@ -127,9 +137,21 @@ impl Operator for Sorting {
         // Sorted, the repeats of a record may be batches apart, and calls below must not share an Idempotency-Key.
         held.columns.extend(batch.ids.clone().repeats_told_apart().to_arrays().map(Into::into));
         held.columns.extend(self.order.per.iter().map(|value| value.evaluate(&frame, &mut failures).into()));
+        held.columns.extend(self.post.as_ref().map(|_| mark_column(batch.len(), &marked(&batch)).into()));
+        context.explain(&batch, |frame, _| {
+            let Order { by, per, .. } = &*self.order;
+            let key = |(key, descending): &(Expr, bool)| {
+                format!("{}, and the {} comes first", key.stated(frame), if *descending { "highest" } else { "lowest" })
+            };
+            Account::of(
+                by.iter()
+                    .map(key)
+                    .chain((!per.is_empty()).then(|| format!("Its group is {}", with_values(per, frame)))),
+            )
+        });
         held.columns.push(Chunk::key_column(sort_rows(&keys))?.into());
         let held = context.survivors(&batch, &failures, held);
-        let enough = self.top.filter(|_| self.order.per.is_empty() && self.tiles.is_none());
+        let enough = self.top.filter(|_| self.order.per.is_empty() && self.tiles.is_none() && self.post.is_none());
         let chunk = Chunk::new(held, enough);
         context.turn().in_order(|| self.sorter.lock().push(chunk, context.host()))
     }
@@ -144,10 +166,13 @@ impl Operator for Sorting {
             sizes: Vec::new(),
             seen: Vec::new(),
             sorted: sorter.sorted()?,
+            post: self.post.clone(),
+            given: 0,
         };
         if self.tiles.is_some() {
             sorter.visit(|columns, len| {
-                let groups = ranking.groups_of(&columns[self.order.input.fields.len() + 2..], len);
+                let groups =
+                    ranking.groups_of(&columns[self.order.input.fields.len() + 2..][..self.order.per.len()], len);
                 groups.into_iter().for_each(|group| ranking.sizes[group as usize] += 1);
             })?;
         }
@@ -168,6 +193,8 @@ struct Ranking {
     sizes: Vec<u64>,
     seen: Vec<u64>,
     sorted: Sorted,
+    post: Option<Post>,
+    given: u64,
 }
 
 impl Ranking {
@@ -181,19 +208,28 @@ impl Ranking {
 
 impl Source for Ranking {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
-        let has_all =
-            self.order.per.is_empty() && self.top.is_some_and(|top| self.seen.first().copied().unwrap_or(0) >= top);
+        let has_all = self.order.per.is_empty()
+            && self.post.is_none()
+            && self.top.is_some_and(|top| self.seen.first().copied().unwrap_or(0) >= top);
         let Some(mut picks) = (if has_all { None } else { self.sorted.next(wanted_rows)? }) else { return Ok(None) };
         let (width, mut ranks) = (self.order.input.fields.len() + 2, Vec::new());
-        if self.top.is_some() || self.order.rank.is_some() {
+        if self.top.is_some() || self.order.rank.is_some() || self.post.is_some() {
             let per = picks.gather(width..width + self.order.per.len())?;
             let groups = self.groups_of(&per, picks.len());
             let mut groups = groups.into_iter().map(|group| group as usize);
+            let marks = picks.gather(width + per.len()..width + per.len() + usize::from(self.post.is_some()))?;
+            let mut marks = marks.iter().flat_map(|marks| marks.as_primitive::<UInt64Type>().values());
             picks.retain(|| {
                 let group = groups.next().unwrap_or_default();
                 self.seen[group] += 1;
                 let rank = self.seen[group];
                 let kept = self.top.is_none_or(|top| rank <= top);
+                if let Some((post, mark)) = self.post.as_ref().zip(marks.next().filter(|mark| **mark != 0)) {
+                    let place = ranked(rank, !per.is_empty(), self.top);
+                    post.with_visit(*mark, |visit| visit.account.reasons.insert(0, place));
+                    kept.then(|| post.release(*mark, self.given));
+                }
+                self.given += u64::from(kept);
                 ranks
                     .extend(kept.then(|| self.tiles.map_or(rank, |tiles| tile(rank, self.sizes[group], tiles)) as i64));
                 kept

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use flowloom_model::fields::RuleRef;
+use flowloom_model::notes::Tie;
 use flowloom_model::{Result, Schema};
 use flowloom_records::Batch;
 use flowloom_records::host::Host;
@@ -73,6 +74,9 @@ impl Shape for Source {
                         "Choose a data set or drop a file here. To keep the source abstract, give the flow a class.";
                     site.error("no_class", "data_set", message);
                 }
+                let tie =
+                    Tie::Loose("Whoever calls this flow over HTTP or with --input has to send NEW in place of OLD.");
+                schema.iter().for_each(|schema| site.tie(schema, tie));
                 Some(Task::new(Work::Input, schema?))
             }
         }

@@ -14,6 +14,8 @@ use serde::Deserialize;
 use super::{Shape, ShapeKind, ShapeSite, listed};
 use crate::computed::{self, made, with_ids};
 use crate::exec::{Context, Operator, Setup};
+use crate::explain::tracer::marked;
+use crate::explain::{Account, with_values};
 use crate::matching::{KeySet, Keys};
 use crate::plan::{Task, Work};
 use crate::site::Site;
@@ -148,12 +150,24 @@ impl Operator for Summarizer {
         columns.extend(self.totals.aggregates.arguments(&frame, &mut failures));
         let values = batch.with_columns(columns.into_iter().map(Into::into).collect());
         let values = context.survivors(&batch, &failures, values);
+        context.explain(&batch, |frame, _| {
+            Account::of([match self.totals.keys.is_empty() {
+                true => "It is counted with all other records, and goes on as their total".into(),
+                false => format!(
+                    "It is counted with all that have its {}, and goes on as their group",
+                    with_values(&self.totals.keys, frame)
+                ),
+            }])
+        });
         let columns = values.arrays();
         let (key_columns, arguments) = columns.split_at(self.totals.keys.len());
         let keys = Keys::new(key_columns, values.len());
         context.turn().in_order(|| {
             let groups = &mut *self.groups.write();
             let (numbers, new_rows) = groups.known.insert(&keys);
+            if let Some(post) = context.post() {
+                marked(&values).into_iter().for_each(|(row, mark)| post.release(mark, numbers[row].into()));
+            }
             groups.accumulators.update(arguments, &numbers, groups.known.len());
             if !new_rows.is_empty() {
                 let mut firsts = values.select(new_rows.into());

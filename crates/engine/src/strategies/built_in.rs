@@ -33,19 +33,19 @@ pub fn check(site: &mut Site<'_>, checked: &mut Checked) {
         ADAPTIVE_ANALYTICS => Some(adaptive::reading(site)),
         _ => stored::reading(checked.stored.insert(history(site.catalog()))),
     };
-    checked.plan = task.map(|task| Arc::new(Plan::chain(vec![task], &site.parameters)));
+    checked.plan = task.map(|task| Arc::new(Plan::chain(vec![task.reading(site.rule)], &site.parameters)));
 }
 
 pub fn history(catalog: &Catalog) -> DataSetUse {
     let retention = catalog.project().history_retention.as_ref().and_then(|retention| retention.get());
-    keyed_by_first(INTERACTION_HISTORY, &HISTORY, Storage::History { retention })
+    keyed_by_first(INTERACTION_HISTORY, &HISTORY, Storage::History { retention, home: catalog.decision_home() })
 }
 
 pub(super) fn keyed_by_first(name: &str, schema: &SchemaRef, storage: Storage) -> DataSetUse {
     let keys = schema.names().take(1).map(Into::into).collect();
     let data_set = DataSet { rule_id: name.into(), name: name.into(), schema: Some(schema.clone()), keys, storage };
     let parameters = Arc::new(Parameters { schema: Schema::empty(), defaults: Vec::new(), place: Default::default() });
-    DataSetUse { data_set: Arc::new(data_set), parameters, placeholders: Vec::new(), write: None }
+    DataSetUse { as_stored: None, data_set: Arc::new(data_set), parameters, placeholders: Vec::new(), write: None }
 }
 
 /// Gives history records without a time the present one.

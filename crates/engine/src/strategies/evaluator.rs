@@ -1,6 +1,8 @@
 //! Runs a strategy's plan for one round. A first pass goes backwards and finds the customers that need each shape, so
 //! that a path which is not chosen costs nothing and can't fail.
 
+mod audit;
+
 use std::mem;
 use std::sync::Arc;
 
@@ -46,6 +48,18 @@ pub struct Watch {
     /// The results that entered the last stage.
     pub entering: Vec<Part>,
     pub counts: Vec<ShapeCounts>,
+    /// Kept only when this is `Some`.
+    pub passages: Option<Vec<Passage>>,
+}
+
+/// What went into a stage and what came out.
+pub struct Passage {
+    pub node: usize,
+    pub entering: Vec<Part>,
+    pub secondary: Vec<Part>,
+    pub outputs: Outputs,
+    /// For each input, the customers that took it.
+    pub choices: Option<Vec<BooleanBuffer>>,
 }
 
 impl Evaluator {
@@ -68,6 +82,10 @@ impl Evaluator {
         }
         stages.last().iter().for_each(|last| readers[last.node] = [1; 2]);
         Ok(Self { plan: plan.clone(), stages, readers })
+    }
+
+    pub fn node(&self, index: usize) -> &Node {
+        &self.plan.nodes[index]
     }
 
     /// How many customers a round takes.
@@ -117,7 +135,7 @@ impl Evaluator {
                     })),
                 }
             }
-            let entering = watch.is_some().then(|| input.clone());
+            let entering = watch.is_some().then(|| (input.clone(), secondary.clone()));
             outputs[stage.node] = match &stage.action {
                 Action::Pass => [input, Vec::new()],
                 Action::Step(step) => step.run(input, secondary, round)?,
@@ -125,8 +143,18 @@ impl Evaluator {
                     mapped(mapping.as_ref(), input, round, watch.is_some() || readers[stage.node][1] > 0)
                 }
             };
-            if let Some((watch, entering)) = watch.as_mut().zip(entering) {
+            if let Some((watch, (entering, secondary))) = watch.as_mut().zip(entering) {
                 watch.counts.extend(counted(node, &entering, &outputs[stage.node]));
+                if let Some(passages) = &mut watch.passages {
+                    let (outputs, choices) = (outputs[stage.node].clone(), choices[stage.node].take());
+                    passages.push(Passage {
+                        node: stage.node,
+                        entering: entering.clone(),
+                        secondary,
+                        outputs,
+                        choices,
+                    });
+                }
                 watch.entering = entering;
             }
         }

@@ -8,7 +8,7 @@ use arrow::array::{ArrayRef, AsArray, StringViewBuilder, TimestampMicrosecondArr
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::TimestampMicrosecondType;
 use flowloom_model::data_set::{FilesMode, SaveMode, Storage};
-use flowloom_model::{Field, Result, Schema, SchemaRef, Type};
+use flowloom_model::{Catalog, Field, Result, Schema, SchemaRef, Type};
 use flowloom_records::json_read::excerpt;
 use flowloom_records::stream::Lookup;
 use flowloom_records::{Batch, Column, Rows, arrays, mix, mix_text};
@@ -35,11 +35,18 @@ static DECISION: LazyLock<SchemaRef> = LazyLock::new(|| {
     Schema::new(None, fields.map(|(name, ty)| Field::new(name, ty)).into())
 });
 
-pub fn reading() -> DataSetUse {
-    built_in::keyed_by_first("StoredDecisions", &DECISION, Storage::Decisions)
+pub fn reading(catalog: &Catalog) -> DataSetUse {
+    built_in::keyed_by_first("StoredDecisions", &DECISION, Storage::Decisions { home: catalog.decision_home() })
 }
 
-pub fn writing() -> DataSetUse {
+/// Tells the host that the adaptive models are on a server, where they are. It is never read, and has its own name so
+/// that a flow which stores decisions doesn't seem to read them.
+pub fn home_of_models(catalog: &Catalog) -> Option<DataSetUse> {
+    let storage = Storage::Decisions { home: Some(catalog.decision_home()?) };
+    Some(built_in::keyed_by_first("AdaptiveModels", &DECISION, storage))
+}
+
+pub fn writing(catalog: &Catalog) -> DataSetUse {
     let write = WriteSettings {
         schema: DECISION.clone(),
         save: SaveMode::Upsert,
@@ -47,7 +54,7 @@ pub fn writing() -> DataSetUse {
         roll_every: None,
         in_background: false,
     };
-    DataSetUse { write: Some(write), ..reading() }
+    DataSetUse { write: Some(write), ..reading(catalog) }
 }
 
 /// Makes ids of the run, the source row and the record's identity. Those of one run rise, which keeps storing quick.

@@ -5,6 +5,7 @@ pub mod adaptive;
 pub mod built_in;
 pub mod decide;
 mod evaluator;
+pub mod funnel;
 mod interactions;
 mod part;
 pub mod preview;
@@ -116,7 +117,7 @@ fn called_rule<'a>(
     record: &Schema,
 ) -> Option<&'a Arc<Rule>> {
     let (checker, class) = (site.checker, record.class.as_deref());
-    let found = checker.catalog.require(rule_type, name, class, "rule");
+    let found = site.compiler.require(rule_type, name, class, "rule");
     // Below a broken shape the class is not known, and neither is whether the rule is within reach.
     let is_hidden = record.incomplete && class.is_none();
     let rule = found.or_else(|fault| checker.catalog.namesakes(rule_type, name).find(|_| is_hidden).ok_or(fault));

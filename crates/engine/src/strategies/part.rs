@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, UInt64Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::UInt64Type;
 use flowloom_records::{Column, Rows, Selection, mix};
@@ -64,7 +64,7 @@ impl Part {
         self.owners.clone().unwrap_or_else(|| Rows::from_iter_values(0..self.len() as u32))
     }
 
-    fn tag_values(&self) -> &[u64] {
+    pub fn tag_values(&self) -> &[u64] {
         self.tags.array().as_primitive::<UInt64Type>().values()
     }
 
@@ -113,6 +113,16 @@ impl Part {
         };
         Self { tags: tag_column(rows.iter().zip(ordinals(&rows)).map(copy)).into(), ..self.select(rows) }
     }
+}
+
+/// The customers that have a result in any of the parts.
+pub fn with_results(parts: &[Part], customers: usize) -> BooleanBuffer {
+    let mut have = BooleanBufferBuilder::new(customers);
+    have.append_n(customers, false);
+    for part in parts.iter().filter(|part| part.owners.is_some()) {
+        part.live.set_indices().for_each(|row| have.set_bit(part.owner(row), true));
+    }
+    parts.iter().filter(|part| part.owners.is_none()).fold(have.finish(), |have, part| &have | &part.live)
 }
 
 /// All results, customer by customer and each one's in order.

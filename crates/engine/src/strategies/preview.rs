@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use flowloom_expr::Compiler;
 use flowloom_model::definition::SAMPLES_KEY;
-use flowloom_model::{Error, Result, Rule, SchemaRef, Type};
+use flowloom_model::{Error, Result, Rule, SchemaRef, Type, bail};
 
 use super::decide::{Call, Delivery};
+use super::funnel::Audience;
 use super::shapes::sub_strategy;
 use super::{GRAPH, RESULT, shapes_of, subject, subject_text};
 use crate::checker::{Checked, Checker, Focus};
@@ -45,18 +46,45 @@ impl<'a> Checker<'a> {
         shape: &str,
         customers: Customers<'_>,
     ) -> Result<(Job, Arc<Rule>)> {
+        let delivery = Delivery::Watched { subject: customers.subject.map(Into::into) };
+        self.strategy_job(rule, shape, &Audience::default(), customers.are_given, delivery)
+    }
+
+    /// A preview for all the customers of an audience.
+    pub(crate) fn strategy_over(
+        &self,
+        rule: &Arc<Rule>,
+        shape: &str,
+        audience: &Audience,
+        are_given: bool,
+    ) -> Result<(Job, Arc<Rule>)> {
+        self.strategy_job(rule, shape, audience, are_given, Delivery::Watched { subject: None })
+    }
+
+    pub(super) fn strategy_job(
+        &self,
+        rule: &Arc<Rule>,
+        shape: &str,
+        audience: &Audience,
+        are_given: bool,
+        delivery: Delivery,
+    ) -> Result<(Job, Arc<Rule>)> {
         self.refuse_above(rule, &self.checked(rule), shape)?;
-        let calls_it = |called: &Arc<Rule>| called.id == rule.id;
-        let flow = self.first_use("data_flow", &calls_it).or_else(|| {
-            self.first_use("data_flow", &|called| {
+        let (calls_it, named) = (|called: &Arc<Rule>| called.id == rule.id, audience.flow.as_deref());
+        let flow = self.first_use("data_flow", named, &calls_it).or_else(|| {
+            self.first_use("data_flow", named, &|called| {
                 called.rule_type() == "strategy" && self.uses(called).iter().any(calls_it)
             })
         });
         let has_samples = rule.body.get(SAMPLES_KEY).and_then(|samples| samples.get(0)).is_some();
-        let (mut plan, mut node, sampled) = match &flow {
-            Some(flow) if !has_samples && !customers.are_given => self.fed_by(flow)?,
+        let (mut plan, mut node, sampled) = match (&flow, named, &audience.data_set) {
+            (_, Some(_), Some(_)) => bail!("the audience is either a data set or a flow, not both"),
+            (_, _, Some(name)) => self.fed_by_data_set(rule, name)?,
+            (None, Some(name), _) => bail!("no flow called {name} uses {}", rule.name()),
+            (Some(flow), ..) if named.is_some() || !(has_samples || are_given) => self.fed_by(flow)?,
             _ => self.fed_by_samples(rule)?,
         };
+
         let mut checked = Checked::default();
         let mut strategy = self.planned(rule, &node.input, CALLERS_FOLLOWED, &mut checked);
         self.refuse_above(rule, &checked, shape)?;
@@ -80,7 +108,8 @@ impl<'a> Checker<'a> {
                 Error::new(&error.message).within(format!("{} can't be previewed with these records", rule.name()))
             );
         }
-        let delivery = Delivery::Watched { subject: customers.subject.map(Into::into) };
+        let is_watched = matches!(delivery, Delivery::Watched { .. });
+        let output = if matches!(delivery, Delivery::Counted(_)) { &node.input } else { shown.task.output() }.clone();
         let call = Call {
             name: rule.name().into(),
             plan: Arc::new(strategy),
@@ -89,9 +118,11 @@ impl<'a> Checker<'a> {
             store_for: None,
             delivery,
         };
-        node.task = call.task(shown.task.output().clone()).changing(shown.task.changed.clone());
-        node.task.outputs.clone_from(&shown.task.outputs);
-        node.task.outputs.push((ENTERING, shown.input.clone()));
+        node.task = call.task(self.catalog, output).changing(shown.task.changed.clone());
+        if is_watched {
+            node.task.outputs.clone_from(&shown.task.outputs);
+            node.task.outputs.push((ENTERING, shown.input.clone()));
+        }
         node.task.shows_input = !shown.inputs.is_empty();
         (node.shape, node.place) = (Some(rule.name().into()), rule.name().into());
         let shown = Some(plan.push(node));
@@ -99,8 +130,14 @@ impl<'a> Checker<'a> {
         Ok((Job { is_sound: false, plan: Arc::new(plan), shapes, shown, observer: None }, sampled))
     }
 
-    fn first_use(&self, rule_type: &str, is_wanted: &dyn Fn(&Arc<Rule>) -> bool) -> Option<Use<'a>> {
-        self.catalog.rules().iter().filter(|rule| rule.rule_type() == rule_type).find_map(|rule| {
+    fn first_use(
+        &self,
+        rule_type: &str,
+        name: Option<&str>,
+        is_wanted: &dyn Fn(&Arc<Rule>) -> bool,
+    ) -> Option<Use<'a>> {
+        let fits = |rule: &&Arc<Rule>| rule.rule_type() == rule_type && name.is_none_or(|name| rule.name() == name);
+        self.catalog.rules().iter().filter(fits).find_map(|rule| {
             let checked = self.checked(rule);
             let calls =
                 |opens: &Option<String>| opens.as_ref().and_then(|id| self.catalog.by_id(id)).is_some_and(is_wanted);
@@ -122,6 +159,14 @@ impl<'a> Checker<'a> {
         Ok((plan, own.nodes[node].clone(), Arc::clone(rule)))
     }
 
+    fn fed_by_data_set(&self, rule: &Arc<Rule>, name: &str) -> Result<(Plan, Node, Arc<Rule>)> {
+        let data_set = self.catalog.require("data_set", name, None, "");
+        let source = data_set.or_else(|fault| self.catalog.resolve("report", name, rule.class()).ok_or(fault));
+        let mut plan = Arc::unwrap_or_clone(self.job(source.map_err(|fault| Error::new(fault.message))?)?.plan);
+        let node = plan.nodes.remove(plan.output.take().unwrap_or_default());
+        Ok((plan, node, rule.clone()))
+    }
+
     fn fed_by_samples(&self, rule: &Arc<Rule>) -> Result<(Plan, Node, Arc<Rule>)> {
         let class = rule.class().and_then(|class| self.catalog.class(class));
         let class = class
@@ -135,14 +180,16 @@ impl<'a> Checker<'a> {
     /// The strategy for these customers. What its first caller wires into it comes before its own nodes.
     fn planned(&self, rule: &Arc<Rule>, customer: &SchemaRef, callers: usize, checked: &mut Checked) -> Plan {
         let takes_input = callers > 0 && shapes_of(rule).any(|shape| shape["kind"] == "input");
-        let caller = self.first_use("strategy", &|called| takes_input && called.id == rule.id).and_then(|caller| {
-            let mut of_caller = Checked::default();
-            let plan = self.planned(caller.rule, customer, callers - 1, &mut of_caller);
-            let mut read = of_caller.reads.get(&caller.shape).into_iter().flatten();
-            read.try_for_each(|above| self.refuse_above(caller.rule, &of_caller, above)).ok()?;
-            let entrance = plan.nodes.iter().rposition(|node| node.place == sub_strategy::entrance(&caller.shape))?;
-            Some((caller.rule.name(), plan, entrance))
-        });
+        let caller =
+            self.first_use("strategy", None, &|called| takes_input && called.id == rule.id).and_then(|caller| {
+                let mut of_caller = Checked::default();
+                let plan = self.planned(caller.rule, customer, callers - 1, &mut of_caller);
+                let mut read = of_caller.reads.get(&caller.shape).into_iter().flatten();
+                read.try_for_each(|above| self.refuse_above(caller.rule, &of_caller, above)).ok()?;
+                let entrance =
+                    plan.nodes.iter().rposition(|node| node.place == sub_strategy::entrance(&caller.shape))?;
+                Some((caller.rule.name(), plan, entrance))
+            });
         let input = caller.as_ref().map_or(&*RESULT, |(_, plan, entrance)| plan.nodes[*entrance].task.output());
         let given = Given {
             record: Some(customer.clone()),
@@ -157,7 +204,7 @@ impl<'a> Checker<'a> {
         plan.inline(&above, name, name);
         let first = plan.inline(&own, rule.name(), name);
         for (node, own) in plan.nodes[first..].iter_mut().zip(own.nodes) {
-            (node.place, node.shape, node.within) = (own.place, own.shape, own.within);
+            (node.place, node.shape, node.within, node.task.drawn) = (own.place, own.shape, own.within, own.task.drawn);
         }
         sub_strategy::wire(&mut plan.nodes[first..], Input::main_of(entrance));
         plan

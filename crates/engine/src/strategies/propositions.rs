@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, StringViewArray};
+use arrow::array::{Array, ArrayRef, Date32Array, StringViewArray};
 use arrow::buffer::BooleanBuffer;
 use flowloom_expr::Failures;
 use flowloom_model::fields::{RuleRef, TypeName, enabled};
 use flowloom_model::rule::RuleHeader;
-use flowloom_model::{Fault, Field, Result, Schema, SchemaRef, Type, did_you_mean, pointer};
+use flowloom_model::{Fault, Field, Result, Schema, SchemaRef, Type, did_you_mean, notes, pointer};
 use flowloom_records::scalar_read::{self, MICROS_PER_DAY};
-use flowloom_records::{Batch, Column, Rows, Selection, mix_text};
+use flowloom_records::{Batch, Column, Rows, Selection, mix_text, scalar_write};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,6 +22,7 @@ use super::round::{Outputs, Round, Step};
 use super::{called_rule, column, result_with, step, within_rule};
 use crate::checker::{Checked, Focus};
 use crate::computed::decode_json;
+use crate::explain;
 use crate::plan::Task;
 use crate::rules::classes_in;
 use crate::shapes::{Role, Shape, ShapeKind, ShapeSite};
@@ -83,6 +84,12 @@ impl Table {
         let Propositions { issue, group, properties, items } = site.read(&site.rule.body, RuleHeader::KEYS)?;
         let declared = declared(site, &properties);
         let schema = result_with(&declared);
+        for (name, ty) in &properties {
+            let (field, is_own) = (pointer("properties", name), super::RESULT.index_of(name).is_none());
+            let role = if is_own { notes::Role::Adds } else { notes::Role::Sets };
+            site.compiler.note_property(&field, true, name, &schema, role);
+            site.compiler.note_type(&field, ty);
+        }
         let (mut names, mut days) = (HashSet::new(), Vec::new());
         for (index, item) in items.iter().enumerate() {
             let field = pointer("items", index);
@@ -96,6 +103,7 @@ impl Table {
                 );
             }
             check_value_names(site, item, &schema, &pointer(&field, "values"));
+            site.records(&pointer(&field, "values"), &schema);
             days.push(item.days(site, &field));
         }
         // A property that every result has is read as it is declared, and then converted.
@@ -202,12 +210,20 @@ impl Shape for Offer {
             |row: &usize| items[*row].active && (self.names.is_empty() || self.names.contains(&items[*row].name));
         let rows: Vec<usize> = (0..items.len()).filter(is_taken).collect();
         // A tag goes by the name, so that a proposition keeps its draws when others come and go.
-        let salt = mix_text(mix_text(0, site.rule.name()), site.id);
+        let salt = super::shapes::salt(site);
         let tags = tag_column(rows.iter().map(|row| tag(mix_text(salt, &items[*row].name), 0, false)));
+        let untaken = |row: usize| {
+            let reason =
+                if items[row].active { "It is not among those that the shape names" } else { "It is not active" };
+            (offer_at(&columns, row), reason.into())
+        };
+        let untaken = (0..items.len()).filter(|row| site.checker.explains && !is_taken(row)).map(untaken).collect();
         let taken = Rows::from_iter_values(rows.iter().map(|row| *row as u32));
         let columns =
             columns.iter().map(|column| flowloom_records::arrays::take(column, &taken)).chain([tags]).collect();
-        Some(step(Offering::new(columns, rows.iter().map(|row| days[*row].clone()).collect()), schema))
+        let mut offering = Offering::new(columns, rows.iter().map(|row| days[*row].clone()).collect());
+        offering.untaken = untaken;
+        Some(step(offering, schema))
     }
 }
 
@@ -217,6 +233,13 @@ struct Offering {
     /// The value of each column that is the same for all.
     shared: Vec<Option<ArrayRef>>,
     days: Vec<RangeInclusive<i32>>,
+    /// Where the checker explains: the rule's other propositions, each with why it is left out.
+    untaken: Vec<(explain::Offer, String)>,
+}
+
+fn offer_at(columns: &[ArrayRef], row: usize) -> explain::Offer {
+    let [group, name] = [column::GROUP, column::NAME].map(|index| scalar_write::text_of(&columns[index], row));
+    explain::Offer { group, name, ..Default::default() }
 }
 
 impl Offering {
@@ -225,7 +248,7 @@ impl Offering {
             let is_shared = index <= column::GROUP || column.null_count() == column.len();
             (is_shared && !column.is_empty()).then(|| column.slice(0, 1))
         };
-        Self { shared: columns.iter().enumerate().map(shared).collect(), columns, days }
+        Self { shared: columns.iter().enumerate().map(shared).collect(), columns, days, untaken: Vec::new() }
     }
 
     fn part(
@@ -267,6 +290,19 @@ impl Step for Offering {
             vec![self.part(Some(owners.into()), live, spread)]
         };
         Ok([parts.into_iter().flatten().map(|part| round.signed(part)).collect(), Vec::new()])
+    }
+
+    fn withheld(&self, round: &Round<'_>) -> Vec<(explain::Offer, String)> {
+        let today = round.clock.now.div_euclid(MICROS_PER_DAY) as i32;
+        let date = |day: i32| {
+            let day: ArrayRef = Arc::new(Date32Array::from(vec![day]));
+            scalar_write::text_of(&day, 0).unwrap_or_default()
+        };
+        let untimely = self.days.iter().enumerate().filter(|(_, days)| !days.contains(&today)).map(|(row, days)| {
+            let (verb, day) = if today < *days.start() { ("starts", days.start()) } else { ("ended", days.end()) };
+            (offer_at(&self.columns, row), format!("It {verb} on {}, and today is {}", date(*day), date(today)))
+        });
+        untimely.chain(self.untaken.iter().cloned()).collect()
     }
 
     fn breadth(&self) -> usize {

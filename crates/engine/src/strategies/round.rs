@@ -9,6 +9,7 @@ use flowloom_records::{Batch, Column, Selection};
 use super::adaptive::Scored;
 use super::column;
 use super::part::Part;
+use crate::explain::{Account, Offer};
 use crate::shapes::fan_out::FanOut;
 
 /// What leaves by the main output, and what by the second.
@@ -23,6 +24,21 @@ pub trait Step: Send + Sync {
 
     fn run(&self, input: Vec<Part>, _secondary: Vec<Part>, _round: &mut Round<'_>) -> Result<Outputs> {
         Ok([input, Vec::new()])
+    }
+
+    /// Why it treats each of one customer's results as it does.
+    fn explain(&self, _results: &Part, _secondary: Vec<Part>, _round: &mut Round<'_>) -> Vec<Account> {
+        Vec::new()
+    }
+
+    /// Why it chooses as it does, for one customer.
+    fn explain_choice(&self, _round: &mut Round<'_>) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The offers that it has and does not give, each with the reason.
+    fn withheld(&self, _round: &Round<'_>) -> Vec<(Offer, String)> {
+        Vec::new()
     }
 
     /// How many results it makes for each customer, where that is known.
@@ -83,6 +99,13 @@ impl Round<'_> {
         let (done, failures) = self.attempt(part, work);
         self.blame(part, &failures);
         done
+    }
+
+    /// Does `work` with each of one customer's results by itself, and its row.
+    pub fn each<T>(&self, results: &Part, mut work: impl FnMut(&Frame<'_>, usize) -> T) -> Vec<T> {
+        let mut one =
+            |frame: &Frame<'_>, row: usize| work(&Frame { record: &frame.record.slice(row, 1), ..*frame }, row);
+        self.attempt(results, |frame, _| (0..results.len()).map(|row| one(frame, row)).collect()).0
     }
 
     /// Does `work` with the customers as the records. Only those that `need` it can fail.

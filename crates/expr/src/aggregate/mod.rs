@@ -203,7 +203,7 @@ impl Compiler<'_> {
             let field = pointer(field, key);
             self.probe(&field, scope, |probe| probe.aggregates = true);
             let value = self.compile(&Site { members: Some(scope), ..Site::new(&field, text, &outside) });
-            let Some(path) = self.place(&Site::new(&field, key, scope).as_key()) else {
+            let Some(path) = self.place(&Site::new(&field, key, &outside).as_key()) else {
                 continue;
             };
             let fault = match path.as_slice() {

@@ -7,7 +7,7 @@ use ts_rs::TS;
 
 use crate::Probe;
 use crate::functions::{self, Build};
-use crate::lower::{Root, pages_of};
+use crate::lower::Root;
 use crate::syntax::lexer::{Class, Token, tokens};
 
 /// An item's `insert` replaces the characters from `from` up to `to`.
@@ -104,7 +104,7 @@ fn owner<'p>(probe: &'p Probe, before: &[Token], mut start: usize) -> Option<&'p
         }
         start = token.span.start;
     }
-    names.iter().rev().try_fold(schema, |schema, name| pages_of(schema.type_of(name)?))
+    names.iter().rev().try_fold(schema, |schema, name| schema.type_of(name)?.pages())
 }
 
 fn properties(schema: &SchemaRef) -> Vec<Completion> {

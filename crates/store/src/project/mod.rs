@@ -4,6 +4,7 @@ mod change;
 mod earlier;
 mod folder;
 mod revisions;
+mod rewrite;
 mod snapshot;
 mod targets;
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use flowloom_model::data_set::{DataSet, StoreSettings, StreamSettings, TableSettings};
+use flowloom_model::data_set::{DataSet, Storage, StoreSettings, StreamSettings, TableSettings};
 use flowloom_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +76,7 @@ impl Table {
         Ok(Self {
             label: format!("the store {}", data_set.name),
             name: data_set.name.clone(),
-            layout: Layout::of(data_set, |_| None)?,
+            layout: Layout::of(data_set, |property| settings.columns.as_ref()?.get(property))?,
             home: Home::Embedded(Embedded::Store { ttl: settings.ttl.as_ref().map(micros).transpose()? }),
         })
     }
@@ -85,7 +85,10 @@ impl Table {
         Ok(Self {
             label: format!("the stream {}", data_set.name),
             name: data_set.name.clone(),
-            layout: Layout { keys: Vec::new(), ..Layout::of(data_set, |_| None)? },
+            layout: Layout {
+                keys: Vec::new(),
+                ..Layout::of(data_set, |property| settings.columns.as_ref()?.get(property))?
+            },
             home: Home::Embedded(Embedded::Stream { retention: settings.retention.as_ref().map(micros).transpose()? }),
         })
     }
@@ -104,7 +107,10 @@ impl Table {
     }
 
     fn built_in(data_set: &DataSet, label: &str, kind: Embedded) -> Result<Self> {
-        let layout = Layout::of(data_set, |_| None)?;
+        let layout = Layout::of(data_set, |property| match &data_set.storage {
+            Storage::Cases { columns, .. } => columns.get(property),
+            _ => None,
+        })?;
         Ok(Self { label: label.into(), name: data_set.name.clone(), layout, home: Home::Embedded(kind) })
     }
 

@@ -124,6 +124,10 @@ impl Shape for CallRule {
                 local => local.map(Arc::new),
             },
         };
+        if let Some(place) = site.compiler.noted_place().filter(|_| nearness != Nearness::Here) {
+            body.leaves(site);
+            flowloom_model::notes::note(|| flowloom_model::notes::Note::Elsewhere { place, name: rule.clone() });
+        }
         suggest_names(site, &rule);
         self.manage.iter().for_each(|manage| site.opens("data_set", &manage.store));
         let calls = local.as_ref().map(|local| local.callee.clone());
@@ -132,10 +136,14 @@ impl Shape for CallRule {
         let announced = call.clone();
         let announce = move |setup: &Setup<'_>| announced.outgoing(setup);
         let start = move |setup: &Setup<'_>| {
-            let way = setup.makes_calls().then(|| call.open(setup)).transpose()?;
+            // A callee in the same target writes nothing while the writes are off, so a record is followed into it.
+            let is_followed =
+                setup.post().is_some() && call.expanded(setup).is_ok_and(|address| call.is_here(&address));
+            let way = (setup.makes_calls() || is_followed).then(|| call.open(setup)).transpose()?;
             Ok(Arc::new(Caller { call: call.clone(), way }) as Arc<dyn Operator>)
         };
-        Some(Task { work: Work::Process(Arc::new(start)), calls, outgoing: Some(Arc::new(announce)), ..passes })
+        let (work, may_call_elsewhere) = (Work::Process(Arc::new(start)), nearness != Nearness::Here);
+        Some(Task { work, calls, outgoing: Some(Arc::new(announce)), may_call_elsewhere, ..passes })
     }
 }
 
@@ -255,7 +263,7 @@ impl Operator for Caller {
         let (Call { status, address, .. }, len) = (&*self.call, batch.len());
         let mut failures = Failures::new(len);
         let Some(way) = &self.way else {
-            context.tally("not_called", len);
+            context.skip_calls(&batch);
             context.emit(status.store(&batch, || Int64Array::new_null(len), &mut failures));
             return Ok(());
         };

@@ -42,10 +42,15 @@ pub struct MonteCarlo {
     #[serde(default)]
     #[schemars(extend("x-widget" = "generators"))]
     generators: IndexMap<String, Generator>,
+    /// A property's name seeds its values. A renamed one keeps its first name here, and so its values.
+    #[serde(default)]
+    #[schemars(extend("x-advanced" = true))]
+    drawn_as: IndexMap<String, String>,
 }
 
 struct Maker {
     schema: SchemaRef,
+    drawn_as: IndexMap<String, String>,
     /// A property that an expression makes has none.
     draws: Vec<Option<Draw>>,
     /// In the order of the generators, each with the index of its property.
@@ -73,8 +78,16 @@ pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let by_type = |field: &flowloom_model::Field| {
         Some(Draw::by_type(&field.ty, declared.keys.iter().any(|key| **key == *field.name)))
     };
-    let mut maker =
-        Maker { schema: schema.clone(), draws: schema.fields.iter().map(by_type).collect(), expressions: Vec::new() };
+    site.tie(&schema, flowloom_model::notes::Tie::Mapped("drawn_as"));
+    for name in settings.drawn_as.keys() {
+        property_type(site, &schema, name, &pointer("drawn_as", name), true);
+    }
+    let mut maker = Maker {
+        schema: schema.clone(),
+        drawn_as: settings.drawn_as.clone(),
+        draws: schema.fields.iter().map(by_type).collect(),
+        expressions: Vec::new(),
+    };
     for (name, generator) in &settings.generators {
         let field = pointer("generators", name);
         let Some((ty, index)) = property_type(site, &schema, name, &field, true).zip(schema.index_of(name)) else {
@@ -120,7 +133,10 @@ impl Maker {
         let numbers: Vec<u64> = rows.clone().collect();
         let mut failures = Failures::new(numbers.len());
         let column = |(field, draw): (&flowloom_model::Field, &Option<Draw>)| match draw {
-            Some(draw) => draw.values(&field.ty, mix_text(clock.seed, &field.name), &numbers),
+            Some(draw) => {
+                let name = self.drawn_as.get(&*field.name).map_or(&*field.name, String::as_str);
+                draw.values(&field.ty, mix_text(clock.seed, name), &numbers)
+            }
             None => arrays::unset(&field.ty, numbers.len()),
         };
         let columns = self.schema.fields.iter().zip(&self.draws).map(column).collect();

@@ -52,13 +52,20 @@ impl Shape for Lookup {
         let pairs = Pairs::required(site, &self.on, &class);
         let scope = Scope { secondary: Some(class.clone()), ..site.input_scope() };
         site.offer("set", &scope);
-        if self.set.0.is_empty() {
+        // Entries that the shape makes up are written nowhere.
+        let takes_all = self.set.0.is_empty();
+        site.compiler.home.take_if(|_| takes_all);
+        if takes_all {
+            flowloom_model::notes::match_schemas(&site.input, &class, flowloom_model::notes::Match::Merged);
             let lacking = class.names().filter(|name| site.input.index_of(name).is_none()).map(property_reference);
             self.set.0.extend(lacking.map(|property| (property.clone(), Expression(format!("Secondary{property}")))));
         }
         let set = site.compiler.assignments("set", &self.set, &scope, None);
         let mut output = set.schema().clone();
         Arc::make_mut(&mut output).incomplete |= class.incomplete;
+        for added in Arc::make_mut(&mut output).fields.iter_mut().skip(site.input.fields.len()).filter(|_| takes_all) {
+            class.index_of(&added.name).iter().for_each(|index| added.name = class.fields[*index].name.clone());
+        }
         let (changed, unread) = (set.changed(), unread_by(&self.set, site, &scope, &class));
         Some(task(LookupPlan { class, pairs, set, unread }, &output).changing(changed))
     }

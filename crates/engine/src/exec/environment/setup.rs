@@ -1,10 +1,12 @@
 //! What a node may ask while it starts.
 
 use super::{Environment, Nesting};
+use crate::data_sets::inner_names::Relabelling;
 use crate::exec::control::RunOptions;
 use crate::exec::driver::{Driven, Driver};
 use crate::exec::parameters::{self, Bound};
 use crate::exec::pipeline::{Callable, Pipeline, Tap};
+use crate::explain::tracer::Post;
 use crate::plan::{Node, Plan, Port, Work};
 use flowloom_expr::Clock;
 use flowloom_model::data_set::WriteOptions;
@@ -41,6 +43,12 @@ impl<'a> Setup<'a> {
     /// The same node with a data set's parameters, whose defaults the rule that uses it overrides.
     pub fn with_defaults(&self, declared: &flowloom_expr::Parameters) -> Result<Self> {
         Ok(Self { bound: parameters::bind(declared, &self.bound.texts, &self.bound.texts)?, ..*self })
+    }
+
+    /// Where the node reports on the records that are followed, if any are.
+    pub fn post(&self) -> Option<Post> {
+        let tracer = self.environment.tracer.as_ref().filter(|_| !self.nesting.on_side)?;
+        Some(Post::new(tracer, self.plan, self.node, self.place(), self.nesting.level))
     }
 
     pub fn options(&self) -> &RunOptions {
@@ -130,6 +138,7 @@ impl<'a> Setup<'a> {
 
     pub(super) fn access_to(&self, used: &crate::plan::DataSetUse, by_key: bool) -> Result<Option<Access>> {
         let parameters = self.with_defaults(&used.parameters)?.bound.texts;
+        let data_set = used.as_stored.as_ref().unwrap_or(&used.data_set).clone();
         let mode = match &used.write {
             Some(_) if !self.writes() => return Ok(None),
             Some(write) => {
@@ -142,12 +151,13 @@ impl<'a> Setup<'a> {
                     roll_every,
                     in_background: write.in_background,
                 };
-                AccessMode::Write { schema: write.schema.clone(), options }
+                let stored = used.as_stored.as_ref().and_then(|stored| stored.schema.as_ref());
+                AccessMode::Write { schema: stored.unwrap_or(&write.schema).clone(), options }
             }
             None if by_key => AccessMode::Lookup,
             None => AccessMode::Scan,
         };
-        Ok(Some(Access { place: self.nesting.place(self.node), data_set: used.data_set.clone(), parameters, mode }))
+        Ok(Some(Access { place: self.nesting.place(self.node), data_set, parameters, mode }))
     }
 
     pub(super) fn read_access(&self, by_key: bool) -> Result<Access> {
@@ -155,7 +165,17 @@ impl<'a> Setup<'a> {
     }
 
     pub fn open_source(&self) -> Result<Box<dyn Source>> {
-        self.host().open_source(&self.read_access(false)?)
+        let source = self.host().open_source(&self.read_access(false)?)?;
+        Ok(match self.relabelled() {
+            Some((own, _)) => Box::new(Relabelling(source, own)),
+            None => source,
+        })
+    }
+
+    /// The schema of the node's data set and the one in which it is stored, where the two differ.
+    fn relabelled(&self) -> Option<(flowloom_model::SchemaRef, flowloom_model::SchemaRef)> {
+        let used = self.node.task.data_set.as_ref()?;
+        used.as_stored.as_ref()?.schema.clone().and_then(|stored| Some((used.data_set.schema.clone()?, stored)))
     }
 
     /// The whole of the node's one file, such as a model.
@@ -165,15 +185,23 @@ impl<'a> Setup<'a> {
 
     /// There is none where writes are off.
     pub fn open_sink(&self) -> Result<Option<Arc<dyn Sink>>> {
-        self.access(false)?.map(|access| self.held_sink(&access)).transpose()
+        let sink = self.access(false)?.map(|access| self.held_sink(&access)).transpose()?;
+        Ok(match (sink, self.relabelled()) {
+            (Some(sink), Some((_, stored))) => Some(Arc::new(Relabelling(sink, stored))),
+            (sink, _) => sink,
+        })
     }
 
     /// The data set at the node `source`, and the shapes between it and `to`, if there are any.
     pub fn open_lookup(&self, source: usize, to: Port) -> Result<(Arc<dyn Lookup>, Option<Callable>)> {
-        let access = Setup::new(self.environment, self.plan, source, self.nesting)?.read_access(true)?;
+        let of_source = Setup::new(self.environment, self.plan, source, self.nesting)?;
+        let mut lookup = self.host().open_lookup(&of_source.read_access(true)?)?;
+        if let Some((own, _)) = of_source.relabelled() {
+            lookup = Arc::new(Relabelling(lookup, own));
+        }
         let between = (to.node != source)
             .then(|| self.callable(self.plan, &self.plan.upstream_of(to.node), &self.nesting.on_side(), to));
-        Ok((self.host().open_lookup(&access)?, between.transpose()?))
+        Ok((lookup, between.transpose()?))
     }
 
     /// The flow that runs inside this node, up to its abstract destinations.
@@ -203,11 +231,16 @@ impl<'a> Setup<'a> {
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
         let key = format!("{}.{} {purpose}", self.nesting.place(&self.plan.nodes[port.node]), port.output);
-        if let Some(made) = self.environment.shared.lock().get(&key).and_then(|made| made.clone().downcast().ok()) {
+        self.once(key, make)
+    }
+
+    /// Makes something only once for each key, also across the runs that share what they keep.
+    pub fn once<T: Any + Send + Sync>(&self, key: String, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        if let Some(made) = self.environment.shared.0.lock().get(&key).and_then(|made| made.clone().downcast().ok()) {
             return Ok(made);
         }
         let made = Arc::new(make()?);
-        self.environment.shared.lock().insert(key, made.clone());
+        self.environment.shared.0.lock().insert(key, made.clone());
         Ok(made)
     }
 

@@ -41,7 +41,7 @@ pub fn teaching(site: &mut ShapeSite<'_, '_>) -> Task {
             catalog.resolve("adaptive_model", rule.name(), rule.class()).is_some_and(|winner| winner.id == rule.id);
         if wins && site.checker.callee(rule).is_ok() {
             site.compiler.uses.push(rule.clone());
-            rules.extend(AdaptiveModel::of(rule).map(|model| (storage_key(rule), model)));
+            rules.extend(AdaptiveModel::of(rule).map(|model| (storage_key(catalog, rule), model)));
         }
     }
     for name in
@@ -54,10 +54,11 @@ pub fn teaching(site: &mut ShapeSite<'_, '_>) -> Task {
     let fields = RESULT.fields[..column::CONTEXT].iter().chain(further).cloned().collect();
     let response = Schema::new(Some(ADAPTIVE_ANALYTICS.into()), fields);
     let (projection, rules) = (site.projection(&input, &response, "data_set"), Arc::new(rules));
+    let home = catalog.decision_home();
     let start = move |setup: &Setup<'_>| {
         let waiting = Arc::new(Waiting {
             rules: rules.clone(),
-            cache: setup.options().models.clone(),
+            cache: setup.options().models.at(home.as_ref()),
             responses: Mutex::default(),
         });
         if setup.writes() {
@@ -73,7 +74,11 @@ pub fn teaching(site: &mut ShapeSite<'_, '_>) -> Task {
             holder: setup.holder(),
         }) as Arc<dyn Operator>)
     };
-    Task { helpers: vec![interactions::reading()], teaches: true, ..Task::new(Work::Process(Arc::new(start)), input) }
+    Task {
+        helpers: vec![interactions::reading(catalog)],
+        teaches: true,
+        ..Task::new(Work::Process(Arc::new(start)), input)
+    }
 }
 
 /// A response, with what it teaches.
@@ -208,8 +213,9 @@ impl AdaptiveModel {
     }
 
     fn teach(&self, model: &mut Model, values: &[u8], taken: &Taken) -> Result<()> {
-        let is_listed =
-            |name: &str| self.predictors.as_ref().is_none_or(|listed| listed.iter().any(|text| text.trim() == name));
+        let is_listed = |name: &str| {
+            self.predictors.as_ref().is_none_or(|listed| listed.iter().any(|text| self.learned_name(text) == name))
+        };
         model.follow(self.method, values, is_listed)?;
         model.learn(values, self.response(taken.outcome.as_deref()), taken.time)
     }
@@ -236,11 +242,12 @@ impl Lessons for Waiting {
     }
 
     fn teach(&self, storage: &dyn ModelWriter) -> Result<u64> {
-        let (responses, _) = std::mem::take(&mut *self.responses.lock());
+        let (responses, _) = &*self.responses.lock();
         let mut by_rule: IndexMap<&str, IndexMap<&str, Vec<_>>> = IndexMap::new();
         let mut repeats = 0;
-        for taken in &responses {
-            let is_new = storage.is_new(&taken.identity, taken.expires)?;
+        let are_new =
+            storage.are_new(&Vec::from_iter(responses.iter().map(|taken| (&*taken.identity, taken.expires))))?;
+        for (taken, is_new) in responses.iter().zip(are_new) {
             repeats += u64::from(!is_new);
             for Lesson { rule, context, values } in taken.lessons.iter().filter(|_| is_new) {
                 by_rule.entry(rule).or_default().entry(context).or_default().push((values, taken));
@@ -276,7 +283,9 @@ impl Lessons for Waiting {
     }
 
     fn settle(&self, committed: bool) {
-        if !committed {
+        if committed {
+            self.roll_back(0);
+        } else {
             self.cache.clear();
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use flowloom_learn::{Model, Scorer};
 use flowloom_model::Result;
+use flowloom_model::decision_home::DecisionHome;
 use flowloom_records::models::{ModelReader, StoredModel};
 use parking_lot::Mutex;
 
@@ -12,7 +13,11 @@ use crate::exec::Setup;
 
 /// The adaptive models of one target. Storage stays the truth: what is here counts only at the stored version.
 #[derive(Debug, Default)]
-pub struct ModelCache(Mutex<HashMap<(String, String), Held>>);
+pub struct ModelCache {
+    held: Mutex<HashMap<(String, String), Held>>,
+    /// Versions say nothing between one home and another, and a running server's project may move to another.
+    shared: Mutex<HashMap<DecisionHome, Arc<ModelCache>>>,
+}
 
 #[derive(Debug)]
 struct Held {
@@ -27,6 +32,10 @@ pub fn restored(stored: &StoredModel) -> Result<Model> {
 }
 
 impl ModelCache {
+    pub(super) fn at(self: &Arc<Self>, home: Option<&DecisionHome>) -> Arc<Self> {
+        home.map_or_else(|| self.clone(), |home| self.shared.lock().entry(home.clone()).or_default().clone())
+    }
+
     /// The model as it is stored, to learn with. [`ModelCache::put`] returns it.
     pub(super) fn take(
         &self,
@@ -36,7 +45,7 @@ impl ModelCache {
         storage: &dyn ModelReader,
     ) -> Result<Option<Model>> {
         let held = self
-            .0
+            .held
             .lock()
             .get_mut(&(rule.into(), context.into()))
             .filter(|held| held.version == version)
@@ -49,7 +58,7 @@ impl ModelCache {
     }
 
     pub(super) fn put(&self, rule: &str, context: &str, version: u64, model: Model) {
-        let (mut all, key) = (self.0.lock(), (rule.into(), context.into()));
+        let (mut all, key) = (self.held.lock(), (rule.into(), context.into()));
         if all.get(&key).is_none_or(|held| held.version <= version) {
             all.insert(key, Held { version, scorer: model.scorer(), model: Some(model) });
         }
@@ -57,12 +66,13 @@ impl ModelCache {
 
     /// For when a commit has failed, so that what is here may never have been stored.
     pub(super) fn clear(&self) {
-        self.0.lock().clear();
+        self.held.lock().clear();
     }
 
     /// The model at this version, or at one that is being committed.
     fn scorer(&self, rule: &str, context: &str, version: u64, storage: &dyn ModelReader) -> Result<Scorer> {
-        if let Some(held) = self.0.lock().get(&(rule.into(), context.into())).filter(|held| held.version >= version) {
+        if let Some(held) = self.held.lock().get(&(rule.into(), context.into())).filter(|held| held.version >= version)
+        {
             return Ok(held.scorer.clone());
         }
         let Some(stored) = storage.load(rule, Some(context))?.pop() else { return Ok(Scorer::default()) };
@@ -93,17 +103,18 @@ pub struct Seen {
 }
 
 impl Scorers {
-    pub fn start(setup: &Setup<'_>, rule: &str) -> Result<Self> {
+    pub fn start(setup: &Setup<'_>, rule: &str, home: Option<&DecisionHome>) -> Result<Self> {
         if setup.is_real_time() {
             let seen = Seen { storage: setup.host().open_models()?, version: 0, scorers: Arc::default() };
             return Ok(Self::Following {
                 rule: rule.into(),
-                cache: setup.options().models.clone(),
+                cache: setup.options().models.at(home),
                 seen: Mutex::new(seen),
             });
         }
         let scorer = |stored: StoredModel| Ok((stored.context.clone(), restored(&stored)?.scorer()));
-        Ok(Self::Fixed(Arc::new(setup.host().models_at_start(rule)?.into_iter().map(scorer).collect::<Result<_>>()?)))
+        let restore = || setup.host().models_at_start(rule)?.into_iter().map(scorer).collect();
+        Ok(Self::Fixed(setup.once(format!("{rule} models"), restore)?))
     }
 
     /// Where models are followed, these know all that has been committed.

@@ -14,7 +14,8 @@ use flowloom_learn::{Method, Settings};
 use flowloom_model::fields::{Expression, enabled};
 use flowloom_model::rule::RuleHeader;
 use flowloom_model::types::property_reference;
-use flowloom_model::{Edit, Fault, Field, Rule, Schema, SchemaRef, pointer};
+use flowloom_model::{Catalog, Edit, Fault, Field, Rule, Schema, SchemaRef, pointer};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -43,6 +44,10 @@ pub struct AdaptiveModel {
     /// Varies the propensity while evidence is little, so that new propositions get shown.
     #[serde(default = "enabled")]
     explore: bool,
+    /// What a predictor was called when it was learned. A rename fills this in, so that nothing is forgotten.
+    #[serde(default)]
+    #[schemars(extend("x-advanced" = true))]
+    learned_as: IndexMap<String, String>,
 }
 
 pub fn check(site: &mut Site<'_>, _: Focus<'_>, _: &mut Checked) {
@@ -89,6 +94,11 @@ impl AdaptiveModel {
         listed.iter().map(|text| text.0.clone()).collect()
     }
 
+    /// The name that stored models and decisions have for a predictor.
+    fn learned_name<'a>(&'a self, text: &'a str) -> &'a str {
+        self.learned_as.get(text.trim()).map_or(text.trim(), String::as_str)
+    }
+
     fn predictors(
         &self,
         site: &mut Site<'_>,
@@ -107,10 +117,10 @@ impl AdaptiveModel {
                     &field,
                     format!("A predictor must be a single value, but this is {}.", value.ty()),
                 );
-            } else if !seen.insert(text.trim()) {
-                site.error("duplicate_name", &field, format!("{} is a predictor twice.", text.trim()));
+            } else if !seen.insert(self.learned_name(text)) {
+                site.error("duplicate_name", &field, format!("{} is a predictor twice.", self.learned_name(text)));
             }
-            fields.push(Field::new(text.trim(), value.ty().clone()));
+            fields.push(Field::new(self.learned_name(text), value.ty().clone()));
             values.push(value);
         }
         Some((values, Settings::new(self.method, &fields).ok()?))
@@ -124,8 +134,9 @@ fn reads(expression: &str, reference: &str) -> bool {
 }
 
 /// What a rule's models are stored under. Every version of the rule finds the same ones.
-fn storage_key(rule: &Rule) -> String {
-    serde_json::json!([rule.name(), rule.class()]).to_string()
+pub fn storage_key(catalog: &Catalog, rule: &Rule) -> String {
+    let class = rule.class().map(|name| catalog.resolve("class", name, None).map_or(name, |class| class.stored_name()));
+    serde_json::json!([rule.stored_name(), class]).to_string()
 }
 
 /// The issue, group, name, channel and direction that one model is for.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use flowloom_learn::ModelReport;
 use flowloom_model::rule::ADAPTIVE_ANALYTICS;
-use flowloom_model::{Field, Result, Rule, Schema, Type};
-use flowloom_records::models::{ModelReader, StoredModel};
+use flowloom_model::{Catalog, Field, Result, Rule, Schema, Type};
+use flowloom_records::host::{Access, AccessMode, Host};
+use flowloom_records::models::StoredModel;
 use serde::Serialize;
 use serde_json::json;
 use ts_rs::TS;
@@ -14,8 +15,9 @@ use super::cache::restored;
 use super::{context_of, storage_key};
 use crate::computed::{self, decode_json};
 use crate::exec::Setup;
-use crate::plan::{Task, Work};
+use crate::plan::{DataSetUse, Task, Work};
 use crate::site::Site;
+use crate::strategies::interactions::home_of_models;
 use crate::strategies::{RESULT, column};
 
 /// One model of an adaptive model rule.
@@ -44,8 +46,15 @@ fn reports_of(mut stored: Vec<StoredModel>) -> Result<Vec<ContextReport>> {
 }
 
 /// By issue, group, name, channel and direction.
-pub fn model_reports(rule: &Rule, storage: &dyn ModelReader) -> Result<Vec<ContextReport>> {
-    reports_of(storage.load(&storage_key(rule), None)?)
+pub fn model_reports(catalog: &Catalog, rule: &Rule, host: &dyn Host) -> Result<Vec<ContextReport>> {
+    let access = |used: DataSetUse| Access {
+        place: String::new(),
+        data_set: used.data_set,
+        parameters: Arc::default(),
+        mode: AccessMode::Lookup,
+    };
+    host.prepare(home_of_models(catalog).map(access).as_slice())?;
+    reports_of(host.models_at_start(&storage_key(catalog, rule))?)
 }
 
 /// The task that gives a record for each model of the project.
@@ -53,8 +62,10 @@ pub fn reading(site: &mut Site<'_>) -> Task {
     let mut rules: Vec<Arc<Rule>> =
         site.catalog().rules().iter().filter(|rule| rule.rule_type() == "adaptive_model").cloned().collect();
     site.compiler.uses.extend(rules.iter().cloned());
-    rules.sort_by_cached_key(|rule| storage_key(rule));
-    rules.dedup_by_key(|rule| storage_key(rule));
+    let mut rules: Vec<(String, Arc<Rule>)> =
+        rules.drain(..).map(|rule| (storage_key(site.catalog(), &rule), rule)).collect();
+    rules.sort_by(|a, b| a.0.cmp(&b.0));
+    rules.dedup_by(|a, b| a.0 == b.0);
     let counts = ["Evidence", "Positives", "Negatives", "OtherOutcomes"].map(|name| Field::new(name, Type::Integer));
     let rates = ["SuccessRate", "Performance"].map(|name| Field::new(name, Type::Double));
     let fields = [&[Field::new("Model", Type::Text)], &RESULT.fields[..column::CONTEXT], &counts, &rates].concat();
@@ -62,8 +73,8 @@ pub fn reading(site: &mut Site<'_>) -> Task {
     let output = schema.clone();
     let open = move |setup: &Setup<'_>| {
         let (schema, mut records) = (schema.clone(), Vec::new());
-        for rule in &rules {
-            for model in reports_of(setup.host().models_at_start(&storage_key(rule))?)? {
+        for (key, rule) in &rules {
+            for model in reports_of(setup.host().models_at_start(key)?)? {
                 let ContextReport { issue, group, name, channel, direction, success_rate, report } = model;
                 let ModelReport { positives, negatives, other_outcomes, performance, .. } = report;
                 let record = json!({
@@ -79,5 +90,5 @@ pub fn reading(site: &mut Site<'_>) -> Task {
             Ok(decode_json(&schema, records[range.start as usize..range.end as usize].iter()))
         }))
     };
-    Task::new(Work::Read(Arc::new(open)), output)
+    Task { helpers: Vec::from_iter(home_of_models(site.catalog())), ..Task::new(Work::Read(Arc::new(open)), output) }
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanBufferBuilder, Float64Array, Int64Array};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array};
 use arrow::datatypes::UInt64Type;
 use flowloom_expr::{Expr, Target};
 use flowloom_learn::{Predictors, Scorer, Settings};
@@ -17,9 +16,11 @@ use serde::Deserialize;
 use super::cache::Scorers;
 use super::{AdaptiveModel, Context, Scored, context_at, context_key, storage_key};
 use crate::exec::Setup;
+use crate::explain::{Account, Factor};
 use crate::plan::Task;
 use crate::shapes::{Shape, ShapeKind, ShapeSite};
-use crate::strategies::part::Part;
+use crate::strategies::interactions::home_of_models;
+use crate::strategies::part::{Part, with_results};
 use crate::strategies::round::{Outputs, Round, Step};
 use crate::strategies::shapes::salt;
 use crate::strategies::{called_rule, column, started, subject_text, within_rule};
@@ -50,12 +51,16 @@ impl Shape for Score {
         let subject = site.given.subject.clone().or_else(|| subject_text(site.rule).map(Into::into));
         let (predictors, settings) =
             within_rule(site, rule, |inner| model.predictors(inner, &customer, subject.as_deref()))??;
-        let (rule, explore) = (storage_key(rule).into(), model.explore.then(|| salt(site)));
+        let (rule, explore) = (storage_key(site.catalog(), rule).into(), model.explore.then(|| salt(site)));
         let planned = Arc::new(Planned { rule, predictors, settings, explore, evidence, performance });
+        let (home, helpers) = (site.catalog().decision_home(), Vec::from_iter(home_of_models(site.catalog())));
         let start = move |setup: &Setup<'_>| {
-            Ok(Scoring { scorers: Scorers::start(setup, &planned.rule)?, planned: planned.clone() })
+            Ok(Scoring { scorers: Scorers::start(setup, &planned.rule, home.as_ref())?, planned: planned.clone() })
         };
-        Some(started(start, output).changing(["Propensity", "Evidence", "Performance"].map(Into::into).into()))
+        Some(
+            Task { helpers, ..started(start, output) }
+                .changing(["Propensity", "Evidence", "Performance"].map(Into::into).into()),
+        )
     }
 }
 
@@ -88,20 +93,12 @@ fn by_context(part: &Part) -> IndexMap<Context<'_>, Vec<u32>, foldhash::fast::Ra
     rows_of
 }
 
-fn customers_with_results(parts: &[Part], customers: usize) -> BooleanBuffer {
-    let mut have = BooleanBufferBuilder::new(customers);
-    have.append_n(customers, false);
-    parts.iter().for_each(|part| part.live.set_indices().for_each(|row| have.set_bit(part.owner(row), true)));
-    have.finish()
-}
-
 impl Step for Scoring {
     fn run(&self, mut input: Vec<Part>, _: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
         let Planned { rule, predictors, settings, explore, evidence, performance } = &*self.planned;
-        let values: Vec<ArrayRef> = round
-            .on_customers(&customers_with_results(&input, round.len()), |frame, failures| {
-                predictors.iter().map(|predictor| predictor.evaluate(frame, failures)).collect()
-            });
+        let values: Vec<ArrayRef> = round.on_customers(&with_results(&input, round.len()), |frame, failures| {
+            predictors.iter().map(|predictor| predictor.evaluate(frame, failures)).collect()
+        });
         let (values, scorers, new) =
             (Predictors::new(settings, &values, round.len()), self.scorers.current()?, Scorer::default());
         let mut scored = round.scored.is_some().then(|| Scored {
@@ -147,5 +144,29 @@ impl Step for Scoring {
             all.push(scored);
         }
         Ok([input, Vec::new()])
+    }
+
+    fn explain(&self, results: &Part, _: Vec<Part>, round: &mut Round<'_>) -> Vec<Account> {
+        let (Planned { predictors, settings, explore, .. }, Ok(scorers)) = (&*self.planned, self.scorers.current())
+        else {
+            return Vec::new();
+        };
+        let (values, texts): (Vec<ArrayRef>, Vec<String>) =
+            round.on_customers(&round.wanted.clone(), |frame, failures| {
+                predictors.iter().map(|value| (value.evaluate(frame, failures), value.with_value(frame))).unzip()
+            });
+        let (values, new) = (Predictors::new(settings, &values, 1), Scorer::default());
+        let columns: Vec<&ArrayRef> = results.columns[..column::CONTEXT].iter().map(Column::operand).collect();
+        let account = |row: usize| {
+            let scorer = scorers.get(&context_key(&context_at(&columns, row))).unwrap_or(&new);
+            let factor = |(index, effect): (usize, f64)| Factor { text: texts[index].clone(), effect };
+            let factors: Vec<Factor> = scorer.effects(&values).into_iter().map(factor).collect();
+            let (evidence, propensity) = (scorer.evidence(), scorer.propensities(&values)[0]);
+            let basis = if factors.is_empty() { ", with no predictor in use yet" } else { "" };
+            let estimate = format!("The model estimates {propensity:.3} from {evidence} responses{basis}");
+            let draw = explore.map(|_| "It explores, so the propensity is drawn around that".into());
+            Account::of([estimate].into_iter().chain(draw)).weighing(factors)
+        };
+        (0..results.len()).map(account).collect()
     }
 }

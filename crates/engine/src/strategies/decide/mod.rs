@@ -70,6 +70,8 @@ pub(super) struct Call {
 pub(super) enum Delivery {
     Individually,
     Embedded(Box<Embedding>),
+    /// For a funnel: results are only counted, and the output is the customers that have none.
+    Counted(Arc<super::funnel::Tally>),
     /// For a preview: each output of the node, and then what entered it. With a subject, no other is decided for.
     Watched {
         subject: Option<String>,
@@ -83,9 +85,9 @@ pub(super) struct Embedding {
 }
 
 impl Call {
-    pub fn task(self, output: SchemaRef) -> Task {
-        let reads = self.retrieve_by.iter().map(|_| interactions::reading());
-        let helpers = reads.chain(self.store_for.map(|_| interactions::writing())).collect();
+    pub fn task(self, catalog: &flowloom_model::Catalog, output: SchemaRef) -> Task {
+        let reads = self.retrieve_by.iter().map(|_| interactions::reading(catalog));
+        let helpers = reads.chain(self.store_for.map(|_| interactions::writing(catalog))).collect();
         let (calls, call) = (Some(self.plan.clone()), Arc::new(self));
         let start = move |setup: &Setup<'_>| Ok(Arc::new(Decider::start(call.clone(), setup)?) as Arc<dyn Operator>);
         Task { calls, helpers, ..Task::new(Work::Process(Arc::new(start)), output) }
@@ -120,7 +122,11 @@ impl Shape for Decide {
         let period = self.store_for.as_ref().and_then(Duration::get);
         let store_for = period.map(|period| period.as_micros().try_into().unwrap_or(i64::MAX));
         let call = Call { name: self.rule.0, plan: Arc::new(plan), subject, retrieve_by, store_for, delivery };
-        Some(call.task(output).changing(changed).multiplying(matches!(self.output, Output::Individually)))
+        Some(
+            call.task(site.catalog(), output)
+                .changing(changed)
+                .multiplying(matches!(self.output, Output::Individually)),
+        )
     }
 }
 

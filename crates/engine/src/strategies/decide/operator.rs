@@ -14,6 +14,7 @@ use flowloom_records::{Batch, Column, Rows, Turn, arrays, arrow_error};
 
 use super::{Call, Delivery, Embedding};
 use crate::exec::{Context, Operator, Setup};
+use crate::explain::tracer::marked;
 use crate::shapes::fan_out::FanOut;
 use crate::strategies::column;
 use crate::strategies::evaluator::{Evaluator, Watch};
@@ -177,6 +178,18 @@ impl Operator for Decider {
     fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
         let (ids, size) = (self.naming.ids(&batch), self.evaluator.round_size());
         let (mut waiting, mut waiting_results, mut sent) = (vec![Waiting::default(); context.output_count()], 0, 0);
+        if let Some(post) = context.post() {
+            for (row, mark) in marked(&batch) {
+                let customer = batch.slice(row, 1);
+                let mut round = self.begin(&context.frame(&customer), ids.slice(row, 1))?;
+                let decision = self.evaluator.audit(&mut round, post.level_inside())?;
+                let is_left_out = decision.offers.iter().all(|offer| offer.rank.is_none());
+                post.with_visit(mark, |visit| {
+                    visit.account.reasons.extend(is_left_out.then(|| "No offer is left".into()));
+                    visit.decision = Some(decision);
+                });
+            }
+        }
         for first in (0..batch.len()).step_by(size) {
             let customers = batch.slice(first, size.min(batch.len() - first));
             let frame = context.frame(&customers);
@@ -185,6 +198,9 @@ impl Operator for Decider {
                 let watch = self.watch(&mut round, subject.as_deref(), first, &mut waiting)?;
                 context.count_within(watch.counts);
                 waiting_results = waiting.iter().map(|waiting| waiting.rows.len()).sum();
+            } else if let Delivery::Counted(tally) = &self.call.delivery {
+                let left_out = tally.count(&self.evaluator, &mut round)?;
+                waiting[0].add(first, left_out.set_indices(), customers.filter(&left_out).columns);
             } else {
                 waiting_results += self.deliver(&mut round, &frame, first, &mut waiting)?;
             }

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{salt, without_result};
+use crate::explain::Account;
 use crate::graph;
 use crate::plan::Task;
 use crate::shapes::{Inputs, Shape, ShapeKind, ShapeSite};
@@ -88,6 +89,20 @@ impl Step for Switching {
         chosen.push(left);
         Some(chosen)
     }
+
+    fn explain_choice(&self, round: &mut Round<'_>) -> Vec<String> {
+        let mut reasons = Vec::new();
+        for (condition, number) in self.0.iter().zip(1..) {
+            let tested = round.on_customers(&round.wanted.clone(), |frame, _| Account::tested(condition, frame));
+            let holds = tested.kept == Some(true);
+            let verb = if holds { "holds" } else { "does not hold" };
+            reasons.push(format!("Case {number} {verb}: {}", tested.reasons.join(", and ")));
+            if holds {
+                break;
+            }
+        }
+        reasons
+    }
 }
 
 /// Splits the customers between inputs, to test one way of deciding against another.
@@ -146,5 +161,11 @@ impl Step for Splitting {
         let inputs: Vec<usize> = subjects.iter().zip(round.customers.ids.identities()).map(input).collect();
         let takers = |input| BooleanBuffer::collect_bool(inputs.len(), |customer| inputs[customer] == input);
         Some((0..self.ends.len()).map(|input| &takers(input) & &round.wanted).collect())
+    }
+
+    fn explain_choice(&self, round: &mut Round<'_>) -> Vec<String> {
+        let subject = round.subjects.array().as_string_view().iter().next().flatten().filter(|_| self.sticky);
+        let always = |subject| format!("The subject {subject} always falls in the same share");
+        vec![subject.map_or_else(|| "The share is drawn for each decision".into(), always)]
     }
 }

@@ -7,6 +7,7 @@ use flowloom_model::{Result, pointer};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::explain::{Account, with_values};
 use crate::matching::{KeySet, Keys};
 use crate::plan::Task;
 use crate::shapes::{Shape, ShapeKind, ShapeSite, listed};
@@ -84,5 +85,20 @@ impl Step for Grouping {
         let firsts = members.select(firsts);
         let results = round.on(&firsts, |frame, failures| self.aggregates.finish(&totals, frame, failures));
         Ok([vec![Part { columns: results.columns, ..firsts }], Vec::new()])
+    }
+
+    fn explain(&self, results: &Part, _: Vec<Part>, round: &mut Round<'_>) -> Vec<Account> {
+        let (_, firsts) = groups(results, &self.keys, round);
+        round.each(results, |frame, row| {
+            let is_first = firsts.contains(&(row as u32));
+            let group = if self.keys.is_empty() {
+                String::new()
+            } else {
+                format!(" with its {}", with_values(&self.keys, frame))
+            };
+            let place =
+                if is_first { "is the first, and stands for all results" } else { "is counted into the first result" };
+            Account::of([format!("It {place}{group}")]).kept(is_first)
+        })
     }
 }

@@ -17,6 +17,7 @@ use serde::Deserialize;
 use super::group_by::group_keys;
 use super::salt;
 use crate::exec::Setup;
+use crate::explain::{Account, with_values};
 use crate::matching::KeySet;
 use crate::plan::Task;
 use crate::shapes::{Role, Shape, ShapeKind, ShapeSite};
@@ -177,9 +178,10 @@ struct Resting {
     counting: Arc<Counting>,
 }
 
-impl Step for Resting {
-    fn run(&self, input: Vec<Part>, _: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
-        let Counting { outcomes, past, present } = &*self.counting;
+impl Resting {
+    /// The groups of alike records that count, the size of each, and the customers that have one at the limit.
+    fn counted(&self, round: &mut Round<'_>) -> Result<(KeySet, Vec<u64>, Vec<bool>)> {
+        let Counting { outcomes, past, .. } = &*self.counting;
         let counts =
             |outcome: Option<&str>| outcomes.is_empty() || outcomes.iter().any(|counted| Some(&**counted) == outcome);
         let records = self.period.records(round, 0)?.and_then(|records| {
@@ -196,6 +198,32 @@ impl Step for Resting {
                 at_a_limit[records.owner(row)] |= totals[groups[row] as usize] >= self.limit;
             }
         }
+        Ok((known, totals, at_a_limit))
+    }
+}
+
+impl Step for Resting {
+    fn explain(&self, results: &Part, _: Vec<Part>, round: &mut Round<'_>) -> Vec<Account> {
+        let Counting { outcomes, present, .. } = &*self.counting;
+        let Ok((known, totals, _)) = self.counted(round) else { return Vec::new() };
+        let groups = known.find(&group_keys(results, present, round));
+        let outcomes = if outcomes.is_empty() { "outcomes".into() } else { outcomes.join(" or ") };
+        let period = self
+            .period
+            .days
+            .map(|days| format!(" in {days} day{}", if days == 1 { "" } else { "s" }))
+            .unwrap_or_default();
+        round.each(results, |frame, row| {
+            let (total, limit) = (totals.get(groups[row] as usize).copied().unwrap_or(0), self.limit);
+            let alike =
+                if present.is_empty() { String::new() } else { format!(" for {}", with_values(present, frame)) };
+            let reason = format!("History has {total} {outcomes}{alike}{period}, and the limit is {limit}");
+            Account::of([reason]).kept(total < limit)
+        })
+    }
+
+    fn run(&self, input: Vec<Part>, _: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
+        let (present, (known, totals, at_a_limit)) = (&self.counting.present, self.counted(round)?);
         Ok(routed(input, |part| {
             // Most customers have reached no limit, and only the others' results need their keys.
             let rows: Vec<u32> =

@@ -8,6 +8,7 @@ use flowloom_records::{Batch, Column, Rows, Selection, arrays};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::explain::Account;
 use crate::matching::Matching;
 use crate::plan::Task;
 use crate::shapes::merge::{Combine, Precedence};
@@ -65,9 +66,9 @@ struct Joining {
     exclude_unmatched: bool,
 }
 
-impl Step for Joining {
-    fn run(&self, input: Vec<Part>, secondary: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
-        let (columns, owners): (Vec<Column>, Rows) = match flattened(secondary, round.len()) {
+impl Joining {
+    fn others(&self, secondary: Vec<Part>, customers: usize) -> (Batch, Rows) {
+        let (columns, owners): (Vec<Column>, Rows) = match flattened(secondary, customers) {
             Some(part) => (part.columns.clone(), part.owner_rows()),
             None => (
                 self.secondary.fields.iter().map(|field| arrays::unset(&field.ty, 0).into()).collect(),
@@ -76,6 +77,23 @@ impl Step for Joining {
         };
         let mut others = Batch::from_arrays(Vec::new(), 0, owners.len());
         others.columns = columns;
+        (others, owners)
+    }
+}
+
+impl Step for Joining {
+    fn explain(&self, results: &Part, secondary: Vec<Part>, round: &mut Round<'_>) -> Vec<Account> {
+        let (others, owners) = self.others(secondary, 1);
+        let (index, owners) = (self.matching.index_within(&others, Arc::new(owners)), Arc::new(results.owner_rows()));
+        let matches = round.on(results, |frame, failures| self.matching.find_within(&index, frame, owners, failures));
+        round.each(results, |frame, row| {
+            let count = matches.rows_of(row).len();
+            Account::of([self.matching.pairs().explain(frame, count)]).kept(count > 0 || !self.exclude_unmatched)
+        })
+    }
+
+    fn run(&self, input: Vec<Part>, secondary: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
+        let (others, owners) = self.others(secondary, round.len());
         let index = self.matching.index_within(&others, Arc::new(owners));
         let [mut joined, mut unmatched] = Outputs::default();
         for part in input {

@@ -44,7 +44,7 @@ pub static KINDS: &[ShapeKind] = &[
 
 /// Tells a shape's draws from those of all others.
 pub fn salt(site: &ShapeSite<'_, '_>) -> u64 {
-    mix_text(mix_text(0, site.rule.name()), site.id)
+    mix_text(mix_text(0, site.rule.stored_name()), site.id)
 }
 
 /// For an expression that has no result to read, only the customer.

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::group_by::{groups, keys_of};
+use crate::explain::{Account, ranked, with_values};
 use crate::plan::Task;
 use crate::shapes::{Shape, ShapeKind, ShapeSite};
 use crate::strategies::part::{Part, Pick, gathered, in_order, ordinals};
@@ -156,9 +157,38 @@ impl Ranking {
         };
         all.chunk_by_mut(|a, b| owner(a) == owner(b)).flat_map(first_of).unzip()
     }
+
+    /// Of results that are in order.
+    fn ranks(&self, results: &Part, round: &mut Round<'_>) -> Vec<i64> {
+        if self.per.is_empty() {
+            ordinals(results.owner_rows().values()).map(|before| before as i64 + 1).collect()
+        } else {
+            let (groups, firsts) = groups(results, &self.per, round);
+            let mut counts = vec![0; firsts.len()];
+            let next = |group: &u32| {
+                counts[*group as usize] += 1;
+                counts[*group as usize]
+            };
+            groups.iter().map(next).collect()
+        }
+    }
 }
 
 impl Step for Ranking {
+    fn explain(&self, results: &Part, _: Vec<Part>, round: &mut Round<'_>) -> Vec<Account> {
+        let parts = std::slice::from_ref(results);
+        let (_, picks) = self.sorted(parts, round, usize::MAX);
+        let mut ranks = vec![0; results.len()];
+        let in_order = gathered(parts, &picks).map(|sorted| self.ranks(&sorted, round)).unwrap_or_default();
+        picks.iter().zip(in_order).for_each(|((_, row), rank)| ranks[*row] = rank as u64);
+        round.each(results, |frame, row| {
+            let (top, is_grouped) = (self.top as u64, !self.per.is_empty());
+            let group = is_grouped.then(|| format!("Its group is {}", with_values(&self.per, frame)));
+            let reasons = [ranked(ranks[row], is_grouped, Some(top)), self.by.stated(frame)];
+            Account::of(reasons.into_iter().chain(group)).kept(ranks[row] <= top)
+        })
+    }
+
     fn run(&self, input: Vec<Part>, _: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
         let (keys, picks) = match (self.per.is_empty(), self.top) {
             (true, 1..=FEW_LEADERS) => self.leaders(&input, round),
@@ -166,17 +196,7 @@ impl Step for Ranking {
             (false, _) => self.sorted(&input, round, usize::MAX),
         };
         let Some(mut results) = gathered(&input, &picks) else { return Ok(Outputs::default()) };
-        let ranks: Vec<i64> = if self.per.is_empty() {
-            ordinals(results.owner_rows().values()).map(|before| before as i64 + 1).collect()
-        } else {
-            let (groups, firsts) = groups(&results, &self.per, round);
-            let mut counts = vec![0; firsts.len()];
-            let next = |group: &u32| {
-                counts[*group as usize] += 1;
-                counts[*group as usize]
-            };
-            groups.iter().map(next).collect()
-        };
+        let ranks = self.ranks(&results, round);
         let kept = ranks.iter().map(|rank| *rank as usize <= self.top).collect();
         let priorities: Float64Array = keys.iter().map(|key| self.priority(*key)).collect();
         results.columns[column::PRIORITY] = Column::Ready(Arc::new(priorities));

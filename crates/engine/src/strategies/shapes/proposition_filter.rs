@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::explain::Account;
 use crate::plan::Task;
 use crate::shapes::{Shape, ShapeKind, ShapeSite};
 use crate::strategies::part::Part;
@@ -89,5 +90,18 @@ impl Criteria {
 impl Step for Criteria {
     fn run(&self, input: Vec<Part>, _: Vec<Part>, round: &mut Round<'_>) -> Result<Outputs> {
         Ok(routed(input, |part| self.holds(part, round)))
+    }
+
+    fn explain(&self, results: &Part, _: Vec<Part>, round: &mut Round<'_>) -> Vec<Account> {
+        round.each(results, |frame, _| {
+            let name = frame.record.array(column::NAME).as_string_view().iter().next().flatten();
+            match name.and_then(|name| self.criteria.get(name)) {
+                None if self.default.as_constant().is_some() => Account {
+                    reasons: vec!["It has no criterion of its own".into()],
+                    ..Account::tested(&self.default, frame)
+                },
+                own => Account::tested(own.unwrap_or(&self.default), frame),
+            }
+        })
     }
 }
