@@ -247,6 +247,17 @@ step("after a save, an edit and a quit, everything is back, the unsaved edit inc
   await app.gone(['[data-testid="save-state"]', "All saved"]);
 });
 
+step("Why? says in its own values why an order is missing, and lights its path", async () => {
+  await app.click(['[role="tab"]', "Why?"]);
+  await app.click('input[aria-label="Find a record"]');
+  await app.find('input[aria-label="Find a record"]:focus');
+  await screen.type("99.00");
+  await screen.press("Return");
+  await app.find(['[aria-label="Outcome"]', "Dropped at Several: Quantity (1) is not > 1"]);
+  await app.find(`${shape("filter")}[data-lit="danger"]`);
+  await app.click(['[role="tab"]', "Preview"]);
+});
+
 step("a run puts its counts on the shapes, and writes its file", async () => {
   await menu("Flow", "Run");
   await app.click(['[role="dialog"] button[type="submit"]', "Run"]);

@@ -8,10 +8,16 @@ use flowloom_model::Result;
 use flowloom_records::Batch;
 
 use crate::exec::{Context, Operator};
+use crate::explain::Account;
 use crate::shapes::fan_out::FanOut;
 
 pub trait Mapping: Send + Sync {
     fn apply(&self, frame: &Frame<'_>, failures: &mut Failures) -> Mapped;
+
+    /// Why it treats the frame's one record as it does.
+    fn explain(&self, _frame: &Frame<'_>) -> Account {
+        Account::default()
+    }
 }
 
 /// Failed records are still in it.
@@ -29,6 +35,7 @@ pub struct Mapper(pub Arc<dyn Mapping>);
 
 impl Operator for Mapper {
     fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
+        context.explain(&batch, |frame, _| self.0.explain(frame));
         let mut failures = Failures::new(batch.len());
         match self.0.apply(&context.frame(&batch), &mut failures) {
             Mapped::Changed(changed) => {

@@ -65,6 +65,8 @@ pub struct Analysis {
     pub shapes: Vec<ShapeView>,
     /// For a data flow.
     pub run_kind: Option<RunKind>,
+    /// For a data flow: what its runs promise after a stop or a crash.
+    pub guarantee: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, serde::Deserialize, TS)]
@@ -212,6 +214,10 @@ pub struct FailureView {
     pub message: String,
     /// The text of a JSON object.
     pub record: String,
+    /// In a preview: its row in its source, from 0, where Why? can follow it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(type = "number", optional)]
+    pub row: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, TS)]
@@ -232,7 +238,7 @@ pub struct CountsView {
 impl From<flowloom_records::host::FailedRecord> for FailureView {
     fn from(failed: flowloom_records::host::FailedRecord) -> Self {
         let [message, record] = [&failed.message, &failed.record].map(|text| flowloom_model::conceal(text).into());
-        Self { shape: failed.shape, message, record }
+        Self { shape: failed.shape, message, record, row: None }
     }
 }
 

@@ -4,12 +4,14 @@ import { backend } from "../api";
 import { CANVAS_ACTIONS as canvas } from "../canvas/actions";
 import { activeGraph, activeId, activeRule, kindItem } from "../canvas/commands";
 import { addFileSource } from "../canvas/sources";
+import { canCompare, compareRecords } from "../compare";
 import { addableKinds } from "../graph/adding";
 import { HISTORY_ACTIONS as past } from "../history/actions";
 import { createRule, saveAll } from "../project";
 import { chooseProject, newProject, showWelcome } from "../project/open";
 import { openProjectSettings } from "../project/ruleCommands";
 import { exportRules, importFile, importFolder } from "../project/transfer";
+import { RULE_NAME_ACTIONS } from "../rename/actions";
 import { trialOf } from "../shell/trial";
 import { changedIds, redo, undo, unsavedIds, useDocument } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
@@ -26,7 +28,10 @@ import {
 } from "../store/session";
 import { promoteRule } from "../targets/PromoteDialog";
 import { showTargetSettings } from "../targets/SettingsDialog";
+import { canSaveAsTest, saveAsTest } from "../testing/SaveAsTest";
+import { hasTests, runAllTests } from "../testing/store";
 import { showPicker, toast } from "../ui";
+import { funnelTarget, showFunnel, showWhy } from "../why/store";
 import { type Action, isEnabled, itemOf } from "./action";
 
 const inProject = (action: Action): Action => ({
@@ -97,6 +102,19 @@ export const ACTIONS = {
     enabled: () => isRunnable(activeRule()),
     run: () => useSession.setState({ runDialog: activeId() }),
   }),
+  saveAsTest: inProject({
+    label: "Save the preview as a test",
+    icon: "flask-conical",
+    enabled: canSaveAsTest,
+    run: saveAsTest,
+  }),
+  runTests: inProject({ label: "Run all tests", icon: "list-checks", enabled: hasTests, run: runAllTests }),
+  whatIf: inProject({
+    label: "What changes?",
+    icon: "arrow-left-right",
+    enabled: () => canCompare(useSession.getState().activeId),
+    run: () => compareRecords(activeId()),
+  }),
   browse: inProject({
     label: "Browse records",
     icon: "table",
@@ -114,6 +132,8 @@ export const ACTIONS = {
     enabled: () => trialOf(useSession.getState(), activeRule()) !== undefined,
     run: () => showBottom("try"),
   }),
+  why: inProject({ label: "Why?", icon: "circle-help", keys: ["Mod+Shift+Y"], run: showWhy }),
+  funnel: inProject({ label: "Funnel", icon: "funnel", enabled: () => funnelTarget() !== undefined, run: showFunnel }),
   showResults: inProject({
     label: "Preview the results",
     icon: "eye",
@@ -163,6 +183,7 @@ export const MENUS: Record<string, Action[][]> = {
     [app.undo, app.redo],
     [canvas.cut, canvas.copy, canvas.paste, canvas.duplicate, canvas.delete],
     [canvas.selectAll, canvas.boxSelect],
+    RULE_NAME_ACTIONS,
   ],
   View: [
     [app.commands],
@@ -171,7 +192,8 @@ export const MENUS: Record<string, Action[][]> = {
     [app.nextTab, app.previousTab, app.closeTab],
   ],
   Flow: [
-    [app.run, app.tryOut, canvas.preview, app.showResults, app.browse],
+    [app.run, app.tryOut, canvas.preview, app.showResults, app.why, app.funnel, app.browse],
+    [app.whatIf, app.saveAsTest, app.runTests],
     [canvas.addShape, canvas.addBranch, canvas.addPath, canvas.addNote, canvas.connect, canvas.disconnect],
     [canvas.properties, canvas.openRule, canvas.fix, canvas.tidy],
   ],

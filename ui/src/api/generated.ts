@@ -33,6 +33,25 @@ auc: number,
  */
 overall: number, };
 
+/**
+ * Whom a strategy decides for. Without either, they are its samples, or else what its first flow feeds it.
+ */
+export type Audience = {
+/**
+ * All the records of the data set, or the report, with this name.
+ */
+data_set?: string,
+/**
+ * The records that reach the strategy in the flow with this name.
+ */
+flow?: string, };
+
+export type Bar = {
+/**
+ * The least and the most of the values in it. An empty part of a histogram has none.
+ */
+from: string | null, to: string | null, count: number, };
+
 export type Bench = {
 /**
  * Where the events came from, in words.
@@ -125,7 +144,52 @@ request: string, reply: string,
  */
 outdated: boolean, };
 
+export type Change = { name: string,
+/**
+ * There is none for a property that the shape adds.
+ */
+before: string | null, after: string, };
+
 export type ChangeKind = "added" | "replaced" | "unchanged";
+
+/**
+ * Values are given as a cell shows them, with every digit.
+ */
+export type ColumnProfile = { name: string,
+/**
+ * For a list, the empty ones.
+ */
+nulls: number,
+/**
+ * Null is not one of them.
+ */
+distinct: number, least: string | null, most: string | null,
+/**
+ * Whether the bars are equal parts of the range. Otherwise they are the commonest values.
+ */
+is_histogram: boolean, bars: Array<Bar>, };
+
+export type Comparison = {
+/**
+ * The flow or the strategy that was run.
+ */
+rule: string,
+/**
+ * How many records the source gave.
+ */
+read: number,
+/**
+ * Each destination, or a strategy's results.
+ */
+outlets: Array<OutletComparison>, failed: OutletComparison,
+/**
+ * For a strategy.
+ */
+winners: Winners | null,
+/**
+ * The shapes whose calls were left out.
+ */
+not_called: Array<string>, };
 
 export type Completion = { label: string, insert: string, kind: CompletionKind,
 /**
@@ -139,6 +203,10 @@ export type CompletionKind = "property" | "function" | "keyword" | "rule";
  * An item's `insert` replaces the characters from `from` up to `to`.
  */
 export type Completions = { from: number, to: number, items: Array<Completion>, };
+
+export type Concern = { rule_id: string, rule: string, shape: string | null, kind: ConcernKind, message: string, };
+
+export type ConcernKind = "match" | "outside" | "doubt" | "marker";
 
 export type ConditionOperator = "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" | "not_in" | "contains" | "starts_with" | "ends_with" | "matches" | "is_empty" | "is_not_empty" | "is_true" | "is_false";
 
@@ -193,6 +261,15 @@ export type CountsView = { shape: string, input: number, output: number, failed:
  * Further outputs (`otherwise`, `unmatched`) and tallies (`matched_none`, `matched_several`, `skipped`).
  */
 others: Record<string, number>, };
+
+/**
+ * What a strategy did with each offer, for one customer.
+ */
+export type Decision = { subject: string | null,
+/**
+ * Those that were made come first, in their order.
+ */
+offers: Array<Offer>, };
 
 export type DeletedRule = { id: string, rule_type: string, name: string, };
 
@@ -253,13 +330,40 @@ export type Entity = { kind: string, value: string, start: number, end: number, 
 
 export type Example = { name: string, title: string, description: string, };
 
+export type Explanation = { schema: RecordView,
+/**
+ * In the order of the source.
+ */
+stories: Array<Story>,
+/**
+ * Whether more records match than the limit.
+ */
+more: boolean, cancelled: boolean, };
+
+/**
+ * What one predictor adds to a score, or to the log odds of a propensity.
+ */
+export type Factor = {
+/**
+ * Such as `Age (36) is in [18..65)`.
+ */
+text: string, effect: number, };
+
+export type FailureCheck = { shift: Shift, shape: string, message: string, };
+
 export type FailureView = { shape: string, message: string,
 /**
  * The text of a JSON object.
  */
-record: string, };
+record: string,
+/**
+ * In a preview: its row in its source, from 0, where Why? can follow it.
+ */
+row?: number, };
 
 export type Family = "data" | "route" | "change" | "combine" | "group" | "call" | "decide";
+
+export type Fate = "passed" | "retried" | "returned" | "delivered" | "used" | "waiting" | "dropped" | "failed";
 
 /**
  * Why a file and its rules were left as they are.
@@ -287,6 +391,48 @@ change: number, report: SyncReport,
 refusal: string | null, };
 
 export type FunctionHelp = { name: string, signature: string, description: string, example: string, };
+
+export type Funnel = {
+/**
+ * Those that were decided for. Failed ones are in no other count than `failed`.
+ */
+customers: number, without_offer: number, failed: number,
+/**
+ * In the order in which they run.
+ */
+shapes: Array<FunnelShape>,
+/**
+ * Those that come first most often, first.
+ */
+offers: Array<FunnelOffer>,
+/**
+ * The first of the customers without an offer.
+ */
+left_out: Table,
+/**
+ * The first of the failed records.
+ */
+failures: Array<FailureView>,
+/**
+ * False when it was cancelled.
+ */
+complete: boolean, };
+
+export type FunnelOffer = { group: string | null, name: string | null,
+/**
+ * How often it is a customer's first result, and how often it is among the results.
+ */
+first: number, made: number, };
+
+export type FunnelShape = { shape: string,
+/**
+ * The offers that entered it, and that left it by its main output.
+ */
+input: number, output: number,
+/**
+ * The customers with an offer in that output.
+ */
+customers: number, };
 
 export type Inbox = { schema: RecordView,
 /**
@@ -353,6 +499,16 @@ icon: string, schema: Json,
  * The settings of a new one.
  */
 starter: Json, };
+
+export type Leaving = {
+/**
+ * Empty for the main output.
+ */
+output: string,
+/**
+ * An offer has none.
+ */
+record: string | null, changes: Array<Change>, };
 
 /**
  * Slow work that comes before the first record.
@@ -426,6 +582,63 @@ field: string,
 text: string, name: string, state: SecretState, };
 
 /**
+ * What to find or rename.
+ */
+export type NameSubject = { "kind": "rule", id: string, } | { "kind": "property", id: string, shape: string | null, path: string, } | { "kind": "key", id: string, shape: string | null, field: string, };
+
+export type NameUse = { rule_id: string, rule: string, shape: string | null, field: string | null, kind: UseKind,
+/**
+ * The field's text, or its key.
+ */
+text: string,
+/**
+ * The same after a rename.
+ */
+renamed: string | null, };
+
+export type NameUses = { name: string,
+/**
+ * Such as "the property Age of Customer".
+ */
+what: string, uses: Array<NameUse>,
+/**
+ * Places where an error hides whether they use it.
+ */
+doubts: Array<Concern>, };
+
+export type Offer = { name: string | null, group: string | null,
+/**
+ * Its Rank or, without one, its place among the results. An offer that was not made has none.
+ */
+rank: number | null, priority: number | null, steps: Array<Step>, };
+
+export type OfferMove = { from: string | null, to: string | null, customers: number, };
+
+export type OfferWins = {
+/**
+ * Null stands for no offer.
+ */
+offer: string | null, before: number, after: number, };
+
+export type OutletComparison = { shape: string,
+/**
+ * The properties of both sides.
+ */
+schema: RecordView,
+/**
+ * The properties by which a record is found on the other side. Without any, it is its row in the source.
+ */
+keys: Array<string>, same: number, changed: number, added: number, removed: number,
+/**
+ * In how many records each property has changed, the most first.
+ */
+properties: Array<[string, number]>,
+/**
+ * The first that were changed, added and removed.
+ */
+records: Array<RecordPair>, };
+
+/**
  * Everything that can be created, each with the JSON Schema of its settings.
  */
 export type Palette = { shapes: Array<ShapeKindView>, data_sets: Array<KindView>, rule_types: Array<KindView>,
@@ -476,6 +689,16 @@ export type PreviewProgress = { fraction: number | null, read: number,
  */
 latest: Preview | null, loading: Loading | null, };
 
+export type Profile = {
+/**
+ * How many records it covers.
+ */
+records: number,
+/**
+ * Whether there are no more.
+ */
+complete: boolean, columns: Array<ColumnProfile>, };
+
 export type Project = { path: string, name: string,
 /**
  * The target whose rules these are, and all that the project has.
@@ -487,6 +710,10 @@ target: string, targets: Array<string>, rules: Array<RuleEntry>,
 workspace: Json | null, };
 
 export type Promotion = { changes: Array<RuleChange>, warnings: Array<string>,
+/**
+ * The tests that go along. Each has just passed.
+ */
+tests_passed: number,
 /**
  * Stands for the rules on both sides, so that a confirmation is of what was shown.
  */
@@ -506,9 +733,72 @@ type: string,
  */
 children: Array<PropertyView>, };
 
+/**
+ * Which records to follow. Without a row, a condition or a text, they are the first ones.
+ */
+export type Question = {
+/**
+ * The shape in whose preview `row` was seen. It tells which source is meant.
+ */
+shape?: string,
+/**
+ * The record's row in its source, from 0.
+ */
+row?: number, condition?: string,
+/**
+ * Text that one of the record's values is or, failing that, contains, in any letter case.
+ */
+text?: string, limit?: number,
+/**
+ * For a strategy.
+ */
+audience?: Audience, };
+
 export type Reading = { language: string | null, sentiment: string, sentiment_score: number, topics: Array<TopicFound>, intent: string | null, intent_confidence: number | null, entities: Array<Entity>, };
 
+/**
+ * One record on both sides, each as the text of a JSON object.
+ */
+export type RecordPair = { shift: Shift, before: string | null, after: string | null,
+/**
+ * The properties that differ.
+ */
+changed: Array<string>, };
+
 export type RecordView = { class: string | null, properties: Array<PropertyView>, };
+
+export type RecordedTest = {
+/**
+ * It has no name yet, and is not stored.
+ */
+rule: JsonObject,
+/**
+ * The id of the rule that it tests. A rule that needs a calling strategy is tested through that one.
+ */
+subject: string, shape: string | null,
+/**
+ * Where it differs from the preview.
+ */
+notes: Array<string>, };
+
+export type RenamedRule = { id: string, rule: JsonObject, };
+
+/**
+ * What a rename would do. Nothing is changed yet.
+ */
+export type Renaming = { name: string, what: string,
+/**
+ * Why it can't be done. There are no `rules` then.
+ */
+refusal: string | null, rules: Array<RenamedRule>, changes: Array<NameUse>,
+/**
+ * What stays attached, and how.
+ */
+kept: Array<string>, concerns: Array<Concern>,
+/**
+ * The namesakes that are matched with it, which can be renamed along with it.
+ */
+matched: Array<string>, };
 
 export type Reply<T> = { "ok": T } | { "error": ApiError };
 
@@ -680,6 +970,8 @@ address: string | null,
  */
 lookups: Array<LookupView>, };
 
+export type Shift = "same" | "changed" | "added" | "removed";
+
 export type StageCount = { name: string,
 /**
  * Of the cases that have the words.
@@ -692,6 +984,39 @@ export type Startup = { project: Project | null,
  */
 recent: Array<string>, examples: Array<Example>, desktop: boolean, };
 
+/**
+ * One record, or one offer, at one shape.
+ */
+export type Step = { rule_id: string, rule: string,
+/**
+ * Empty for a strategy as a whole, when it is asked about by itself.
+ */
+shape: string, kind: string,
+/**
+ * How many calls deep the rule is.
+ */
+depth: number,
+/**
+ * Where one of several paths starts: its number from 1, and how many there are.
+ */
+fork: [number, number] | null, outcome: Fate, reasons: Array<string>,
+/**
+ * The largest first.
+ */
+factors: Array<Factor>,
+/**
+ * The record as it entered. An offer has none.
+ */
+record: string | null,
+/**
+ * The first of the records that it left as.
+ */
+outputs: Array<Leaving>, output_count: number, decision: Decision | null,
+/**
+ * At an event strategy: the events with the same key that came just before and after it.
+ */
+neighbours: Table | null, };
+
 export type Stop = { shape: string, reason: StopReason, why: string,
 /**
  * The event that `why` speaks of.
@@ -699,6 +1024,23 @@ export type Stop = { shape: string, reason: StopReason, why: string,
 other: number | null, };
 
 export type StopReason = "filtered" | "late" | "silenced" | "no_partner" | "waiting" | "cancelled" | "failed" | "counted" | "used";
+
+/**
+ * What became of one record.
+ */
+export type Story = { row: number, record: string,
+/**
+ * Each path to its end, and then the next. What happens inside a shape follows that shape.
+ */
+steps: Array<Step>,
+/**
+ * The steps that decided where each path ended.
+ */
+ends: Array<number>,
+/**
+ * Whether it became so many records that only the first are followed.
+ */
+shortened: boolean, };
 
 export type SyncReport = {
 /**
@@ -740,6 +1082,40 @@ export type TargetSecret = { name: string, state: SecretState, variable: string,
 
 export type TargetSettings = { parameters: Array<TargetParameter>, secrets: Array<TargetSecret>, };
 
+export type TestOutcome = { id: string, name: string,
+/**
+ * The id of the rule that it tests.
+ */
+subject: string | null, shape: string | null, status: TestStatus,
+/**
+ * One sentence or, for a test that can't run, the reason.
+ */
+summary: string, };
+
+export type TestReport = { outcome: TestOutcome,
+/**
+ * A line for each.
+ */
+differences: Array<string>,
+/**
+ * The properties that are checked.
+ */
+schema: RecordView,
+/**
+ * The expected records come before, and the actual ones after.
+ */
+records: Array<RecordPair>, failures: Array<FailureCheck>,
+/**
+ * The settings with which it would pass.
+ */
+accepted: JsonObject | null,
+/**
+ * What each of the test's lists of records can hold, by its pointer.
+ */
+lists: { [key in string]: RecordView }, };
+
+export type TestStatus = "passed" | "failed" | "broken";
+
 export type TextTrial = { text: string, reading: Reading, keywords: Array<KeywordMark>, };
 
 export type Timeline = {
@@ -753,6 +1129,8 @@ key: string, events: Array<number>,
 windows: Array<BenchWindow>, emitted: Array<Emitted>, };
 
 export type TopicFound = { name: string, confidence: number, };
+
+export type UseKind = "declares" | "adds" | "sets" | "reads" | "uses" | "holds" | "inherits" | "matches";
 
 /**
  * One state of a rule.
@@ -775,6 +1153,15 @@ values: string, };
  * What happens to open windows.
  */
 export type Windows = "keep" | "flush" | "discard";
+
+/**
+ * The first result of each customer.
+ */
+export type Winners = { offers: Array<OfferWins>,
+/**
+ * For the customers whose winner is another, the most first.
+ */
+moves: Array<OfferMove>, };
 
 export type Commands = {
   startup: { params: {  }; result: Startup };
@@ -808,8 +1195,11 @@ export type Commands = {
   evaluate: { params: { id: string; shape?: string | null; field: string; text: string; record: string }; result: string | null };
   condition_rows: { params: { text: string }; result: ConditionRows | null };
   condition_text: { params: { rows: ConditionRows }; result: string };
+  find_uses: { params: { subject: NameSubject }; result: NameUses };
+  plan_rename: { params: { subject: NameSubject; to: string; with_matches: boolean }; result: Renaming };
   require_leave: { params: { path: string }; result: null };
   describe_file: { params: { path: string; copy_in: boolean; settings?: JsonObject | null }; result: Description };
+  describe_remote_file: { params: { id: string; parameters: { [key in string]: string }; settings: JsonObject }; result: Description };
   describe_cells: { params: { text: string; name: string }; result: Description };
   read_cells: { params: { text: string; class: string }; result: Array<Json> };
   place_file: { params: { path: string; copy_in?: boolean | null }; result: string | null };
@@ -818,6 +1208,8 @@ export type Commands = {
   preview: { params: { id: string; shape?: string | null; offset: number; limit: number; parameters: { [key in string]: string }; ticket: string; follow?: boolean | null; subject?: string | null; live_calls?: Array<string> | null }; result: Preview };
   model_reports: { params: { id: string }; result: Array<ContextReport> };
   bench: { params: { id: string; request: BenchRequest; parameters: { [key in string]: string }; ticket: string }; result: Bench };
+  explain: { params: { id: string; question: Question; parameters: { [key in string]: string }; ticket: string }; result: Explanation };
+  funnel: { params: { id: string; audience: Audience; parameters: { [key in string]: string }; ticket: string }; result: Funnel };
   try_text: { params: { id: string; text: string; ticket: string }; result: TextTrial };
   intent_accuracy: { params: { id: string; ticket: string }; result: IntentAccuracy };
   preview_progress: { params: { ticket: string }; result: PreviewProgress | null };
@@ -833,6 +1225,12 @@ export type Commands = {
   run_failures: { params: { run: number; offset: number; limit: number }; result: Array<FailureView> };
   run_output: { params: { run: number }; result: Table };
   migrate: { params: { id: string; confirm: boolean }; result: Migration };
+  record_test: { params: { id: string; shape?: string | null; limit: number; parameters: { [key in string]: string }; subject?: string | null; live_calls: Array<string>; ticket: string }; result: RecordedTest };
+  try_test: { params: { id: string; ticket: string }; result: TestReport };
+  run_tests: { params: { changed?: Array<string> | null }; result: Array<TestOutcome> };
+  compare_records: { params: { id: string; before: Version; after: Version; audience?: string | null; keys: Array<string>; parameters: { [key in string]: string }; ticket: string }; result: Comparison };
+  profile_records: { params: { columns: Array<[string, string]>; records: Array<string>; complete: boolean }; result: Profile };
+  profile_preview: { params: { id: string; shape?: string | null; parameters: { [key in string]: string }; subject?: string | null; ticket: string }; result: Profile };
   switch_target: { params: { target: string }; result: Project };
   target_settings: { params: { target: string }; result: TargetSettings };
   parameter_values: { params: { target: string }; result: { [key in string]: string } };

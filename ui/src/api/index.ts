@@ -15,7 +15,7 @@ export type Result<C extends Command> = Commands[C]["result"];
 export const backend: Backend = isTauri() ? desktopBackend : browserBackend;
 
 /** These replies hold no rule: their records are text, and their numbers are measurements. */
-const MEASURED = /^preview|^list_cases$|^model_reports$|^bench$|^try_text$|_runs?$|^run_|_calls?$/;
+const MEASURED = /^preview|^list_cases$|^model_reports$|^bench$|^explain$|^funnel$|^try_text$|_runs?$|^run_|_calls?$/;
 
 const trustQuestions = new Map<string, Promise<boolean>>();
 

@@ -8,15 +8,18 @@ import { originOf } from "../decisions/origin";
 import { Counted, Segments } from "../forms/Segments";
 import { formatCount, plural } from "../grid/columns";
 import { PAGE_SIZE, Pager } from "../grid/Pager";
+import { useShowsProfiles } from "../grid/useProfile";
 import { useDocument, useRule } from "../store/document";
 import { iconOf, isGraph, shapeKind, shapeTitle } from "../store/kinds";
 import { builtInRule, humanise, isBuiltIn, shapeOf, titleOf, typeOf } from "../store/rules";
 import { isBrowsable, showPreview, useAnalysis, useSession } from "../store/session";
+import { SaveAsTest } from "../testing/SaveAsTest";
 import { Button, classes, EmptyState, Icon, IconButton, Popover } from "../ui";
+import { WhyButton } from "../why/WhyButton";
 import { Cures } from "./Cures";
 import { CustomerPicker, useChosenCustomer } from "./Customer";
 import { ParameterValues, useParameterValues } from "./ParameterValues";
-import { ProgressBar } from "./ProgressBar";
+import { Reading } from "./Reading";
 import { FAILED, OUTPUT, Records } from "./Records";
 import { Refusal } from "./Refusal";
 import { usePreview } from "./usePreview";
@@ -80,6 +83,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
   const [wantsToFollow, setFollow] = useState(true);
   const subject = useChosenCustomer(ruleId);
   const calls = useLiveCalls(ruleId, shapeId, parameters);
+  const live = calls.filter(({ on }) => on).map(({ shape }) => shape.id);
   const follow = isStream && wantsToFollow;
   const {
     preview,
@@ -93,7 +97,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
     shape: shapeId ?? origin?.place,
     ...range,
     parameters,
-    live_calls: calls.filter(({ on }) => on).map(({ shape }) => shape.id),
+    live_calls: live,
     ...(subject && { subject }),
     ...(follow && { follow, offset: 0 }),
   });
@@ -108,6 +112,11 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
   const shown = preview?.output.records.length ?? 0;
   const hasMore = !following && preview !== undefined && !preview.complete && !preview.cancelled;
   const otherIsFull = preview?.other_outputs[view]?.records.length === range.limit;
+
+  const previewed = { id: ruleId, shape: shapeId ?? origin?.place, parameters, subject: subject || null };
+  const isSettled = preview !== undefined && !refusal && !progress;
+  const further = isSettled && !preview.cancelled && live.length === 0 ? previewed : undefined;
+  const showsProfiles = useShowsProfiles();
 
   return (
     <div className="pane" data-testid="preview">
@@ -129,17 +138,8 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
         {preview?.cancelled && !progress && <span className="badge">Cancelled</span>}
         {preview && !progress && <Tallies preview={preview} shapeId={shapeId} />}
         <span className="spacer" />
-        {progress && (
-          <>
-            <span className="muted pane-note">
-              {progress.loading?.what ?? `${plural(progress.read, "record")} read`}
-            </span>
-            <ProgressBar label="Preview" fraction={progress.loading?.fraction ?? progress.fraction} />
-            <Button small onClick={cancel}>
-              Cancel
-            </Button>
-          </>
-        )}
+        <Reading label="Preview" progress={progress} cancel={cancel} />
+        <WhyButton ruleId={ruleId} shapeId={shapeId} />
         {typeOf(rule) === "strategy" && <CustomerPicker ruleId={ruleId} shown={preview?.output} />}
         <LiveCalls calls={calls} />
         {isStream && (
@@ -184,6 +184,16 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
             onClick={() => useWithInput.setState(!withInput, true)}
           />
         )}
+        <IconButton
+          small
+          icon="chart-column"
+          label="Column profiles"
+          aria-pressed={showsProfiles}
+          onClick={() => useShowsProfiles.setState(!showsProfiles, true)}
+        />
+        {(shapeId !== null || isBusinessRule(rule)) && (
+          <SaveAsTest previewed={isSettled ? { ...previewed, limit: range.limit, live_calls: live } : undefined} />
+        )}
         <IconButton small icon="refresh-cw" label="Refresh" onClick={() => reload()} />
       </div>
       <div className={classes("pane-body", refusal && "stale")}>
@@ -191,6 +201,8 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
           <Records
             key={view}
             startRow={origin?.row}
+            limit={range.limit}
+            further={further}
             {...{ ruleId, shapeId, preview, offset, view, withInput, following }}
           />
         )}

@@ -5,11 +5,14 @@ import { SamplesButton, sampleNoun, TakeSamples } from "../forms/Samples";
 import { listOf } from "../forms/schema";
 import { plural } from "../grid/columns";
 import { FailureGrid, TableGrid } from "../grid/TableGrid";
+import { type FurtherReading, useProfile, useShowsProfiles } from "../grid/useProfile";
+import { headingHandlers } from "../rename/actions";
 import { useRule } from "../store/document";
 import { shapeTitle } from "../store/kinds";
 import { shapeOf, titleOf, typeOf } from "../store/rules";
 import { useAnalysis } from "../store/session";
 import { EmptyState } from "../ui";
+import { usePickedRow } from "../why/WhyButton";
 import { withTellingFirst } from "./Customer";
 import { useSelectedRecord } from "./selection";
 
@@ -21,12 +24,15 @@ interface RecordsProps {
   shapeId: string | null;
   preview: Preview;
   offset: number;
+  limit: number;
   /** `OUTPUT`, `FAILED` or the name of another output. */
   view: string;
   withInput: boolean;
   following: boolean;
   /** The row that is selected at first. */
   startRow?: number;
+  /** How the profiles can cover more records than those shown. */
+  further?: FurtherReading;
 }
 
 /** The row of `to` that came from the same source row as this one of `from`, or -1. */
@@ -85,9 +91,22 @@ export function Records(props: RecordsProps): ReactNode {
   const entered = view === OUTPUT && input ? input.records[inputRow] : table.records[row];
   const record = view === FAILED ? (failure?.shape === shapeId ? failure.record : undefined) : entered;
   const became = view === OUTPUT ? table.records[row] : undefined;
+  usePickedRow(
+    ruleId,
+    failure && shapeOf(rule, failure.shape) ? failure.shape : shapeId,
+    view === FAILED ? failure?.row : table.rows[row],
+  );
   const isTrial = isBusinessRule(rule);
   const arrange = isTrial ? withNamedMatches : typeOf(rule) === "strategy" ? withTellingFirst : undefined;
   const shownTable = useMemo(() => arrange?.(table) ?? table, [arrange, table]);
+  const isWhole = preview.complete && offset === 0 && (view === OUTPUT || table.records.length < props.limit);
+  const hasProfile = useShowsProfiles() && !props.following && !withInput && view !== FAILED;
+  const profile = useProfile(
+    hasProfile ? table : undefined,
+    offset,
+    isWhole,
+    view === OUTPUT ? props.further : undefined,
+  );
   const className = (input ?? table).schema.class;
   useEffect(() => {
     useSelectedRecord.setState(
@@ -108,7 +127,9 @@ export function Records(props: RecordsProps): ReactNode {
   const output = (
     <TableGrid
       label="Output"
+      headingProps={({ name }) => headingHandlers({ kind: "property", id: ruleId, shape: shapeId, path: name })}
       table={shownTable}
+      profiled={hasProfile ? { profile } : undefined}
       offset={offset}
       changed={view === OUTPUT ? preview.changed : []}
       selected={row}

@@ -9,18 +9,19 @@ interface RefusalProps {
   refusal: NonNullable<Previewing["refusal"]>;
   /** Whether older records are still shown below it. */
   brief: boolean;
+  title?: string;
   reload: Previewing["reload"];
 }
 
 /** Why there are no records, and the way on. */
-export function Refusal({ ruleId, shapeId, refusal, brief, reload }: RefusalProps): ReactNode {
+export function Refusal({ ruleId, shapeId, refusal, brief, title, reload }: RefusalProps): ReactNode {
   const quoted = useDiagnostics(ruleId).filter(
     ({ severity, message }) => severity === "error" && refusal.message.includes(message),
   );
   const fault = quoted.find(({ shape }) => shape === shapeId) ?? quoted[0];
   let view = {
     icon: "circle-alert",
-    title: "The records can't be read",
+    title: title ?? "The records can't be read",
     text: refusal.message,
     action: "Try again",
     run: () => reload(),

@@ -8,7 +8,8 @@ const DEBOUNCE_MS = 120;
 /** A preview that is quicker than this shows no progress. */
 const PROGRESS_MS = 250;
 
-type Reading = "preview" | "bench" | "try_text" | "intent_accuracy";
+type Reading =
+  "preview" | "explain" | "funnel" | "bench" | "try_text" | "intent_accuracy" | "try_test" | "compare_records";
 
 export interface Previewing<C extends Reading = "preview"> {
   /** The last records that came. After a refusal they are out of date. */

@@ -5,13 +5,16 @@ import type { Diagnostic } from "../api/generated";
 import { Bench } from "../bench/Bench";
 import { diagnosticKey, ProblemRow } from "../canvas/Marker";
 import { PreviewPane } from "../preview";
+import { UsesPane, useHasUses } from "../rename/UsesPane";
 import { RunsPane } from "../runs";
 import { TryIt } from "../serving/TryIt";
-import { getRule } from "../store/document";
+import { getRule, useRule } from "../store/document";
 import { shapeTitle } from "../store/kinds";
-import { shapeOf, titleOf } from "../store/rules";
+import { shapeOf, titleOf, typeOf } from "../store/rules";
 import { type BottomTab, showBottom, useSession } from "../store/session";
 import { classes, EmptyState, Tabs } from "../ui";
+import { FunnelPane } from "../why/FunnelPane";
+import { WhyPane } from "../why/WhyPane";
 import { Guarded } from "./Guarded";
 import { useBottomSize, useTrial } from "./trial";
 
@@ -64,6 +67,15 @@ const TABS: { value: BottomTab; label: ReactNode; content: ReactNode; keepMounte
     ),
     keepMounted: true,
   },
+  {
+    value: "why",
+    label: "Why?",
+    content: (
+      <Guarded>
+        <WhyPane />
+      </Guarded>
+    ),
+  },
   { value: "problems", label: <ProblemsLabel />, content: <Problems /> },
   {
     value: "runs",
@@ -77,6 +89,8 @@ const TABS: { value: BottomTab; label: ReactNode; content: ReactNode; keepMounte
   },
 ];
 
+const USES_TAB = { value: "uses" as const, label: "Uses", content: <UsesPane /> };
+
 export function BottomPane(): ReactNode {
   const tab = useSession((state) => state.bottomTab);
   const open = useSession((state) => state.bottomOpen);
@@ -84,11 +98,25 @@ export function BottomPane(): ReactNode {
   const height = useSession((state) => state.sizes[size]);
   const id = useSession((state) => state.activeId) ?? "";
   const trial = useTrial();
+  const hasUses = useHasUses();
   const trialTab = trial && {
     value: "try" as const,
     label: trial === "bench" ? "Test bench" : "Try it",
     content: <Guarded key={id}>{trial === "bench" ? <Bench ruleId={id} /> : <TryIt ruleId={id} />}</Guarded>,
   };
+  const isStrategy = typeOf(useRule(id)) === "strategy";
+  const funnelTab = {
+    value: "funnel" as const,
+    label: "Funnel",
+    content: (
+      <Guarded key={id}>
+        <FunnelPane ruleId={id} />
+      </Guarded>
+    ),
+  };
+  useEffect(() => {
+    if (tab === "funnel" && !isStrategy) useSession.setState({ bottomTab: "preview" });
+  }, [tab, isStrategy]);
   // The tab goes with its rule, and until the rule is checked it is not known whether it has one.
   const settled = useSession((state) => state.activeId === null || id in state.analyses);
   useEffect(() => {
@@ -104,7 +132,12 @@ export function BottomPane(): ReactNode {
         label="Results"
         value={tab}
         onChange={showBottom}
-        tabs={trialTab ? [...TABS, trialTab] : TABS}
+        tabs={[
+          ...TABS,
+          ...(isStrategy ? [funnelTab] : []),
+          ...(trialTab ? [trialTab] : []),
+          ...(hasUses ? [USES_TAB] : []),
+        ]}
         tools={<ActionButton action={ACTIONS.bottomPane} />}
       />
     </section>

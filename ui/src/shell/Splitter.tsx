@@ -6,13 +6,14 @@ const PANES = {
   left: { label: "Explorer width", min: 160, max: 420, grow: "ArrowRight", shrink: "ArrowLeft" },
   right: { label: "Properties width", min: 280, max: 720, grow: "ArrowLeft", shrink: "ArrowRight" },
   bottom: { label: "Bottom pane height", ...BELOW },
+  why: { label: "Why? and funnel height", ...BELOW },
   bench: { label: "Test bench height", ...BELOW },
 };
 const KEY_STEP = 24;
 
 export function Splitter({ pane }: { pane: keyof Workspace["sizes"] }): ReactNode {
   const { label, min, max, grow, shrink } = PANES[pane];
-  const side = pane === "bench" ? "bottom" : pane;
+  const side = pane === "left" || pane === "right" ? pane : "bottom";
   const size = useSession((state) => state.sizes[pane]);
   const resize = (wanted: number): void =>
     useSession.setState(({ sizes }) => ({

@@ -18,8 +18,10 @@ export function useTrial(): Trial | undefined {
   return useSession((state) => trialOf(state, rule));
 }
 
-/** The test bench needs more room than the other tabs, so it has a height of its own. */
-export function useBottomSize(): "bottom" | "bench" {
-  const trying = useSession((state) => state.bottomTab === "try");
-  return useTrial() === "bench" && trying ? "bench" : "bottom";
+/** The test bench, Why? and the funnel need more room than the other tabs, so they have heights of their own. */
+export function useBottomSize(): "bottom" | "bench" | "why" {
+  const tab = useSession((state) => state.bottomTab);
+  const trial = useTrial();
+  if (tab === "why" || tab === "funnel") return "why";
+  return trial === "bench" && tab === "try" ? "bench" : "bottom";
 }

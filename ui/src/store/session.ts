@@ -5,7 +5,7 @@ import type { Result } from "../api";
 import type { Analysis, CountsView, Diagnostic, Palette } from "../api/generated";
 import { isBuiltIn, type Rule, typeOf } from "./rules";
 
-export type BottomTab = "preview" | "problems" | "runs" | "try";
+export type BottomTab = "preview" | "why" | "funnel" | "problems" | "runs" | "try" | "uses";
 
 export interface Viewport {
   x: number;
@@ -19,10 +19,12 @@ export interface Workspace {
   activeId: string | null;
   bottomTab: BottomTab;
   bottomOpen: boolean;
-  sizes: { left: number; right: number; bottom: number; bench: number };
+  sizes: { left: number; right: number; bottom: number; bench: number; why: number };
   viewports: Record<string, Viewport>;
   groupBy: "type" | "class";
   minimap: boolean;
+  /** The rules that renames have changed. Saving one of them saves them all. */
+  savedTogether: string[];
 }
 
 export interface Session extends Workspace {
@@ -49,10 +51,11 @@ export const NEW_WORKSPACE: Workspace = {
   activeId: null,
   bottomTab: "preview",
   bottomOpen: true,
-  sizes: { left: 204, right: 320, bottom: 248, bench: 400 },
+  sizes: { left: 204, right: 320, bottom: 248, bench: 400, why: 350 },
   viewports: {},
   groupBy: "type",
   minimap: true,
+  savedTogether: [],
 };
 
 export const NO_PROJECT: Omit<Session, "palette"> = {

@@ -1,11 +1,13 @@
 //! What the designer's commands do. Here: opening projects, and editing, importing and exporting their rules.
 
 mod checking;
+mod explaining;
 pub(crate) mod history;
 mod pmml;
 mod running;
 mod serving;
 mod targets;
+mod testing;
 mod text;
 
 use std::collections::VecDeque;
@@ -43,11 +45,25 @@ pub struct App {
 
 impl App {
     pub fn new(shell: Shell) -> Self {
-        Self { shell, projects: Mutex::default(), previews: Mutex::default(), listener: OnceLock::new(), last_sync: Mutex::default() }
+        Self {
+            shell,
+            projects: Mutex::default(),
+            previews: Mutex::default(),
+            listener: OnceLock::new(),
+            last_sync: Mutex::default(),
+        }
     }
 
-    /// Opens the project that a command line names, creating it if need be.
+    /// Opens the project that a command line names, creating it if need be. A definition file gets a new project,
+    /// since the folder that it was downloaded to must not count as the inside of one.
     pub fn start_in(&self, path: &Path) -> Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if let Some(stem) = name.strip_suffix(flowloom_model::definition::EXTENSION).filter(|_| !path.is_dir()) {
+            let rules = crate::transfer::read(path)?;
+            let project = Project::create(&fresh_project_folder(if stem.is_empty() { "Imported" } else { stem })?)?;
+            project.import(rules)?;
+            return self.switch_to(project).map(drop);
+        }
         self.switch_to(Project::create(project_folder(path))?).map(drop)
     }
 
@@ -188,6 +204,16 @@ impl App {
     ) -> Result<crate::connect::ConnectionTest> {
         let catalog = self.working_set()?;
         self.project()?.test_connection(&catalog, rule_with_id(&catalog, &id)?, Some(&field), &parameters, false)
+    }
+
+    pub(crate) fn describe_remote_file(
+        &self,
+        id: String,
+        parameters: flowloom_records::host::ParameterTexts,
+        settings: JsonObject,
+    ) -> Result<Description> {
+        let catalog = self.working_set()?;
+        self.project()?.describe_files_of(&catalog, rule_with_id(&catalog, &id)?, parameters, settings)
     }
 
     pub(crate) fn describe_cells(&self, text: String, name: String) -> Result<Description> {

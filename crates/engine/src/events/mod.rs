@@ -6,6 +6,7 @@
 mod bag;
 mod bench;
 mod call;
+mod follow;
 mod packing;
 mod round;
 mod running;
@@ -23,7 +24,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::bench::*;
-pub use self::call::KIND;
+pub use self::call::{KIND, shapes_of};
+pub use self::shapes::entry::Entry;
 pub use self::strategy::Part;
 pub use self::trial::{Observer, preview_job};
 use crate::checker::{Checked, Focus};

@@ -4,10 +4,11 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use flowloom_expr::{Failures, Parameters};
+use flowloom_expr::{Failures, Frame, Parameters};
 use flowloom_model::Result;
 
 use super::bench::StopReason;
+use super::follow::Followed;
 use super::round::{Events, Round, Stage};
 use super::running::Detector;
 use super::shapes::entry::Entry;
@@ -30,6 +31,11 @@ pub trait Part: Any + Send + Sync {
     /// Why an event that went in has not come out, unless the running shape says more.
     fn holds_back(&self) -> Option<(StopReason, String)> {
         None
+    }
+
+    /// Why it treats the frame's one event as it does.
+    fn explain(&self, _frame: &Frame<'_>) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether it can pass an event on in a later step than the event's own.
@@ -63,6 +69,7 @@ pub fn leading_to(plan: &Plan, ends: impl IntoIterator<Item = usize>) -> Vec<usi
     (0..marked.len()).filter(|index| marked[*index]).collect()
 }
 
+#[derive(Clone)]
 pub struct Strategy {
     pub name: String,
     pub plan: Plan,
@@ -107,10 +114,16 @@ impl Strategy {
         let is_changed = |name: &&str| nodes().any(|node| node.task.changed.iter().any(|changed| changed == name));
         let changed = output.names().filter(is_changed).map(Into::into).collect();
         let sides = self.members.iter().filter_map(|node| self.static_data.get(node)).map(Matching::side).collect();
-        let (parameters, strategy) = (self.parameters().clone(), Arc::new(self));
-        let start =
-            move |setup: &Setup<'_>| Ok(Arc::new(Detector::start(strategy.clone(), setup)?) as Arc<dyn Operator>);
-        Task { sides, ..Task::new(Work::Windowed(Arc::new(start)), output).changing(changed).taking(&parameters, &[]) }
+        let (entry, parameters, strategy) = (Some(self.entry.clone()), self.parameters().clone(), Arc::new(self));
+        let start = move |setup: &Setup<'_>| match setup.post() {
+            Some(post) => Ok(Arc::new(Followed::start(&strategy, post, setup)?) as Arc<dyn Operator>),
+            None => Ok(Arc::new(Detector::start(strategy.clone(), setup)?) as Arc<dyn Operator>),
+        };
+        Task {
+            sides,
+            entry,
+            ..Task::new(Work::Windowed(Arc::new(start)), output).changing(changed).taking(&parameters, &[])
+        }
     }
 
     pub fn makers(&self, setup: &Setup<'_>) -> Result<Vec<(usize, Maker)>> {

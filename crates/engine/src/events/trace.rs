@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use arrow::array::ArrayRef;
 use flowloom_expr::{Failures, Move};
+use flowloom_records::Batch;
 use flowloom_records::json_write::{object_writer, record_texts};
 use flowloom_records::scalar_write::text_of;
 use indexmap::IndexMap;
 
 use super::bench::{Bench, BenchEvent, BenchWindow, Emitted, Stop, StopReason, Timeline, WindowResult};
+use super::follow::Follower;
 use super::round::{Events, Lost};
 use super::shapes::aggregate::AggregatePlan;
 use super::shapes::entry::TIMES;
@@ -32,6 +34,8 @@ pub struct Trace {
     pub failed: Vec<FailureView>,
     /// Only for the bench, where an event's row is its number.
     ways: Option<Ways>,
+    /// Only for Why?, in place of the ways of all events.
+    pub follower: Option<Follower>,
 }
 
 #[derive(Default)]
@@ -75,6 +79,10 @@ impl Trace {
         }
     }
 
+    pub fn follow(&mut self, follower: Follower) {
+        (self.ways, self.follower) = (None, Some(follower));
+    }
+
     fn count(&mut self, node: usize) -> &mut CountsView {
         self.counts.entry(node).or_default()
     }
@@ -85,13 +93,17 @@ impl Trace {
     }
 
     fn stop(&mut self, row: u64, node: usize, reason: StopReason, why: String, other: Option<u64>) {
+        if let Some(follower) = &mut self.follower {
+            return follower.stop(row, node, reason, &why);
+        }
         let (shape, other) = (self.nodes[node].place.clone(), other.map(|row| row as usize));
         self.ways.iter_mut().for_each(|ways| {
             drop(ways.stops.insert((row, node), Stop { shape: shape.clone(), reason, why: why.clone(), other }))
         });
     }
 
-    pub fn arrive(&mut self, strategy: &Strategy, events: &Events, keys: &[ArrayRef]) {
+    pub fn arrive(&mut self, strategy: &Strategy, batch: &Batch, events: &Events, keys: &[ArrayRef]) {
+        self.follower.iter_mut().for_each(|follower| follower.arrive(strategy, batch, keys));
         self.enter(strategy, strategy.members[0], events);
         let Some(ways) = &mut self.ways else { return };
         for (index, (row, time)) in rows(events).iter().zip(&events.times).enumerate() {
@@ -112,6 +124,7 @@ impl Trace {
     }
 
     pub fn leave(&mut self, strategy: &Strategy, outputs: &[[Option<Events>; 2]]) {
+        self.follower.iter_mut().for_each(|follower| follower.leave(strategy, outputs));
         for &node in &strategy.members {
             let [output, otherwise] = outputs[node].clone().map(Option::unwrap_or_default);
             self.count(node).output += output.len() as u64;
@@ -146,7 +159,12 @@ impl Trace {
             self.stop(*row, *node, *reason, sentence(message), None);
             if self.failed.len() < SHOWN {
                 let shape = self.nodes[*node].place.clone();
-                self.failed.push(FailureView { shape, message: message.clone(), record: record.clone() });
+                self.failed.push(FailureView {
+                    shape,
+                    message: message.clone(),
+                    record: record.clone(),
+                    row: Some(*row),
+                });
             }
         }
     }
@@ -159,6 +177,7 @@ impl Trace {
         moves: &[Move],
         span: impl Fn(usize) -> Option<Span>,
     ) -> Vec<usize> {
+        self.follower.iter_mut().for_each(|follower| follower.windows(node, input, moves, &span));
         let (mut of_results, shape) = (Vec::new(), &self.nodes[node].place);
         let mut results = 0;
         for step in moves {
@@ -207,6 +226,7 @@ impl Trace {
         output: &Events,
         failures: &Failures,
     ) {
+        self.follower.iter_mut().for_each(|follower| follower.results(node, output));
         let Node { task, place, input, .. } = self.nodes[node].clone();
         if node == strategy.end() {
             show(&mut self.input, &input, last_events);
@@ -231,6 +251,7 @@ impl Trace {
 
     /// Keeps what is known of the event here, if that is more than the fallback.
     fn stop_unless(&mut self, row: u64, node: usize, reason: StopReason, why: String, other: Option<u64>) {
+        self.follower.iter_mut().for_each(|follower| follower.stop_unless(row, node, reason, &why));
         if self.ways.as_ref().is_some_and(|ways| !ways.stops.contains_key(&(row, node))) {
             self.stop(row, node, reason, why, other);
         }
@@ -248,9 +269,8 @@ impl Trace {
                 None,
             );
         }
-        for (own, other) in
-            rows(primary).iter().zip(rows(secondary)).take(self.ways.as_ref().map_or(0, |_| MOST_EMITTED))
-        {
+        let most = if self.follower.is_some() { usize::MAX } else { self.ways.as_ref().map_or(0, |_| MOST_EMITTED) };
+        for (own, other) in rows(primary).iter().zip(rows(secondary)).take(most) {
             self.stop(*other, node, StopReason::Used, format!("It is the partner of event {}.", own + 1), Some(*own));
         }
     }

@@ -35,6 +35,10 @@ pub struct Observer {
 }
 
 impl Observer {
+    pub(super) fn following_events() -> Self {
+        Self { follows_events: true, ..Self::default() }
+    }
+
     /// Gives whether each event is followed.
     pub(super) fn start(&self, strategy: &Strategy) -> bool {
         *self.trace.lock() = Trace::new(strategy, self.follows_events);
@@ -224,8 +228,8 @@ impl<'c, 'a> Rig<'c, 'a> {
     }
 }
 
-/// On the strategy's samples or, without any, on what its first flow feeds it.
-pub fn preview_job(checker: &Checker<'_>, rule: &Arc<Rule>, shape: &str) -> Result<Job> {
+/// On the strategy's samples or, without any, on what its first flow feeds it. Without a shape, it runs whole.
+pub fn preview_job(checker: &Checker<'_>, rule: &Arc<Rule>, shape: Option<&str>) -> Result<Job> {
     let (mut rig, samples) = (Rig::new(checker, rule), samples_of(rule));
     let feed = if samples.is_empty() {
         rig.feed()?
@@ -233,7 +237,7 @@ pub fn preview_job(checker: &Checker<'_>, rule: &Arc<Rule>, shape: &str) -> Resu
         let task = reading(&rig.class()?, samples);
         rig.source("samples", task)
     };
-    rig.run(feed, Some(shape), &BTreeMap::new(), Observer::default())
+    rig.run(feed, shape, &BTreeMap::new(), Observer::default())
 }
 
 impl Checker<'_> {

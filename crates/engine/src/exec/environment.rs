@@ -4,7 +4,6 @@ mod calls;
 mod loading;
 mod setup;
 
-use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -29,6 +28,8 @@ use crate::plan::{Node, Plan, Work};
 pub struct Nesting {
     caller: Option<Caller>,
     on_side: bool,
+    /// How many calls deep it is.
+    level: usize,
     /// Those of the calls around it that must write nothing when they fail, the outermost first.
     holds: Vec<Arc<super::atomic::Hold>>,
 }
@@ -73,7 +74,8 @@ impl Nesting {
 
     fn inside(&self, node: &Node, rule: &str) -> Self {
         let caller = Caller { place: self.place(node), shape: self.shape(node).map(Into::into), rule: rule.into() };
-        Self { caller: Some(caller), ..self.clone() }
+        let level = self.level + node.task.drawn.as_ref().map_or(0, |drawn| drawn.depth) + 1;
+        Self { caller: Some(caller), level, ..self.clone() }
     }
 }
 
@@ -92,12 +94,14 @@ pub struct Environment<'a> {
     pub restored: Option<HashMap<String, Vec<u8>>>,
     /// How many failures the ledger holds at most.
     pub failure_room: usize,
+    /// Follows some records, for Why?.
+    pub tracer: Option<Arc<crate::explain::tracer::Tracer>>,
     /// The values of the outermost rule's parameters.
     outer: ParameterTexts,
     /// Where calls leave the run: the most records in a morsel. Otherwise the largest number.
     rows_for_calls: AtomicUsize,
     claimed: Mutex<HashSet<String>>,
-    shared: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
+    shared: super::Kept,
 }
 
 impl<'a> Environment<'a> {
@@ -111,11 +115,12 @@ impl<'a> Environment<'a> {
             real_time: false,
             reads_own_writes: false,
             restored: None,
+            tracer: None,
             failure_room: usize::try_from(options.max_failures).unwrap_or(usize::MAX).saturating_add(1),
             outer: options.parameters.clone(),
             rows_for_calls: usize::MAX.into(),
             claimed: Mutex::default(),
-            shared: Mutex::default(),
+            shared: options.kept.clone().unwrap_or_default(),
         }
     }
 
@@ -210,16 +215,19 @@ impl<'a> Environment<'a> {
             (Work::Read(open), _) => (Some(open(&setup)?), from_source),
             (Work::Windowed(_), Some(operator)) => (operator.drain(self.host)?, Entry::Closing),
             (_, Some(operator)) => (operator.drain(self.host)?, Entry::Drained),
-            (_, None) => (Some(self.host.open_input(node.task.output())?), from_source),
+            (_, None) => {
+                let entry = if self.options.numbered_input { Entry::Drained } else { from_source };
+                (Some(self.host.open_input(node.task.output())?), entry)
+            }
         };
         let Some(source) = source else { bail!("{} gives no records of its own", node.place) };
         let source = self.cut_for_calls(pipeline, source);
         let mut feed = Feed { source, station, entry, position: 0, done: 0 };
         if feed.source.as_stream().is_some() {
-            feed.seek(if node.task.new_only && self.real_time && self.writes {
-                StreamStart::Newest
-            } else {
-                StreamStart::Oldest
+            feed.seek(match self.real_time {
+                false => StreamStart::Present,
+                true if node.task.new_only && self.writes => StreamStart::Newest,
+                true => StreamStart::Oldest,
             })?;
         }
         Ok(feed)

@@ -1,6 +1,7 @@
 //! The executor. A source is cut into morsels, and each thread takes one morsel through the whole graph. Steps that
 //! depend on order wait for their turn, so no queue grows and results don't depend on the number of threads.
 
+mod applied;
 mod atomic;
 mod call;
 mod control;
@@ -16,8 +17,11 @@ mod preview;
 mod real_time;
 mod reprocess;
 mod run;
+mod spy;
+mod sweep;
 mod waiting;
 
+pub use applied::{Grouping, Kept};
 pub use atomic::Holder;
 pub use atomic::{AtomicCall, Hold};
 pub use call::{Caller, Signature};
@@ -26,3 +30,5 @@ pub use environment::{Setup, set_up};
 pub use job::Job;
 pub use operator::{Context, Operator};
 pub use pipeline::{Callable, Called};
+pub use spy::{Peephole, Seen, Spying};
+pub use sweep::{Found, Sweep, Sweeper};

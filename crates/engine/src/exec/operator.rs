@@ -8,6 +8,8 @@ use flowloom_records::stream::Source;
 use flowloom_records::{Batch, Turn};
 
 use super::pass::{Flush, Pass};
+use crate::explain::Account;
+use crate::explain::tracer::Post;
 
 pub trait Operator: Send + Sync {
     /// Several threads call this at once, never with an empty batch.
@@ -57,6 +59,23 @@ impl<'a> Context<'_, 'a> {
         Frame { record, primary: None, secondary: None, parameters, clock: self.pass.clock }
     }
 
+    pub fn post(&self) -> Option<&'a Post> {
+        self.pass.pipeline.stations[self.station].post.as_ref()
+    }
+
+    /// Says what the shape does with each record that is followed, given a frame of that record alone and its row.
+    pub fn explain(&self, batch: &Batch, account: impl FnMut(&Frame<'_>, usize) -> Account) {
+        if let Some(post) = self.post() {
+            post.explain(&self.frame(batch), account);
+        }
+    }
+
+    /// Counts records whose calls are off.
+    pub fn skip_calls(&mut self, batch: &Batch) {
+        self.tally("not_called", batch.len());
+        self.explain(batch, |_, _| Account::of(["No call leaves the project here, so the reply is empty".into()]));
+    }
+
     /// At most one turn may be taken for a batch.
     pub fn turn(&self) -> Turn<'a> {
         let turnstile = &self.pass.pipeline.stations[self.station].turnstile;
@@ -74,7 +93,8 @@ impl<'a> Context<'_, 'a> {
     /// Emits some rows of the batch. Where nothing reads the output, they are only counted.
     pub fn emit_where(&mut self, output: usize, batch: &Batch, rows: &BooleanBuffer) {
         let pipeline = self.pass.pipeline;
-        if pipeline.stations[self.station].consumers[output].is_empty() && pipeline.tapped != Some(self.station) {
+        let is_watched = pipeline.tapped == Some(self.station) || self.post().is_some();
+        if pipeline.stations[self.station].consumers[output].is_empty() && !is_watched {
             self.pass.count(self.station, output, rows.count_set_bits());
         } else {
             self.emit_at(output, batch.filter(rows));

@@ -115,7 +115,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Lets records leave by one of a station's outputs.
-    pub fn send(&mut self, station: usize, output: usize, batch: Batch) {
+    pub fn send(&mut self, station: usize, output: usize, mut batch: Batch) {
         self.count(station, output, batch.len());
         if batch.is_empty() {
             return;
@@ -124,6 +124,9 @@ impl<'a> Pass<'a> {
             fits(&batch, &self.pipeline.node(station).task.outputs[output].1),
             "a batch differs from its plan"
         );
+        if let Some(post) = &self.pipeline.stations[station].post {
+            post.leave(output, &mut batch);
+        }
         if self.pipeline.one_by_one && (batch.len() > 1 || !self.crowds.is_empty()) {
             self.crowds.push((station, output, batch.clone()));
         } else {
@@ -154,6 +157,9 @@ impl<'a> Pass<'a> {
     pub fn fail(&mut self, station: usize, input: &Batch, failures: &Failures) {
         if failures.is_empty() {
             return;
+        }
+        if let Some(post) = &self.pipeline.stations[station].post {
+            post.fail(input, failures);
         }
         let failed = input.filter(&!&failures.survivors());
         let records = record_texts(&self.pipeline.node(station).input, &failed);
@@ -257,6 +263,9 @@ impl<'a> Pass<'a> {
     }
 
     fn process(&mut self, station: usize, mut batch: Batch, last: bool) -> Result<()> {
+        if let Some(post) = &self.pipeline.stations[station].post {
+            batch = post.enter(batch);
+        }
         if batch.is_empty() {
             return Ok(());
         }

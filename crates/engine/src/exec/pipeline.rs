@@ -36,6 +36,7 @@ pub struct Station {
     pub goes_back_to: Option<usize>,
     /// Whether a retry may send records here again, as they are when they first come.
     pub is_retried: bool,
+    pub post: Option<crate::explain::tracer::Post>,
 }
 
 pub struct Pipeline {
@@ -93,6 +94,7 @@ impl Pipeline {
             stations.push(Station {
                 goes_back_to,
                 is_retried: false,
+                post: setup.post(),
                 node: index,
                 operator,
                 parameters: setup.parameters().clone(),

@@ -17,7 +17,7 @@ use super::ledger::Ledger;
 use super::pass::Harvest;
 use super::pipeline::{Pipeline, Tap};
 use super::real_time;
-use crate::plan::{Node, Work};
+use crate::plan::{Node, Plan, Work};
 use crate::view::{Preview, RecordView, Table};
 
 const FIRST_MORSEL_ROWS: usize = 1024;
@@ -62,6 +62,7 @@ impl Window {
 }
 
 struct Collector<'a> {
+    plan: &'a Plan,
     node: &'a Node,
     /// Where the shown records are tapped: a destination shows what reaches it.
     shown: Tap,
@@ -71,11 +72,13 @@ struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    fn new(node: &'a Node, offset: usize, limit: usize, slides: bool) -> Self {
+    fn new(plan: &'a Plan, node: usize, offset: usize, limit: usize, slides: bool) -> Self {
+        let node = &plan.nodes[node];
         let shown = if node.task.is_destination { Tap::Input } else { Tap::Output(0) };
         let schema = if node.task.is_destination { &node.input } else { node.task.output() };
         let end = offset.saturating_add(limit);
         Self {
+            plan,
             node,
             shown,
             output: Window::new(schema, offset..end, slides),
@@ -122,7 +125,7 @@ impl Collector<'_> {
             other_outputs,
             changed: task.changed.clone(),
             counts: ledger.counts().into_iter().map(Into::into).collect(),
-            failed: ledger.failures.iter().cloned().map(Into::into).collect(),
+            failed: ledger.failures.iter().map(|failed| self.plan.followable(failed)).collect(),
         }
     }
 }
@@ -152,7 +155,7 @@ impl Job {
     fn watch(&self, mut environment: Environment<'_>, offset: usize, limit: usize) -> Result<Preview> {
         let Some(shown) = self.shown.or(self.plan.output) else { bail!("choose a shape to preview") };
         environment.failure_room = FAILURES_SHOWN;
-        let collector = Mutex::new(Collector::new(&self.plan.nodes[shown], offset, limit, environment.real_time));
+        let collector = Mutex::new(Collector::new(&self.plan, shown, offset, limit, environment.real_time));
         let complete = match self.collect(&mut environment, shown, &collector) {
             Err(_) if environment.control.is_stopped() => false,
             collected => collected?,
@@ -177,14 +180,7 @@ impl Job {
         shown: usize,
         collector: &Mutex<Collector<'_>>,
     ) -> Result<bool> {
-        // Where calls are off, trying them again would only repeat the records.
-        let is_muted = environment.options.live_calls.is_empty()
-            && self.plan.nodes.iter().any(|node| node.task.outgoing.is_some());
-        let members = if self.is_sound && !is_muted {
-            self.plan.upstream_with_retries(shown)
-        } else {
-            self.plan.upstream_of(shown)
-        };
+        let members = self.leading_to(&self.plan, shown, environment.options);
         let pace = environment.prepare(&self.plan, &members)?;
         let pace = Pace { first_morsel_rows: pace.morsel_rows.min(FIRST_MORSEL_ROWS), ..pace };
         let (environment, control) = (&*environment, environment.control);
@@ -194,10 +190,7 @@ impl Job {
         }
         let pause = |_| control.is_stopped();
         let driver = Driver { pipeline: &pipeline, host: environment.host, pace, pause: &pause };
-        // A stream goes on, so its open windows stay open.
-        let stays_open =
-            |station: &usize| self.follows_a_stream() && matches!(pipeline.node(*station).task.work, Work::Windowed(_));
-        for station in pipeline.origins().into_iter().filter(|station| !stays_open(station)) {
+        for station in self.stages_without_writes(&pipeline) {
             let mut feed = environment.feed(&pipeline, station)?;
             let from_source = matches!(feed.entry, Entry::Source { .. });
             let mut deliver = |mut harvest: Harvest, mark: Mark| {

@@ -29,6 +29,8 @@ pub struct Matching {
     from: Port,
     schema: SchemaRef,
     by_key: Option<ByKey>,
+    /// The data set that the secondary starts at.
+    origin: Option<String>,
     /// The secondary's columns that the shape never reads from a match.
     pub unread: Vec<usize>,
 }
@@ -75,7 +77,12 @@ impl Matching {
     /// Matches against the records at `from`, for whose schema the pairs are planned.
     pub fn new(plan: &Plan, from: Port, pairs: Pairs) -> Self {
         let (by_key, schema) = (ByKey::find(plan, from, &pairs), plan.schema_at(from).clone());
-        Self { pairs, from, schema, by_key, unread: Vec::new() }
+        let origin = plan.nodes[plan.upstream_of(from.node)[0]].task.reads.clone();
+        Self { pairs, from, schema, by_key, origin, unread: Vec::new() }
+    }
+
+    pub fn pairs(&self) -> &Pairs {
+        &self.pairs
     }
 
     pub fn side(&self) -> Side {

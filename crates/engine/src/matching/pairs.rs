@@ -68,6 +68,21 @@ impl Pairs {
         self.iter().filter_map(|pair| Some(&**pair.secondary.path()?.first()?))
     }
 
+    /// Says how many secondary records match the frame's one record.
+    pub fn explain(&self, frame: &Frame<'_>, matches: usize) -> String {
+        let values = self.iter().map(|pair| &pair.own);
+        let is_null = |value: &&Expr| value.evaluate(frame, &mut Failures::new(1)).logical_null_count() > 0;
+        if let Some(null) = values.clone().find(is_null) {
+            return format!("{}, and a null matches nothing", null.stated(frame));
+        }
+        let keys = if self.is_empty() { "it".into() } else { crate::explain::with_values(values, frame) };
+        match matches {
+            0 => format!("No secondary record matches {keys}"),
+            1 => format!("One secondary record matches {keys}"),
+            _ => format!("{matches} secondary records match {keys}"),
+        }
+    }
+
     pub fn own_keys(&self, frame: &Frame<'_>, failures: &mut Failures) -> Vec<ArrayRef> {
         self.iter().map(|pair| by_value::cast(pair.own.evaluate(frame, failures), pair.own.ty(), &pair.ty)).collect()
     }

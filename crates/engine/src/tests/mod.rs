@@ -3,6 +3,7 @@
 mod business;
 mod checking;
 mod events;
+mod explaining;
 mod host;
 mod properties;
 mod running;

@@ -79,7 +79,7 @@ fn rules_of(pieces: &[Value]) -> Value {
     bank(shapes.into(), more)
 }
 
-fn flows() -> impl Strategy<Value = Value> {
+pub fn flows() -> impl Strategy<Value = Value> {
     prop::collection::vec(select(pieces()), 1..5).prop_map(|pieces| rules_of(&pieces))
 }
 

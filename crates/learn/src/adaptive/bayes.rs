@@ -154,6 +154,11 @@ impl Bayes {
         }
     }
 
+    /// What the cell's bin adds to the log odds. There is nothing for a predictor that is not active.
+    pub fn effect(&self, predictor: usize, cell: f64) -> Option<f64> {
+        self.active.iter().find(|active| active.predictor == predictor).map(|active| active.contribution(cell))
+    }
+
     pub fn importance(&self, predictor: usize) -> f64 {
         self.active.iter().find(|active| active.predictor == predictor).map_or(0.0, |active| active.auc - 0.5)
     }

@@ -16,6 +16,13 @@ pub enum Binning {
 }
 
 impl Binning {
+    pub fn last_bin(&self) -> u8 {
+        match self {
+            Binning::Ranges(edges) => 1 + edges.len() as u8,
+            Binning::Values { bins, other, .. } => bins.iter().copied().fold(*other, u8::max).max(1),
+        }
+    }
+
     #[inline]
     pub fn bin(&self, cell: f64) -> u8 {
         match self {

@@ -45,6 +45,12 @@ impl Fit {
         }
     }
 
+    /// One column for each of its own predictors, from those that are given.
+    fn columns<'c>(&self, given: &[Predictor], cells: &'c [Vec<f64>], absent: &'c [f64]) -> Vec<&'c [f64]> {
+        let column = |wanted| given.iter().position(|known| known == wanted).map_or(absent, |at| &cells[at]);
+        self.predictors.iter().map(column).collect()
+    }
+
     /// Zero for a predictor that is not used.
     pub fn importance(&self, predictor: usize) -> f64 {
         match &self.formula {
@@ -93,15 +99,28 @@ impl Scorer {
         self.score(&customers.predictors, &customers.cells.iter().map(gather).collect::<Vec<_>>(), rows.len())
     }
 
+    /// For the first customer: the index of each predictor in use, and what it adds to the log odds.
+    pub fn effects(&self, customers: &Predictors) -> Vec<(usize, f64)> {
+        let (Some(fit), absent) = (&self.fit, [unrecorded()]) else { return Vec::new() };
+        let columns = fit.columns(&customers.predictors, &customers.cells, &absent);
+        let effect = |(index, given): (usize, &Predictor)| {
+            let own = fit.predictors.iter().position(|known| known == given)?;
+            let effect = match &fit.formula {
+                Formula::Boosting(forest) => forest.effect(own, &columns),
+                Formula::Bayes(bayes) => bayes.effect(own, columns[own][0]),
+            };
+            Some((index, effect?))
+        };
+        customers.predictors.iter().enumerate().filter_map(effect).collect()
+    }
+
     fn score(&self, given: &[Predictor], cells: &[Vec<f64>], len: usize) -> Vec<f64> {
         let mut out = vec![self.counts.propensity(); len];
         let Some(fit) = &self.fit else { return out };
         if *fit.predictors == *given {
             fit.propensities(&cells.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut out);
         } else {
-            let absent = vec![unrecorded(); len];
-            let column = |wanted| given.iter().position(|known| known == wanted).map_or(&absent[..], |at| &cells[at]);
-            fit.propensities(&fit.predictors.iter().map(column).collect::<Vec<_>>(), &mut out);
+            fit.propensities(&fit.columns(given, cells, &vec![unrecorded(); len]), &mut out);
         }
         out
     }

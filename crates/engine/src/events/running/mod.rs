@@ -173,7 +173,7 @@ impl Detector {
         let kept = batch.with_columns(entry.kept.iter().map(|index| batch.columns[*index].clone()).collect());
         let mut events = Events::new(kept, (0..batch.len() as u32).collect(), times);
         if let Some(observer) = &strategy.observer {
-            observer.trace.lock().arrive(strategy, &events, &keys);
+            observer.trace.lock().arrive(strategy, batch, &events, &keys);
         }
         if !failures.is_empty() {
             job.out.lost.extend(failures.iter().map(|(row, message)| {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
-use flowloom_expr::{Expr, Failures, Program, Projection};
+use flowloom_expr::{Expr, Failures, Frame, Program, Projection};
 use flowloom_model::fields::{Assignments, Condition};
 use flowloom_model::{Result, pointer};
 use schemars::JsonSchema;
@@ -12,6 +12,7 @@ use crate::events::round::{Events, Round, Stage};
 use crate::events::strategy::{Maker, Strategy, maker};
 use crate::events::{Part, StopReason};
 use crate::exec::Setup;
+use crate::explain::Account;
 use crate::graph::united;
 use crate::plan::{Port, Task};
 use crate::shapes::{Shape, ShapeKind, ShapeSite};
@@ -92,6 +93,19 @@ impl Part for Stack {
         };
         let keeps_others = strategy.observer.is_some() || strategy.members.iter().any(reads_it);
         maker(move || Sieve { stack: self.clone(), keeps_others })
+    }
+
+    fn explain(&self, frame: &Frame<'_>) -> Vec<String> {
+        let mut against = Vec::new();
+        for Group { variables, condition, .. } in &self.groups {
+            let record = &variables.run(frame, None, &mut Failures::new(1));
+            let tested = Account::tested(condition, &Frame { record, ..*frame });
+            if tested.kept == Some(true) {
+                return tested.reasons;
+            }
+            against.extend(tested.reasons);
+        }
+        against
     }
 
     fn holds_back(&self) -> Option<(StopReason, String)> {

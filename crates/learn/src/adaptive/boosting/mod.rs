@@ -88,10 +88,29 @@ impl Forest {
     }
 
     fn sum_of_one(&self, columns: &[&[f64]], row: usize) -> f32 {
-        let bin = |feature: &Feature| feature.binning.bin(columns[feature.predictor][row]);
-        let bins: Vec<u8> = self.features.iter().map(bin).collect();
+        self.sum_of_bins(&self.bins_of(columns, row))
+    }
+
+    fn bins_of(&self, columns: &[&[f64]], row: usize) -> Vec<u8> {
+        self.features.iter().map(|feature| feature.binning.bin(columns[feature.predictor][row])).collect()
+    }
+
+    fn sum_of_bins(&self, bins: &[u8]) -> f32 {
         let child = |node: usize, split: &Split| node << 1 | usize::from(split.holds(bins[split.feature as usize]));
         self.trees.iter().map(|tree| tree.leaves[tree.splits.iter().fold(0, child)]).sum()
+    }
+
+    /// How far the first row's log odds lie above their average over the predictor's bins, all else being equal.
+    /// There is nothing for a predictor that no tree splits on.
+    pub fn effect(&self, predictor: usize, columns: &[&[f64]]) -> Option<f64> {
+        let feature = self.features.iter().position(|feature| feature.predictor == predictor)?;
+        let mut bins = self.bins_of(columns, 0);
+        let (own, last) = (self.sum_of_bins(&bins), self.features[feature].binning.last_bin());
+        let others = (1..=last).map(|bin| {
+            bins[feature] = bin;
+            f64::from(self.sum_of_bins(&bins))
+        });
+        Some(f64::from(own) - others.sum::<f64>() / f64::from(last))
     }
 
     fn propensity(&self, sum: f32) -> f64 {
