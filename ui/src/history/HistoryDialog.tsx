@@ -4,6 +4,7 @@ import "./history.css";
 import { type ReactNode, useState } from "react";
 import { perform } from "../actions/action";
 import type { RevisionView, Version } from "../api/generated";
+import { canCompare, compareRecords } from "../compare";
 import { edit, getRule, unsavedIds, useDocument } from "../store/document";
 import { ruleKind } from "../store/kinds";
 import { humanise, titleOf } from "../store/rules";
@@ -84,6 +85,11 @@ function HistoryDialog({ id, title, entries, close }: HistoryProps): ReactNode {
   const revision = chosen?.revision;
   const footer = (
     <>
+      {later && earlier && getRule(id) && canCompare(id) && (
+        <Button icon="arrow-left-right" onClick={() => compareRecords(id, earlier.version, later.version)}>
+          Which records change?
+        </Button>
+      )}
       <span className="spacer" />
       <Button onClick={close}>Close</Button>
       <Button
