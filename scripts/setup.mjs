@@ -10,6 +10,13 @@ const linux = process.platform === "linux";
 export function needRust() {
   if (!succeeds("cargo", "--version")) fail("Flowloom is built with Rust. Install it from https://rustup.rs first.");
   if (linux && !onPath("cc")) install(["build-essential"], "a C compiler");
+  // The Kafka client is compiled from source, against the system's OpenSSL.
+  if (linux && !(onPath("make") && onPath("c++") && succeeds("pkg-config", "--exists", "openssl", "zlib"))) {
+    install(
+      ["build-essential", "pkg-config", "libssl-dev", "zlib1g-dev"],
+      "make, a C++ compiler, pkg-config and the OpenSSL and zlib development libraries (Fedora: openssl-devel zlib-devel)",
+    );
+  }
 }
 
 export const hasWebview = () => !linux || succeeds("pkg-config", "--exists", "webkit2gtk-4.1", "gtk+-3.0");
@@ -87,5 +94,5 @@ export function needDesigner() {
  * @param {{desktop: boolean}} options
  */
 export function buildRelease({ desktop }) {
-  must("cargo", "build", "--release", "--locked", ...(desktop ? ["--workspace"] : []));
+  must("cargo", "build", "--release", "--locked", ...(desktop ? ["--workspace", "--exclude", "flowloom-python"] : []));
 }

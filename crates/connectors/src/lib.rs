@@ -2,6 +2,25 @@
 //! may use, and repeats what fails for a passing reason.
 
 mod address;
+#[cfg(feature = "aws")]
+pub mod aws;
+#[cfg(feature = "feed")]
+mod feed;
+mod follower;
+#[cfg(feature = "elasticsearch")]
+mod elasticsearch;
+#[cfg(feature = "hbase")]
+mod hbase;
+#[cfg(any(feature = "elasticsearch", feature = "hbase"))]
+mod keyed;
+#[cfg(feature = "kafka")]
+mod kafka;
+#[cfg(feature = "kinesis")]
+mod kinesis;
+pub mod messages;
+pub mod objects;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod server;
 mod trouble;
 pub mod web;
@@ -12,13 +31,26 @@ use flowloom_model::remote::System;
 use flowloom_model::{Result, bail};
 
 pub use address::Address;
-pub use server::{Column, Leave, Probe, RemoteTable, Server, Shape};
+pub use follower::{Arrivals, Beginning, Carried, Follower, Sharing};
+pub use server::{Column, Leave, Probe, RemoteTable, Server, Shape, SharedTurn, Transaction};
 pub use trouble::{Attempt, Trouble};
 
 /// It uses no network. It refuses an address that is wrong, and asks for all that it needs besides the hosts.
 pub fn server(system: System, address: &Address, leave: &dyn Leave) -> Result<Arc<dyn Server>> {
-    let _ = (address, leave);
     match system {
+        #[cfg(feature = "postgres")]
+        System::Postgres => postgres::server(address, leave),
+        #[cfg(feature = "kafka")]
+        System::Kafka => Ok(Arc::new(kafka::Cluster::new(address, leave)?)),
+        #[cfg(feature = "kinesis")]
+        System::Kinesis => Ok(Arc::new(kinesis::Kinesis::new(address, leave)?)),
+        #[cfg(feature = "feed")]
+        System::Feed => Ok(Arc::new(feed::Feed::new(address, leave)?)),
+        #[cfg(feature = "elasticsearch")]
+        System::Elasticsearch => Ok(Arc::new(elasticsearch::Elasticsearch::new(address, leave)?)),
+        #[cfg(feature = "hbase")]
+        System::Hbase => Ok(Arc::new(hbase::Hbase::new(address, leave)?)),
+        #[allow(unreachable_patterns, reason = "a build may leave features out")]
         left_out => bail!("this build of Flowloom leaves out {}", left_out.title()),
     }
 }

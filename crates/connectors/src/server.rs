@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use flowloom_model::{Result, Type};
-use flowloom_records::stream::Source;
+use flowloom_records::models::{Lessons, ModelReader};
 use flowloom_store::target::{Parcel, Receipt, Rows, Table};
 
-use crate::{Attempt, Trouble};
+use crate::{Attempt, Beginning, Follower, Sharing, Trouble};
 
 /// The trust rule, for what a system needs besides its hosts. Each refuses what the user has not allowed.
 pub trait Leave {
@@ -20,6 +20,21 @@ pub trait Leave {
     fn require(&self, ask: &str) -> Result<()>;
 }
 
+/// Refuses all.
+#[cfg(test)]
+pub struct NoLeave;
+
+#[cfg(test)]
+impl Leave for NoLeave {
+    fn file(&self, path: &Path) -> Result<PathBuf> {
+        self.require(&path.to_string_lossy()).map(|()| path.into())
+    }
+
+    fn require(&self, ask: &str) -> Result<()> {
+        Err(flowloom_model::Error::Untrusted(vec![ask.into()]))
+    }
+}
+
 /// One address of a system. It connects when it is first needed, and again after a connection is lost.
 pub trait Server: Send + Sync {
     /// Tests the connection. `name` is a table, topic, stream or index to describe, which need not exist.
@@ -27,6 +42,40 @@ pub trait Server: Send + Sync {
 
     /// It uses no network.
     fn table(self: Arc<Self>, table: Arc<Table>) -> Result<Arc<dyn RemoteTable>>;
+
+    /// Whether a call's writes go through [`Server::begin`], and not to each table by itself.
+    fn has_transactions(&self) -> bool {
+        false
+    }
+
+    /// First makes what is missing to write these tables and, with `teaches`, adaptive models.
+    fn begin(&self, _tables: &[&Table], _teaches: bool) -> Attempt<Box<dyn Transaction + '_>> {
+        Err(Trouble::lasting("it has no transactions"))
+    }
+
+    fn read_models(&self, _read: &mut dyn FnMut(&dyn ModelReader) -> Result<()>) -> Attempt<()> {
+        Err(Trouble::lasting("it keeps no adaptive models"))
+    }
+}
+
+/// Dropping it saves nothing.
+pub trait Transaction {
+    /// After a refused row it can only be dropped.
+    fn deliver(&mut self, parcel: &Parcel, payload: &[u8]) -> Attempt<Receipt>;
+
+    /// Gives how many were repeats, and forgets the responses that expired up to a moment.
+    fn teach(&mut self, lessons: &dyn Lessons, forget_until: i64) -> Attempt<u64>;
+
+    fn commit(self: Box<Self>) -> Attempt<()>;
+}
+
+/// A place in the line for a table that processes on several machines read and save. Dropping it leaves the line.
+pub trait SharedTurn: Send {
+    /// Says, without waiting, whether the turn has come.
+    fn try_take(&mut self) -> Attempt<bool>;
+
+    /// A turn is lost with its connection.
+    fn is_held(&self) -> bool;
 }
 
 #[derive(Debug, Default)]
@@ -59,7 +108,7 @@ pub struct Column {
 
 /// Rows are cells in the order of the table's properties: integers, doubles, 0 or 1 for a boolean, JSON text for a
 /// page or a list, and plain text for all else. Reading takes text for any type, and fails a record that it doesn't fit.
-pub trait RemoteTable: Send + Sync {
+pub trait RemoteTable: std::any::Any + Send + Sync {
     /// Says whether it is there, and refuses one that doesn't fit the class. It creates nothing.
     fn exists(&self, to_write: bool) -> Attempt<bool>;
 
@@ -74,8 +123,8 @@ pub trait RemoteTable: Send + Sync {
         Err(Trouble::lasting("it can't be read by key"))
     }
 
-    /// A source that never ends, at its oldest record.
-    fn stream(self: Arc<Self>) -> Attempt<Box<dyn Source>> {
+    /// Starts to read a stream. It refuses a saved state whose records are gone, here or in [`Follower::next`].
+    fn follow(self: Arc<Self>, _from: Beginning<'_>, _sharing: Option<&Sharing>) -> Attempt<Box<dyn Follower>> {
         Err(Trouble::lasting("it is not a stream"))
     }
 
@@ -83,5 +132,20 @@ pub trait RemoteTable: Send + Sync {
     /// latest may come again, from another process too. One without a token is a call's, and never comes again.
     fn deliver(&self, _parcel: &Parcel, _payload: &[u8]) -> Attempt<Receipt> {
         Err(Trouble::lasting("it can't be written"))
+    }
+
+    /// The parcel will not come again.
+    fn settled(&self, _parcel: &Parcel) -> Attempt<()> {
+        Ok(())
+    }
+
+    /// It is above that of every table whose rows must be saved first. It uses no network.
+    fn rank(&self) -> usize {
+        0
+    }
+
+    /// There is none where the system has no locks.
+    fn turn(&self) -> Attempt<Option<Box<dyn SharedTurn>>> {
+        Ok(None)
     }
 }

@@ -1,14 +1,17 @@
 //! Files, tables and stores behind the engine's `Host`: what a run may touch, and how its writes become durable.
 
 mod call_host;
+mod file_remote;
 mod file_sinks;
 mod file_source;
 mod journal;
 mod locate;
+mod models;
 mod outbox;
 mod outside;
 mod read_host;
 mod remote;
+mod remote_stream;
 mod run_host;
 pub mod secrets;
 mod stream_source;
@@ -19,12 +22,14 @@ pub mod trust;
 mod turns;
 
 pub use call_host::{CallHost, CommitError, Committer, Mark};
+pub use file_remote::{is_address, probe_files};
+pub use file_source::InputFile;
 pub use flowloom_connectors::{Probe, Shape};
 pub use journal::{Journal, RunLock, shape_at};
 pub use locate::embedded_table;
 pub use outbox::{CommitStep, StepWatcher};
 pub use read_host::{Clock, InputData, ReadHost, Receiver, Surroundings};
 pub use remote::probe;
-pub use run_host::{RunHost, RunSettings};
+pub use run_host::{Group, RunHost, RunSettings};
 pub use trust::Trust;
 pub use turns::{TURN_RETRY, Turns};

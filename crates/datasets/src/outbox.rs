@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flowloom_model::{Error, Result, bail};
-use flowloom_store::target::{Home, Parcel, Receipt, Writer};
+use flowloom_store::target::{Home, OutboxItem, Parcel, Receipt, Writer};
 use serde::{Deserialize, Serialize};
 
+use crate::file_remote::{self, Link};
 use crate::file_sinks::Publication;
 use crate::{Journal, shape_at};
 
@@ -35,7 +36,12 @@ pub type StepWatcher = Arc<dyn Fn(CommitStep) -> Result<()> + Send + Sync>;
 enum Task {
     Publish(Vec<Publication>),
     Rows(Parcel),
+    /// Only the run itself can deliver them, through the stream that it reads.
+    Carried(SizedParcels),
 }
+
+/// Each with the size of its part of the payload.
+type SizedParcels = Vec<(Parcel, usize)>;
 
 impl Journal {
     pub fn step(&self, step: CommitStep) -> Result<()> {
@@ -44,8 +50,11 @@ impl Journal {
 
     pub(crate) fn promise_files(&self, run: u64, files: &[Publication]) -> Result<()> {
         self.step(CommitStep::FillOutbox)?;
-        let portable =
-            |file: &Publication| Publication { from: self.portable(&file.from), to: self.portable(&file.to) };
+        let portable = |file: &Publication| Publication {
+            from: self.portable(&file.from),
+            to: self.portable(&file.to),
+            remote: file.remote.clone(),
+        };
         self.target.enqueue(run, &serde_json::to_string(&Task::Publish(files.iter().map(portable).collect()))?, &[])
     }
 
@@ -57,6 +66,23 @@ impl Journal {
         self.target.enqueue(run, &serde_json::to_string(&Task::Rows(parcel))?, payload)
     }
 
+    pub(crate) fn promise_carried(&self, run: u64, parcels: Vec<(Parcel, Vec<u8>)>) -> Result<()> {
+        if parcels.is_empty() {
+            return Ok(());
+        }
+        self.step(CommitStep::FillOutbox)?;
+        let (sized, payloads): (_, Vec<_>) =
+            parcels.into_iter().map(|(parcel, rows)| ((parcel, rows.len()), rows)).unzip();
+        self.target.enqueue(run, &serde_json::to_string(&Task::Carried(sized))?, &payloads.concat())
+    }
+
+    /// What [`Journal::deliver`] has stopped at.
+    pub(crate) fn carried(&self, run: u64) -> Result<Option<(OutboxItem, SizedParcels)>> {
+        let Some(item) = self.target.next_in_outbox(run)? else { return Ok(None) };
+        let Task::Carried(parcels) = serde_json::from_str(&item.task)? else { return Ok(None) };
+        Ok(Some((item, parcels)))
+    }
+
     /// Empties a run's outbox. The caller holds its lock. Trust is asked again, since a project from somebody else
     /// can come with an outbox.
     pub fn deliver(&self, run: u64) -> Result<()> {
@@ -64,10 +90,11 @@ impl Journal {
             let settle = || self.target.settle(run, item.id);
             match serde_json::from_str(&item.task)? {
                 Task::Publish(files) => {
-                    self.publish(&files)?;
+                    self.publish(run, &files)?;
                     self.step(CommitStep::SettleFiles)?;
                     self.target.commit_lightly(settle)?;
                 }
+                Task::Carried(_) => break,
                 Task::Rows(parcel) => {
                     self.step(CommitStep::DeliverRows)?;
                     let enter = |receipt| {
@@ -75,7 +102,11 @@ impl Journal {
                         self.target.commit(|| self.enter_receipt(run, &parcel.writers, receipt).and_then(|()| settle()))
                     };
                     match (self.connections.table(&self.trust, &parcel.table)?, &parcel.table.home) {
-                        (Some(remote), _) => enter(remote.ask(|client| client.deliver(&parcel, &item.payload))?)?,
+                        (Some(remote), _) => {
+                            enter(remote.ask(|client| client.deliver(&parcel, &item.payload))?)?;
+                            // What it keeps against a repeat is harmless if it stays.
+                            _ = (!item.payload.is_empty()).then(|| remote.client.settled(&parcel));
+                        }
                         (_, Home::Foreign { path, .. }) => {
                             parcel.deliver(&self.trust.file(path, None)?, &item.payload, enter)?
                         }
@@ -87,13 +118,18 @@ impl Journal {
         Ok(())
     }
 
-    fn publish(&self, files: &[Publication]) -> Result<()> {
+    fn publish(&self, run: u64, files: &[Publication]) -> Result<()> {
         let mut folders = BTreeSet::new();
-        for Publication { from, to } in files {
+        for Publication { from, to, remote } in files {
             self.step(CommitStep::PublishFile)?;
-            let real = self.trust.file(to, None)?;
             let hidden = from.file_name().filter(|name| name.to_string_lossy().starts_with(".flowloom-"));
-            let from = real.with_file_name(hidden.ok_or_else(|| Error::new("the outbox is damaged"))?);
+            let hidden = hidden.ok_or_else(|| Error::new("the outbox is damaged"))?;
+            if let Some(link) = remote {
+                self.upload(&self.work_folder(run).join(hidden), to, link)?;
+                continue;
+            }
+            let real = self.trust.file(to, None)?;
+            let from = real.with_file_name(hidden);
             // Where the hidden file is gone, an earlier attempt has renamed it.
             if from.try_exists()? {
                 fs::rename(from, &real)
@@ -102,6 +138,18 @@ impl Journal {
             folders.extend(real.parent().map(PathBuf::from));
         }
         folders.iter().try_for_each(|folder| sync_folder(folder))
+    }
+
+    /// Where the local file is gone, an earlier attempt has uploaded it.
+    fn upload(&self, local: &Path, to: &Path, link: &Link) -> Result<()> {
+        match fs::symlink_metadata(local) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+            // A link could lead to any file of the user's.
+            about if !about.as_ref().is_ok_and(fs::Metadata::is_file) => bail!("the outbox is damaged"),
+            _ => {}
+        }
+        file_remote::Home::reach_again(&self.trust, to, link, &self.connections.patience)?.upload(local, to)?;
+        Ok(fs::remove_file(local)?)
     }
 
     pub(crate) fn enter_receipt(&self, run: u64, writers: &[Writer], mut receipt: Receipt) -> Result<()> {

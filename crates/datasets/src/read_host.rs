@@ -7,13 +7,14 @@ use std::mem::{Discriminant, discriminant};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use flowloom_formats::Stored;
 use flowloom_model::{Error, Result, Schema, SchemaRef, bail};
 use flowloom_records::host::{Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
-use flowloom_records::models::{ModelReader, NoModels, StoredModel};
+use flowloom_records::models::ModelReader;
 use flowloom_records::outside::{Neighbours, Outside};
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_records::{Batch, Turn, json_write};
-use flowloom_store::target::{Table, Target, TargetPaths, Writer};
+use flowloom_store::target::{Table, TargetPaths, Writer};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
@@ -21,6 +22,7 @@ use crate::Trust;
 use crate::file_source::FileSource;
 use crate::locate::{Located, locate};
 use crate::remote::Connections;
+use crate::remote_stream::{Hold, RemoteStream};
 use crate::stream_source::StreamSource;
 use crate::table_io::{OpenTable, Scan};
 use crate::table_reader::Reader;
@@ -40,6 +42,11 @@ impl Clock {
             Self::System => chrono::Utc::now().timestamp_micros(),
             Self::Fixed(now) => now,
         }
+    }
+
+    /// A clock that is set ahead hides records, but must not destroy those that are still alive.
+    pub(crate) fn purges_by(self) -> i64 {
+        self.now().min(Self::System.now())
     }
 }
 
@@ -112,10 +119,12 @@ impl ReadHost {
         let late = self.around.late_settings.iter().map(|setting| trust.expand(setting, &ParameterTexts::new()).err());
         let late = late.flatten().filter(|error| matches!(error, Error::Untrusted(_)));
         let late = late.chain(std::mem::take(&mut *self.refusals.lock())).map(Err);
-        let mut located = all_or_asks(accesses.iter().map(|access| locate(trust, access, accesses)).chain(late))?;
+        let mut located = all_or_asks(
+            accesses.iter().map(|access| locate(trust, access, accesses, &self.connections.patience)).chain(late),
+        )?;
         for each in &mut located {
             if let Located::Files(files, _) = each {
-                files.retain(|file| !is_own(file));
+                files.retain(|file| !is_own(&file.path));
             }
         }
         self.located.get_or_init(|| accesses.iter().map(key_of).zip(located).collect());
@@ -125,6 +134,11 @@ impl ReadHost {
     pub(crate) fn located(&self, access: &Access) -> Result<&Located> {
         let located = self.located.get().and_then(|located| located.get(&key_of(access)));
         located.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
+    }
+
+    pub(crate) fn located_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        let all = self.located.get().into_iter().flat_map(HashMap::values);
+        all.filter_map(|located| if let Located::Table(table) = located { Some(table) } else { None })
     }
 
     pub(crate) fn table(&self, access: &Access) -> Result<&Arc<Table>> {
@@ -150,11 +164,13 @@ impl ReadHost {
         Ok(OpenTable::new(table.clone(), remote, writers, &self.around.paths, self.around.clock))
     }
 
-    pub(crate) fn scan(&self, access: &Access, with_progress: bool) -> Result<Box<dyn Source>> {
+    /// Only a run has a `hold`.
+    pub(crate) fn scan(&self, access: &Access, hold: Option<&Arc<Hold>>) -> Result<Box<dyn Source>> {
+        let with_progress = hold.is_some();
         Ok(match (self.located(access)?, &access.data_set.schema) {
             (Located::Files(files, settings), Some(schema)) => Box::new(FileSource::open(files, settings, schema)?),
             (Located::Table(table), _) if table.is_stream() => match self.reader(table, false)? {
-                Reader::Remote(remote) => remote.ask(|client| client.clone().stream())?,
+                Reader::Remote(remote) => Box::new(RemoteStream::new(remote, hold.cloned().unwrap_or_default())),
                 Reader::Local(_) => Box::new(StreamSource::open(table.clone(), &self.around.paths, self.around.clock)?),
             },
             (Located::Table(table), _) => Box::new(Scan::start(
@@ -182,7 +198,7 @@ impl Host for ReadHost {
     }
 
     fn open_source(&self, access: &Access) -> Result<Box<dyn Source>> {
-        self.scan(access, false)
+        self.scan(access, None)
     }
 
     fn open_lookup(&self, access: &Access) -> Result<Arc<dyn Lookup>> {
@@ -194,11 +210,14 @@ impl Host for ReadHost {
             bail!("{} is not a file", access.data_set.name)
         };
         let [file] = files.as_slice() else { bail!("{} must name exactly one file", &*settings.path) };
-        let located = |error| Error::from(error).within(&*settings.path);
-        if file.metadata().map_err(located)?.len() > most_bytes {
+        if file.size() > most_bytes {
             bail!("{} is larger than {} MB", &*settings.path, most_bytes >> 20);
         }
-        std::fs::read(file).map_err(located)
+        let mut bytes = Vec::new();
+        file.open()
+            .and_then(|mut it| Ok(it.read_to_end(&mut bytes)?))
+            .map_err(|error| error.within(&*settings.path))?;
+        Ok(bytes)
     }
 
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
@@ -218,7 +237,7 @@ impl Host for ReadHost {
     }
 
     fn open_models(&self) -> Result<Box<dyn ModelReader + Send>> {
-        Ok(Box::new(LiveModels { paths: self.around.paths.clone(), target: Mutex::default() }))
+        Ok(Box::new(self.live_models()?))
     }
 
     fn outside(&self) -> Result<&dyn Outside> {
@@ -263,31 +282,6 @@ impl Host for ReadHost {
     /// Nothing was written, so there is nothing to commit.
     fn checkpoint(&self, _: &[ShapeCounts], _: &[u8]) -> Result<()> {
         Ok(())
-    }
-}
-
-/// The target may be created while its models are being asked for.
-struct LiveModels {
-    paths: TargetPaths,
-    target: Mutex<Option<Target>>,
-}
-
-impl LiveModels {
-    fn ask<T>(&self, ask: impl FnOnce(&dyn ModelReader) -> Result<T>) -> Result<T> {
-        match Target::once_there(&mut self.target.lock(), &self.paths)? {
-            Some(target) => ask(target),
-            None => ask(&NoModels),
-        }
-    }
-}
-
-impl ModelReader for LiveModels {
-    fn versions(&self, rule: &str, after: u64) -> Result<Vec<(String, u64)>> {
-        self.ask(|models| models.versions(rule, after))
-    }
-
-    fn load(&self, rule: &str, context: Option<&str>) -> Result<Vec<StoredModel>> {
-        self.ask(|models| models.load(rule, context))
     }
 }
 

@@ -43,7 +43,7 @@ pub(crate) fn allowed_address(trust: &Trust, connection: &str, parameters: &Para
 }
 
 /// A value that stands for a user, a password or an option is that, whatever characters it has.
-fn expanded(trust: &Trust, connection: &str, parameters: &ParameterTexts, reveal: bool) -> Result<String> {
+pub(crate) fn expanded(trust: &Trust, connection: &str, parameters: &ParameterTexts, reveal: bool) -> Result<String> {
     let value = |placeholder: Placeholder<'_>| match placeholder {
         Placeholder::Parameter(name) => trust.expand(&format!("${{{name}}}"), parameters),
         Placeholder::Environment(name) if reveal => trust.expand(&format!("${{env.{name}}}"), parameters),
@@ -114,11 +114,17 @@ impl Patience {
 #[derive(Clone)]
 pub struct Connected {
     pub table: Arc<Table>,
+    pub server: Arc<dyn Server>,
     pub client: Arc<dyn RemoteTable>,
     patience: Patience,
 }
 
 impl Connected {
+    /// Whether a server that went at this moment is still waited for.
+    pub(crate) fn still_waits(&self, since: std::time::Instant) -> bool {
+        self.patience.0.lock().is_some() && since.elapsed() < RUN_PATIENCE
+    }
+
     pub fn ask<T>(&self, mut ask: impl FnMut(&Arc<dyn RemoteTable>) -> Attempt<T>) -> Result<T> {
         self.patience.wait_out(|| ask(&self.client)).map_err(|error| error.within(&self.table.label))
     }
@@ -152,9 +158,9 @@ impl Connections {
             return Ok(Some(known.clone()));
         }
         let table = Arc::new(table.clone());
-        let client = self.server(trust, remote).and_then(|server| server.table(table.clone()));
-        let client = client.map_err(|error| error.within(&table.label))?;
-        tables.push(Connected { table, client, patience: self.patience.clone() });
+        let server = self.server(trust, remote).map_err(|error| error.within(&table.label))?;
+        let client = server.clone().table(table.clone()).map_err(|error| error.within(&table.label))?;
+        tables.push(Connected { table, server, client, patience: self.patience.clone() });
         Ok(tables.last().cloned())
     }
 }

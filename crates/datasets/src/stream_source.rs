@@ -68,7 +68,7 @@ impl Stream for StreamSource {
         let oldest = self.reader.start(self.clock.now())?;
         self.end = self.reader.end()?;
         self.position = match start {
-            StreamStart::Oldest => oldest,
+            StreamStart::Present | StreamStart::Oldest => oldest,
             StreamStart::Newest => self.end,
             StreamStart::At(position) if position < oldest => return Err(self.dropped()),
             StreamStart::At(position) => position,

@@ -58,6 +58,11 @@ impl Ids {
         Self { identity: row.clone(), position: row.clone(), row, ordinals: Vec::new(), carried: Carried::default() }
     }
 
+    /// For a source that knows its records by something other than their rows.
+    pub fn known_as(self, identities: Vec<u64>) -> Self {
+        Self { identity: numbers(identities), ..self }
+    }
+
     /// The row in the source, from 0.
     pub fn rows(&self) -> &[u64] {
         self.row.array().as_primitive::<UInt64Type>().values()

@@ -19,7 +19,10 @@ pub trait Source: Send {
     }
 }
 
-/// Positions count a stream's records from the first that it ever had.
+/// Reads failed records, as they were kept, into the source's columns.
+pub type Rereader = Box<dyn Fn(&[String]) -> Decoded + Send + Sync>;
+
+/// Positions count a stream's records from the first that it ever had or, where it has partitions, that the run read.
 pub trait Stream {
     /// Gives the position of the next record. It refuses a position whose records are gone, and so does `next`.
     fn seek(&mut self, start: StreamStart) -> Result<u64>;
@@ -29,10 +32,27 @@ pub trait Stream {
 
     /// Returns when there may be new records, and after `longest` at the latest.
     fn wait(&mut self, longest: std::time::Duration) -> Result<()>;
+
+    /// Asked when `next` has given nothing: false if that was only because a server has not answered yet.
+    fn is_caught_up(&self) -> bool {
+        true
+    }
+
+    /// Those of the latest morsel's records, where a record's position may differ when it is read again.
+    fn take_identities(&mut self) -> Option<Vec<u64>> {
+        None
+    }
+
+    /// For a stream in which a failed record can't be found again by its position.
+    fn rereader(&self) -> Option<Rereader> {
+        None
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StreamStart {
+    /// From the oldest record, for a reader that ends with what is there. Its `next` waits for those records.
+    Present,
     Oldest,
     /// After all that is there.
     Newest,

@@ -9,7 +9,7 @@ use flowloom_records::host::ShapeCounts;
 use flowloom_store::target::{Parcel, Progress, Receipt, Target};
 
 use super::{Opened, RunHost, Saved};
-use crate::file_sinks::Publication;
+use crate::file_sinks::{self, Publication};
 use crate::journal::tag;
 use crate::outbox::sync_folder;
 use crate::table_io::OpenTable;
@@ -35,7 +35,7 @@ impl RunHost<'_> {
         let failed: u64 = counts.iter().map(|counts| counts.failed).sum();
         for (place, file) in &opened.files {
             let path = &file.settings.path.0;
-            if all_failed && file.publication.to.exists() {
+            if all_failed && file_sinks::exists(&file.publication.to, file.remote.as_ref()) != Ok(false) {
                 bail!("all the records failed, so {path} is left as it was");
             }
             if failed > 0 && opened.read_files.contains(place) {
@@ -99,29 +99,42 @@ impl RunHost<'_> {
         progress.committed = true;
         progress.sealed = matches!(occasion, Occasion::Completion);
         let failures = self.take_failures();
+        let save_checkpoint = || {
+            let (Occasion::Checkpoint(engine) | Occasion::Stop(engine)) = occasion else { return Ok(()) };
+            let host = [postcard::to_stdvec(&saved).map_err(Error::new)?, self.stream.state()?].concat();
+            journal.target.save_checkpoint(run, &host, engine)
+        };
+        opened.tables.turns.confirm()?;
+        let taught = self.learning.teach_shared(&self.read)?;
         let committed = journal.target.commit(|| {
-            for (identity, table) in &opened.tables.written {
-                self.save_rows(journal, table, opened.tables.also_read.contains(identity), &mut progress)?;
+            let mut carried = Vec::new();
+            for (identity, table) in opened.tables.in_saving_order() {
+                carried.extend(self.save_rows(
+                    journal,
+                    table,
+                    opened.tables.also_read.contains(identity),
+                    &mut progress,
+                )?);
             }
-            self.learning.teach(&journal.target, run, self.read.around.clock, &mut progress)?;
+            self.learning.teach(taught.as_deref(), &journal.target, run, self.read.around.clock, &mut progress)?;
             if !publications.is_empty() {
                 journal.promise_files(run, &publications)?;
             }
+            journal.promise_carried(run, carried)?;
             journal.step(CommitStep::SaveState)?;
             journal.target.keep_failures(run, &failures, true)?;
             if self.settings.real_time && !failures.is_empty() {
                 journal.target.trim_failures(run, FAILURES_KEPT.max(self.settings.max_failures))?;
             }
             journal.target.save_progress(run, &progress)?;
-            if let Occasion::Checkpoint(engine) | Occasion::Stop(engine) = occasion {
-                journal.target.save_checkpoint(run, &postcard::to_stdvec(&saved).map_err(Error::new)?, engine)?;
-            }
+            save_checkpoint()?;
             journal.step(CommitStep::Commit)
         });
         self.learning.settle(committed.is_ok());
         committed.map_err(|error| error.within("can't save the run's work"))?;
         opened.tables.written.values().for_each(|table| table.state.lock().saved());
         journal.deliver(run)?;
+        self.settle_stream(journal, save_checkpoint)?;
         if self.settings.real_time {
             opened.tables.turns.give_back();
         }
@@ -178,11 +191,18 @@ impl RunHost<'_> {
         Ok(())
     }
 
-    fn save_rows(&self, journal: &Journal, open: &OpenTable, is_read: bool, progress: &mut Progress) -> Result<()> {
+    /// Gives back the rows that the stream is to carry.
+    fn save_rows(
+        &self,
+        journal: &Journal,
+        open: &OpenTable,
+        is_read: bool,
+        progress: &mut Progress,
+    ) -> Result<Option<(Parcel, Vec<u8>)>> {
         let OpenTable { table, writers, .. } = open;
         let changes = &mut open.state.lock().changes;
         if changes.is_empty() && !(table.is_foreign() && progress.sealed) {
-            return Ok(());
+            return Ok(None);
         }
         // Saving by key again changes nothing, unless what is saved depends on what was there.
         progress.appended |=
@@ -194,12 +214,16 @@ impl RunHost<'_> {
         if table.is_foreign() {
             let token = format!("{}-{}-{}", tag(self.run), Clock::System.now(), writers[0].place);
             let sender = format!("{}-{:016x}", tag(self.run), crate::file_source::hash_of(&writers[0].place));
-            let parcel = Parcel { token, sender, table: (**table).clone(), writers: writers.clone() };
-            return journal.promise_rows(self.run.id, parcel, &Parcel::payload(changes));
+            let parcel =
+                Parcel { token, sender, now: self.read.around.clock.purges_by(), ..Parcel::direct(table, writers) };
+            if self.is_carried(table)? {
+                return Ok(Some((parcel, Parcel::payload(changes))));
+            }
+            return journal.promise_rows(self.run.id, parcel, &Parcel::payload(changes)).map(|()| None);
         }
         journal.step(CommitStep::SaveRows)?;
         let skipped = open.save(&journal.target, changes)?;
-        journal.enter_receipt(self.run.id, writers, Receipt { skipped, refused: Vec::new() })
+        journal.enter_receipt(self.run.id, writers, Receipt { skipped, refused: Vec::new() }).map(|()| None)
     }
 }
 

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use flowloom_model::{Error, Result};
 use flowloom_records::models::{Lessons, StoredModel};
-use flowloom_records::scalar_read::MICROS_PER_DAY;
 use flowloom_store::target::{Progress, Target};
 use parking_lot::Mutex;
 
-use crate::Clock;
 use crate::file_source::hash_of;
+use crate::models::{teach, teach_shared};
+use crate::{Clock, ReadHost};
 
 #[derive(Default)]
 pub struct Learning {
@@ -52,10 +52,30 @@ impl Learning {
         self.copies.lock().iter().try_for_each(|path| Ok(File::options().append(true).open(path)?.sync_all()?))
     }
 
-    /// Learning happens within the transaction, so two processes take turns and each starts from the other's result.
-    pub fn teach(&self, target: &Target, run: u64, clock: Clock, progress: &mut Progress) -> Result<()> {
-        for (place, lessons) in self.lessons.lock().iter().filter(|(_, lessons)| lessons.size() > 0) {
-            target.tally(run, place, "skipped", teach(&**lessons, target, clock)?)?;
+    /// Shared models learn before the run's own transaction, so that a crash between the two only brings repeats.
+    /// Gives the number of repeats at each place.
+    pub fn teach_shared(&self, read: &ReadHost) -> Result<Option<Vec<u64>>> {
+        let Some(home) = read.shared_models()? else { return Ok(None) };
+        let each = |(_, lessons): &(String, Arc<dyn Lessons>)| match lessons.size() {
+            0 => Ok(0),
+            _ => teach_shared(&**lessons, &home, read.around.clock),
+        };
+        self.lessons.lock().iter().map(each).collect::<Result<_>>().map(Some)
+    }
+
+    /// Others learn within the transaction, so two processes take turns and each starts from the other's result.
+    pub fn teach(
+        &self,
+        shared: Option<&[u64]>,
+        target: &Target,
+        run: u64,
+        clock: Clock,
+        progress: &mut Progress,
+    ) -> Result<()> {
+        let all = self.lessons.lock();
+        for (index, (place, lessons)) in all.iter().enumerate().filter(|(_, (_, lessons))| lessons.size() > 0) {
+            let repeats = shared.map_or_else(|| teach(&**lessons, target, clock), |repeats| Ok(repeats[index]))?;
+            target.tally(run, place, "skipped", repeats)?;
             progress.written.insert("the adaptive models".into());
         }
         Ok(())
@@ -64,12 +84,4 @@ impl Learning {
     pub fn settle(&self, committed: bool) {
         self.lessons.lock().iter().for_each(|(_, lessons)| lessons.settle(committed));
     }
-}
-
-/// Learns within a commit, and gives how many responses were repeats.
-pub fn teach(lessons: &dyn Lessons, target: &Target, clock: Clock) -> Result<u64> {
-    let repeats = lessons.teach(target)?;
-    // Another process may still hold a response that it took just before the decision expired.
-    target.forget_responses(clock.now().min(Clock::System.now()) - MICROS_PER_DAY)?;
-    Ok(repeats)
 }

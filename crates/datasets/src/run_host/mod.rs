@@ -1,6 +1,7 @@
 //! The host of a run. It buffers writes, and makes them durable together with the engine's state.
 
 mod commit;
+mod following;
 mod learning;
 mod prepare;
 
@@ -20,8 +21,9 @@ use flowloom_store::target::{Progress, RunRecord};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::learning::teach;
+pub use self::following::Group;
 use crate::file_sinks::{Folder, WholeFile};
+use crate::remote_stream::Hold;
 use crate::table_io::Snapshot;
 use crate::tables::Tables;
 use crate::{Journal, ReadHost, Surroundings};
@@ -34,6 +36,7 @@ pub struct RunSettings<'a> {
     pub memory_limit: u64,
     pub max_failures: u64,
     pub real_time: bool,
+    pub group: Option<Group>,
     pub checkpoint_every: Option<Interval>,
     /// Set when the run is asked to stop.
     pub stopped: Arc<std::sync::atomic::AtomicBool>,
@@ -43,7 +46,7 @@ pub struct RunSettings<'a> {
     pub on_prepared: &'a (dyn Fn() -> Result<()> + Sync),
 }
 
-/// The host's part of a checkpoint.
+/// The host's part of a checkpoint. The state of an outside stream follows it.
 #[derive(Default, Serialize, Deserialize)]
 struct Saved {
     /// A fingerprint of each input and destination, by what to call it.
@@ -77,6 +80,7 @@ pub struct RunHost<'a> {
     settings: RunSettings<'a>,
     saved: Option<Saved>,
     opened: OnceLock<Opened>,
+    stream: Arc<Hold>,
     learning: learning::Learning,
     /// The engine's state at the latest checkpoint of this host, once there has been one.
     engine_state: Mutex<Option<Vec<u8>>>,
@@ -93,9 +97,11 @@ impl<'a> RunHost<'a> {
         settings: RunSettings<'a>,
         saved: Option<&[u8]>,
     ) -> Result<Self> {
-        let saved = saved.map(postcard::from_bytes).transpose();
+        let saved = saved.map(postcard::take_from_bytes).transpose();
         let saved =
             saved.map_err(|_| Error::new("the checkpoint is from another version of Flowloom; restart the run"))?;
+        let (saved, stream) = saved.unzip();
+        let stream = Arc::new(Hold { saved: stream.unwrap_or_default().into(), ..Hold::default() });
         let (read, opened, engine_state) = (ReadHost::new(around), OnceLock::new(), Mutex::default());
         Ok(Self {
             read,
@@ -104,6 +110,7 @@ impl<'a> RunHost<'a> {
             settings,
             saved,
             opened,
+            stream,
             learning: learning::Learning::default(),
             engine_state,
             refused_by: Mutex::default(),
@@ -134,6 +141,7 @@ impl<'a> RunHost<'a> {
 impl Host for RunHost<'_> {
     fn prepare(&self, accesses: &[Access]) -> Result<Prepared> {
         let opened = self.open_all(accesses)?;
+        self.name_group(accesses)?;
         (self.settings.on_prepared)()?;
         self.journal.lock().connections.patience.begin(self.settings.stopped.clone());
         Ok(Prepared { reads_own_writes: self.opened.get_or_init(|| opened).tables.looked_up })
@@ -146,7 +154,7 @@ impl Host for RunHost<'_> {
     fn open_source(&self, access: &Access) -> Result<Box<dyn Source>> {
         Ok(self.paced(match self.opened()?.snapshots.get(&access.place) {
             Some(path) => Box::new(Snapshot::open(self.read.table(access)?.clone(), path)?),
-            None => self.read.scan(access, true)?,
+            None => self.read.scan(access, Some(&self.stream))?,
         }))
     }
 
@@ -173,7 +181,7 @@ impl Host for RunHost<'_> {
     }
 
     fn models_at_start(&self, rule: &str) -> Result<Vec<StoredModel>> {
-        self.learning.pinned(&self.work_folder()?, rule, || self.journal.lock().target.load(rule, None))
+        self.learning.pinned(&self.work_folder()?, rule, || self.read.models_at_start(rule))
     }
 
     fn learn_at_commits(&self, place: &str, lessons: Arc<dyn Lessons>) -> Result<()> {
@@ -211,6 +219,7 @@ impl Host for RunHost<'_> {
             }
             buffered > room.min(self.settings.memory_limit / 4)
                 || opened.folders.values().any(|folder| folder.has_files_to_publish())
+                || self.stream.ask(|follower| follower.wants_checkpoint()).unwrap_or(false)
         })
     }
 

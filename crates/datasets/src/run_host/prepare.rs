@@ -12,13 +12,13 @@ use flowloom_store::target::{Home, Table};
 
 use super::{Opened, RunHost};
 use crate::InputData;
-use crate::file_sinks::{self, Folder, Publication, WholeFile};
-use crate::file_source::{fingerprint, hash_of};
+use crate::file_remote::Home as RemoteHome;
+use crate::file_sinks::{self, Folder, Hidden, WholeFile};
+use crate::file_source::{InputFile, fingerprint, hash_of};
 use crate::journal::{hidden_prefix, tag};
 use crate::locate::Located;
 use crate::table_io::Snapshot;
 use crate::tables::Tables;
-use crate::trust::is_same_file;
 
 type Uses<'a> = [(&'a Access, &'a Located)];
 
@@ -54,7 +54,7 @@ impl RunHost<'_> {
             let name = &access.data_set.name;
             match (located, &access.mode) {
                 (Located::Files(files, settings), _) => {
-                    let each = |file: &PathBuf| Ok((portable(file), fingerprint(file, false)?));
+                    let each = |file: &InputFile| Ok((portable(&file.path), file.fingerprint()?));
                     let all = files
                         .iter()
                         .map(each)
@@ -64,7 +64,7 @@ impl RunHost<'_> {
                         .fingerprints
                         .insert(format!("the input {} (at {})", settings.path.0, access.place), hash_of(all));
                 }
-                (Located::File { real, .. } | Located::Folder(real, _), _) => {
+                (Located::File { real, .. } | Located::Folder(real, ..), _) => {
                     opened
                         .fingerprints
                         .insert(format!("the path of {name} (at {})", access.place), hash_of(portable(real)));
@@ -123,8 +123,8 @@ impl RunHost<'_> {
         let mut homes = BTreeSet::new();
         for (_, located) in uses {
             match located {
-                Located::File { real, .. } => homes.extend(real.parent().map(PathBuf::from)),
-                Located::Folder(real, _) => _ = homes.insert(real.clone()),
+                Located::File { real, remote: None, .. } => homes.extend(real.parent().map(PathBuf::from)),
+                Located::Folder(real, _, None) => _ = homes.insert(real.clone()),
                 Located::Table(table) if opened.tables.written.contains_key(&table.identity()) => {
                     if let Home::Foreign { path, .. } = &table.home {
                         homes.extend(path.parent().map(PathBuf::from));
@@ -143,14 +143,16 @@ impl RunHost<'_> {
                         settings.path.0
                     )
                 }
-                Located::File { real, named, settings } => {
-                    self.open_file(access, [real, named], settings, schema, opened)?
+                Located::File { real, named, settings, remote } => {
+                    self.open_file(access, [real, named], remote.as_ref(), settings, schema, opened)?
                 }
-                Located::Folder(path, settings) => {
+                Located::Folder(path, settings, remote) => {
                     let (name, tag) =
                         (&access.data_set.name, format!("{}-{}", tag(self.run), opened.folders.len() + 1));
-                    let folder =
-                        Arc::new(Folder::new(path, name, self.hidden_name(opened), &tag, settings, schema, options));
+                    let hidden = self.hidden(path, remote.as_ref(), opened)?;
+                    let mut folder = Folder::new(path, name, hidden, &tag, settings, schema, options);
+                    folder.interleaves = self.settings.real_time;
+                    let folder = Arc::new(folder);
                     self.saved_file(access).map(|saved| folder.restore(saved)).transpose()?;
                     opened.folders.insert(access.place.clone(), folder.clone());
                     folder
@@ -159,23 +161,29 @@ impl RunHost<'_> {
             };
             opened.sinks.insert(access.place.clone(), sink);
         }
-        let mut read: Vec<&PathBuf> = Vec::new();
+        let input = if let InputData::File(path) = &self.read.around.input {
+            Some(InputFile::local(path.clone()))
+        } else {
+            None
+        };
+        let mut read = Vec::from_iter(&input);
         for (_, located) in uses {
             if let Located::Files(files, _) = located {
                 read.extend(files);
             }
         }
-        if let InputData::File(path) = &self.read.around.input {
-            read.push(path);
-        }
-        let is_read = |file: &WholeFile| read.iter().any(|source| is_same_file(source, &file.publication.to));
+
+        let is_read =
+            |file: &WholeFile| read.iter().any(|source| source.is_at(&file.publication.to, file.remote.as_ref()));
         opened.read_files =
             opened.files.iter().filter(|(_, file)| is_read(file)).map(|(place, _)| place.clone()).collect();
         Ok(())
     }
 
-    fn hidden_name(&self, opened: &Opened) -> String {
-        format!("{}{}", hidden_prefix(self.run), opened.files.len() + opened.folders.len())
+    fn hidden(&self, folder: &Path, remote: Option<&RemoteHome>, opened: &Opened) -> Result<Hidden> {
+        let folder = if remote.is_some() { &self.work_folder()? } else { folder };
+        let name = format!("{}{}", hidden_prefix(self.run), opened.files.len() + opened.folders.len());
+        Ok(Hidden { start: folder.join(name), remote: remote.cloned() })
     }
 
     fn saved_file(&self, access: &Access) -> Option<&[u8]> {
@@ -187,6 +195,7 @@ impl RunHost<'_> {
         &self,
         access: &Access,
         [real, named]: [&Path; 2],
+        remote: Option<&RemoteHome>,
         settings: &FileSettings,
         schema: &SchemaRef,
         opened: &mut Opened,
@@ -194,7 +203,8 @@ impl RunHost<'_> {
         let mut to = real.to_path_buf();
         if self.run.reprocesses.is_some() {
             let chosen = self.saved.as_ref().and_then(|saved| saved.beside.get(&access.place)).cloned();
-            let name = chosen.unwrap_or_else(|| file_sinks::beside(real).file_name().unwrap_or_default().into());
+            let free = || file_sinks::beside(real, remote).map(|path| path.file_name().unwrap_or_default().into());
+            let name = chosen.map_or_else(free, Ok)?;
             to.set_file_name(opened.beside.entry(access.place.clone()).or_insert(name));
         }
         if let Some(file) = opened.files.values().find(|file| file.publication.to == to) {
@@ -207,8 +217,8 @@ impl RunHost<'_> {
             }
             return Ok(file.clone());
         }
-        let publication = Publication { from: to.with_file_name(self.hidden_name(opened)), to };
-        let file = Arc::new(WholeFile::open(publication, named, settings, schema, self.saved_file(access))?);
+        let hidden = self.hidden(to.parent().unwrap_or(&to), remote, opened)?;
+        let file = Arc::new(WholeFile::open(hidden, to, named, settings, schema, self.saved_file(access))?);
         opened.files.insert(access.place.clone(), file.clone());
         Ok(file)
     }
@@ -216,8 +226,8 @@ impl RunHost<'_> {
 
 /// Replacing a file with what was read of it would lose its other columns for good.
 fn refuse_losing_columns(uses: &Uses) -> Result<()> {
-    let is_replaced = |file: &&PathBuf| {
-        uses.iter().any(|(_, to)| matches!(to, Located::File { real, .. } if is_same_file(file, real)))
+    let is_replaced = |file: &&InputFile| {
+        uses.iter().any(|(_, to)| matches!(to, Located::File { real, remote, .. } if file.is_at(real, remote.as_ref())))
     };
     for (access, located) in uses {
         let (Located::Files(files, settings), Some(schema)) = (located, &access.data_set.schema) else { continue };

@@ -87,7 +87,8 @@ struct Intake<'a> {
 }
 
 enum Taken {
-    Morsel(Morsel),
+    /// With its records' identities, if they are not their rows.
+    Morsel(Morsel, Option<Vec<u64>>),
     /// Records that a retry sends back to this station.
     Returned(usize, Batch),
 }
@@ -193,7 +194,9 @@ impl Driver<'_> {
                         continue;
                     }
                     intake.wanted_rows = (intake.wanted_rows * 2).min(self.pace.morsel_rows);
-                    Ok((Taken::Morsel(morsel), Mark { position: *intake.position, fraction: intake.source.progress() }))
+                    let identities = intake.source.as_stream().and_then(|stream| stream.take_identities());
+                    let mark = Mark { position: *intake.position, fraction: intake.source.progress() };
+                    Ok((Taken::Morsel(morsel, identities), mark))
                 }
                 Err(error) => {
                     intake.is_paused = true;
@@ -217,7 +220,9 @@ impl Driver<'_> {
         let mut pass = Pass::new(self.pipeline, self.host, Some(ticket));
         let started = Instant::now();
         let (station, entry, batch) = match taken {
-            Taken::Morsel(morsel) => (station, entry, decode(morsel, mark, station, entry, done, &mut pass.harvest)?),
+            Taken::Morsel(morsel, identities) => {
+                (station, entry, decode(morsel, identities, mark, station, entry, done, &mut pass.harvest)?)
+            }
             Taken::Returned(target, records) => (target, &Entry::Repeated, records),
         };
         pass.harvest.tallies[station].busy += started.elapsed();
@@ -246,6 +251,7 @@ impl Driver<'_> {
 /// The morsel's sound records that are still to be done. Those that could not be read go into the harvest.
 fn decode(
     morsel: Morsel,
+    identities: Option<Vec<u64>>,
     mark: Mark,
     station: usize,
     entry: &Entry,
@@ -254,8 +260,9 @@ fn decode(
 ) -> Result<Batch> {
     let (len, first) = (morsel.rows, mark.position - morsel.rows as u64);
     let mut decoded = (morsel.decode)()?;
-    let ids = match entry {
-        Entry::Source { .. } | Entry::Closing => Ids::of_rows(first..mark.position),
+    let ids = match (entry, identities) {
+        (_, Some(identities)) => Ids::of_rows(first..mark.position).known_as(identities),
+        (Entry::Source { .. } | Entry::Closing, _) => Ids::of_rows(first..mark.position),
         _ => Ids::split_off(&mut decoded.columns, first),
     };
     let mut batch = Batch::new(decoded.columns.into_iter().map(Into::into).collect(), ids, len);

@@ -28,6 +28,15 @@ impl Job {
         self.plan.nodes.iter().any(|node| node.task.single_file_written().is_some())
     }
 
+    pub fn holds_records(&self) -> bool {
+        self.plan.holds_records()
+    }
+
+    /// What a run of this kind promises after a stop or a crash.
+    pub fn guarantee(&self, kind: RunKind) -> String {
+        crate::guarantee::guarantee(&self.plan, kind)
+    }
+
     /// Whether a run may be given this parameter.
     pub fn takes(&self, parameter: &str) -> bool {
         super::parameters::refuse_unknown(&self.plan, &[(parameter.into(), String::new())].into()).is_ok()

@@ -47,7 +47,8 @@ pub fn follow(
     loop {
         let (start, returns) = (feed.position, driver.pipeline.waiting.returns());
         let pause = |position| (driver.pause)(position) || (position > start && ticked.elapsed() >= TICK_EVERY);
-        let caught_up = Driver { pause: &pause, ..*driver }.drive(feed, deliver)? == Driven::Exhausted;
+        let is_dry = Driver { pause: &pause, ..*driver }.drive(feed, deliver)? == Driven::Exhausted;
+        let caught_up = is_dry && feed.stream()?.is_caught_up();
         let mut eventful = feed.position > start || driver.pipeline.waiting.returns() > returns;
         if ticked.elapsed() >= TICK_EVERY {
             ticked = Instant::now();
@@ -61,7 +62,7 @@ pub fn follow(
         if between(lull)?.is_break() {
             return Ok(());
         }
-        if caught_up {
+        if is_dry {
             feed.stream()?.wait(LONGEST_WAIT)?;
         }
     }

@@ -47,11 +47,17 @@ impl Reprocess {
         })
     }
 
-    /// The rising rows that failed at a source.
-    pub fn rows(&self, source: &Node) -> Vec<u64> {
-        let mut rows: Vec<u64> = self.at(source).map(|failed| failed.row).collect();
-        rows.sort_unstable();
-        rows
+    /// Leaves of a source's records those that failed there.
+    pub fn narrow(&self, feed: &mut Feed, source: &Node) {
+        let Entry::Source { only } = &mut feed.entry else { return };
+        if let Some(reread) = feed.source.as_stream().and_then(|stream| stream.rereader()) {
+            let records: Vec<String> = self.at(source).map(|failed| failed.record.clone()).collect();
+            let count = records.len() as u64;
+            feed.source =
+                computed::source(count, move |range| Ok(reread(&records[range.start as usize..range.end as usize])));
+            return;
+        }
+        only.insert(self.at(source).map(|failed| failed.row).collect()).sort_unstable();
     }
 
     pub fn feed(&self, node: &Node, station: usize) -> Feed {

@@ -170,8 +170,8 @@ impl Run<'_> {
             (Stage::Repeat(station), Some(reprocess)) => Ok(reprocess.feed(self.pipeline.node(station), station)),
             (Stage::Origin(station) | Stage::Repeat(station), reprocess) => {
                 let mut feed = self.environment.feed(&self.pipeline, station)?;
-                if let (Entry::Source { only }, Some(reprocess)) = (&mut feed.entry, reprocess) {
-                    *only = Some(reprocess.rows(self.pipeline.node(station)));
+                if let Some(reprocess) = reprocess {
+                    reprocess.narrow(&mut feed, self.pipeline.node(station));
                 }
                 Ok(feed)
             }

@@ -1,0 +1,188 @@
+//! A run's place in its consumer group. It only learns which partitions are the run's, and fetches none.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata};
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+
+use super::client::{briefly, close, consumer_config, create};
+use super::positions::{Mark, Marks, Positions};
+use super::topic::Topic;
+use crate::web::CONNECT_TIMEOUT;
+use crate::{Attempt, Sharing, Trouble};
+
+const LONGEST_GOODBYE: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Standing {
+    #[default]
+    Joining,
+    /// It has been given partitions, and has not taken them up yet.
+    Offered,
+    Holding,
+    /// It must give them back. The group waits until it has, so that it can finish its work first.
+    Recalled,
+}
+
+/// What the group has given the run.
+pub struct Share {
+    pub partitions: Vec<i32>,
+    /// A transaction that names it is refused once the group has moved on.
+    pub generation: ConsumerGroupMetadata,
+}
+
+#[derive(Default)]
+struct Seat {
+    state: Mutex<(Standing, Option<Arc<Share>>)>,
+    is_leaving: AtomicBool,
+}
+
+impl ClientContext for Seat {}
+
+impl ConsumerContext for Seat {
+    fn rebalance(&self, consumer: &BaseConsumer<Self>, change: RDKafkaRespErr, given: &mut TopicPartitionList) {
+        let state = &mut *self.state.lock();
+        if change == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
+            let partitions = given.elements().iter().map(|each| each.partition()).collect();
+            *state = (
+                Standing::Offered,
+                consumer.group_metadata().map(|generation| Share { partitions, generation }.into()),
+            );
+            _ = consumer.assign(&TopicPartitionList::new());
+        } else if state.0 == Standing::Holding && !self.is_leaving.load(Ordering::Relaxed) {
+            state.0 = Standing::Recalled;
+        } else {
+            *state = Default::default();
+            _ = consumer.unassign();
+        }
+    }
+}
+
+pub struct Member {
+    consumer: Arc<BaseConsumer<Seat>>,
+    topic: String,
+    pub group: String,
+    pub run: String,
+}
+
+impl Member {
+    pub fn join(topic: &Topic, sharing: &Sharing) -> Attempt<Self> {
+        let settings = &topic.cluster.settings;
+        let (group, run) = (settings.group.as_ref().unwrap_or(&sharing.group).clone(), sharing.member.clone());
+        let mut config = consumer_config(&settings.client, &group);
+        // By its instance id, a run that is continued after a kill gets its old place without waiting.
+        config.set("client.id", &run).set("group.instance.id", &run);
+        config.set("group.protocol", "classic").set("partition.assignment.strategy", "range");
+        config.set("session.timeout.ms", settings.session_millis.to_string());
+        config.set("heartbeat.interval.ms", (settings.session_millis / 10).to_string());
+        let consumer: BaseConsumer<Seat> = create(&config)?;
+        consumer.subscribe(&[&topic.name])?;
+        Ok(Self { consumer: consumer.into(), topic: topic.name.clone(), group, run })
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.consumer.context().state.lock().0
+    }
+
+    pub fn share(&self) -> Attempt<Arc<Share>> {
+        self.consumer
+            .context()
+            .state
+            .lock()
+            .1
+            .clone()
+            .ok_or_else(|| Trouble::passing("its consumer group has given it no place"))
+    }
+
+    /// Hears what the group has to say.
+    pub fn listen(&self, mut timeout: Duration) -> Attempt<Standing> {
+        while let Some(heard) = self.consumer.poll(std::mem::take(&mut timeout)) {
+            if let Some((code, reason)) = self.consumer.client().fatal_error() {
+                return Err(match KafkaError::Global(code).into() {
+                    Trouble::Passing(_) => Trouble::lasting(reason),
+                    lasting => lasting,
+                });
+            }
+            if let Err(lasting @ Trouble::Lasting(_)) = heard.map_err(Trouble::from) {
+                return Err(lasting);
+            }
+        }
+        Ok(self.standing())
+    }
+
+    pub fn hold(&self) {
+        self.consumer.context().state.lock().0 = Standing::Holding;
+    }
+
+    pub fn give_back(&self) {
+        *self.consumer.context().state.lock() = Default::default();
+        _ = self.consumer.unassign();
+    }
+
+    /// It waits for transactions that are about to change them.
+    pub fn marks(&self, partitions: usize) -> Attempt<Marks> {
+        let mut asked = TopicPartitionList::new();
+        asked.add_partition_range(&self.topic, 0, partitions as i32 - 1);
+        let mut marks = Marks::new();
+        for each in self.consumer.committed_offsets(asked, CONNECT_TIMEOUT)?.elements() {
+            each.error()?;
+            if let (Offset::Offset(offset), Ok(mark)) = (each.offset(), serde_json::from_str::<Mark>(each.metadata())) {
+                marks.insert(each.partition(), Mark { offset, ..mark });
+            }
+        }
+        Ok(marks)
+    }
+
+    /// The other runs in the group. All of them were alive when it last shared out the partitions.
+    pub fn others(&self) -> Attempt<Vec<String>> {
+        let list = self.consumer.fetch_group_list(Some(&self.group), CONNECT_TIMEOUT)?;
+        let mut runs: Vec<String> =
+            list.groups().iter().flat_map(|group| group.members()).map(|it| it.client_id().into()).collect();
+        let own = runs.iter().position(|run| *run == self.run);
+        runs.remove(own.ok_or_else(|| Trouble::passing("its consumer group does not list it"))?);
+        Ok(runs)
+    }
+
+    /// What tells the group how far the run is in its partitions.
+    pub fn offsets(&self, positions: &Positions) -> Attempt<TopicPartitionList> {
+        let mark = Mark { offset: 0, era: positions.era.unwrap_or_default(), run: self.run.clone() };
+        let (note, mut offsets) = (serde_json::to_string(&mark).map_err(Trouble::lasting)?, TopicPartitionList::new());
+        for partition in &self.share()?.partitions {
+            let mut place = offsets.add_partition(&self.topic, *partition);
+            place.set_offset(Offset::Offset(positions.next(*partition)))?;
+            place.set_metadata(&note);
+        }
+        Ok(offsets)
+    }
+
+    pub fn commit(&self, offsets: &TopicPartitionList) -> Attempt<()> {
+        Ok(if offsets.count() > 0 {
+            self.consumer.commit(offsets, CommitMode::Sync)?
+        })
+    }
+}
+
+impl Drop for Member {
+    /// A member with an instance id leaves only by unsubscribing. The others would otherwise wait for its session to end.
+    fn drop(&mut self) {
+        self.consumer.context().is_leaving.store(true, Ordering::Relaxed);
+        let (consumer, is_recalled) = (self.consumer.clone(), self.standing() == Standing::Recalled);
+        briefly(move || {
+            consumer.unsubscribe();
+            if is_recalled {
+                *consumer.context().state.lock() = Default::default();
+                _ = consumer.unassign();
+            }
+            let started = Instant::now();
+            while consumer.context().state.lock().0 != Standing::Joining && started.elapsed() < LONGEST_GOODBYE {
+                consumer.poll(Duration::from_millis(5));
+            }
+            close(&consumer);
+        });
+    }
+}
