@@ -123,6 +123,18 @@ test("find out why a record of the preview was filtered inside a sub flow", asyn
   await expect(outcome).toContainText('Country (null) is not in ["NL", "DE"]');
 });
 
+test("a failed record of the preview is followed by keyboard to the shape that failed it", async ({
+  designer,
+  page,
+}) => {
+  await designer.open([...BASE, flow("Ratios", { kind: "set", set: { ".R": "1 / (.Age - 19)" } }, "Customers")], FILES);
+  await preview(designer, "out");
+  await segment(page, /Failed/).click();
+  await page.keyboard.press("Control+Shift+Y");
+  await expect(page.getByRole("status", { name: "Outcome" })).toContainText("Failed at Set: Division by zero");
+  await expect(page.getByRole("table", { name: "Values" })).toContainText("Bo");
+});
+
 test("see how many offers pass each shape, which win, and why one customer gets none", async ({ designer, page }) => {
   const endless = { type: "data_set", name: "Many", class: "Customer", kind: "monte_carlo", count: 100_000_000_000 };
   await designer.open([...OFFERS, endless], FILES);

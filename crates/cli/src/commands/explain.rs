@@ -89,7 +89,10 @@ pub fn explain(context: &Context, Explain { rule, condition, find, record, limit
     let explain = || project.runs().explain(&catalog, &found, &question, &request, &control);
     let explanation = with_progress(&rule, &control, explain)?;
     if explanation.stories.is_empty() {
-        bail!("no record of the source matches");
+        match (&question.row, &question.condition, &question.text) {
+            (None, None, None) => bail!("the source has no records; an abstract one takes them from --input"),
+            _ => bail!("no record of the source matches"),
+        }
     }
     for story in &explanation.stories {
         output::print(if reading.json { json_line(story)? } else { Text::of(|text| text.story(story)) })?;

@@ -55,7 +55,10 @@ fn a_row_that_can_not_be_read_is_found_too() {
     let project = shop();
     for search in [["--where", r#".ID == "c3""#], ["--find", "OLD"], ["--record", "3"]] {
         let text = project.ok(&[&["explain", "Adults"], &search[..]].concat()).stdout;
-        assert!(text.starts_with("Record 3") && text.contains("=> failed at in: customers.csv") && text.contains("line 4"), "{text}");
+        assert!(
+            text.starts_with("Record 3") && text.contains("=> failed at in: customers.csv") && text.contains("line 4"),
+            "{text}"
+        );
     }
 }
 

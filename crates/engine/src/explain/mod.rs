@@ -195,11 +195,13 @@ impl Course {
     fn follow(&self, picks: &[Pick], with: &Sweeper) -> Result<Vec<Story>> {
         let event_keys = Arc::<EventKeys>::default();
         let mut tracer = self.pass(picks, true, &event_keys, with)?;
-        let mut is_final = !tracer.log.lock().has_met_others();
-        while !is_final && !with.control.is_stopped() {
+        let has_met_others = tracer.log.lock().has_met_others();
+        for _ in self.members.iter().filter(|node| has_met_others && self.job.plan.nodes[**node].holds_records()) {
             let known = event_keys.lock().len();
             tracer = self.pass(picks, false, &event_keys, with)?;
-            is_final = event_keys.lock().len() == known;
+            if event_keys.lock().len() == known || with.control.is_stopped() {
+                break;
+            }
         }
         let mut log = tracer.log.lock();
         log.roots.sort_by_key(|root| root.row);
@@ -245,9 +247,16 @@ fn keeps_rows(plan: &Plan, node: usize) -> bool {
 }
 
 impl Plan {
-    /// A failure with its row, unless it happened before the source gave it one.
+    /// A failure with its row, where that is a row of the source that leads to its shape.
     pub fn followable(&self, failed: &FailedRecord) -> FailureView {
-        let is_before = self.nodes.iter().any(|node| node.renumbers() && node.shape.as_ref() == Some(&failed.shape));
-        FailureView { row: (!is_before).then_some(failed.row), ..failed.clone().into() }
+        let own = self.nodes.iter().position(|node| node.is_own() && node.place == failed.shape);
+        let has_row = own.map_or(!failed.place.is_empty(), |index| {
+            let (node, origin) = (&self.nodes[index], self.upstream_of(index)[0]);
+            let is_looked_up =
+                self.nodes.iter().flat_map(|node| &node.task.sides).any(|side| side.by_key == Some(origin));
+            // A failure without a place, at a shape that calls a flow, is one of that flow's secondary source.
+            !(node.renumbers() || is_looked_up || (failed.place.is_empty() && node.task.calls.is_some()))
+        });
+        FailureView { row: has_row.then_some(failed.row), ..failed.clone().into() }
     }
 }
