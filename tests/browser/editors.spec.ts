@@ -13,6 +13,7 @@ test("a class inherits, and its properties are added, typed, renamed and moved",
   await box(page, "Name 1").fill("2020");
   await expect(page.getByText("Another row has this name.")).toBeVisible();
   await box(page, "Name 1").fill("Why");
+  await page.keyboard.press("Enter");
   const exported = async () =>
     (await designer.call<string>("export", { folder: false, samples: false })).replace(/\s/g, "");
   await expect.poll(exported).toContain('{"Why":"text","2020":"list(Account)"}');

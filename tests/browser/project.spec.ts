@@ -57,6 +57,7 @@ test("a later start brings back the project, its tabs, its panes and unsaved edi
   await designer.open(shop(), FILES);
   await designer.rightClick(designer.shape("adults"), "Delete");
   await designer.rightClick(designer.row("Customers"), "Delete");
+  await page.getByRole("button", { name: "Delete anyway" }).click();
   await designer.row("Customer").click();
   await page
     .getByRole("navigation", { name: "Open rules" })

@@ -119,6 +119,7 @@ test("propositions take pasted cells with their headings", async ({ designer, pa
   await press(page, "Delete", "ArrowLeft", "ArrowLeft", "Space");
   await button(items, "Code , text").click();
   await box(page, "Name of the property").fill("Tier");
+  await page.keyboard.press("Enter");
   await expectSetting(designer, "Cards", "items", [
     { name: "Gold", end: "2026-12-31", values: { Value: 120.5, Tier: "007" } },
     { name: "Silver", active: false, values: { Value: 40, Tier: "8" } },

@@ -11,7 +11,11 @@ export type Analysis = { diagnostics: Array<Diagnostic>, shapes: Array<ShapeView
 /**
  * For a data flow.
  */
-run_kind: RunKind | null, };
+run_kind: RunKind | null,
+/**
+ * For a data flow: what its runs promise after a stop or a crash.
+ */
+guarantee: string | null, };
 
 export type ApiError = { message: string,
 /**

@@ -1,25 +1,15 @@
 import type { ReactNode } from "react";
-import {
-  entries,
-  fromEntries,
-  getKey,
-  isObject,
-  type Json,
-  type JsonObject,
-  renameKey,
-  setKey,
-  textOf,
-} from "../api/json";
+import { entries, fromEntries, getKey, isObject, type Json, type JsonObject, setKey, textOf } from "../api/json";
 import { pointer } from "../api/pointer";
 import { TypeSettings } from "../editors/TypeSettings";
 import { useFaults, useForm } from "../forms/context";
 import { Field } from "../forms/Field";
 import { Messages } from "../forms/Messages";
 import { listOf } from "../forms/schema";
-import { KeyInput } from "../forms/widgets/Mapping";
 import { SCALARS } from "../forms/widgets/names";
 import { cellText, textWidth, typeIcon } from "../grid/columns";
 import { truthOf, valueFrom } from "../grid/typed";
+import { NameInput } from "../rename/NameInput";
 import { editRule } from "../store/document";
 import { humanise, type Rule, unusedName } from "../store/rules";
 import { Button, classes, Icon, Popover, Select } from "../ui";
@@ -59,13 +49,6 @@ function PropertyHead({ name, type }: { name: string; type: string }): ReactNode
   const { ruleId, rule } = useForm();
   const field = pointer("properties", name);
   const [fault] = useFaults(field);
-  const rename = (to: string): void => {
-    const change = (draft: Rule): void => {
-      if (isObject(draft.properties)) draft.properties = renameKey(draft.properties, name, to);
-      changeValues(draft, (values) => renameKey(values, name, to));
-    };
-    editRule(ruleId, "Rename property", change, `${ruleId} property ${namesOf(rule).indexOf(name)}`);
-  };
   const retype = (to: string): void =>
     void editRule(ruleId, "Change type", (draft) => {
       if (isObject(draft.properties)) setKey(draft.properties, name, to);
@@ -88,7 +71,12 @@ function PropertyHead({ name, type }: { name: string; type: string }): ReactNode
   return (
     <Popover trigger={trigger} className="head-popup" aria-label={`Property ${name}`}>
       <Field field={`${field}/name`} label="Name">
-        <KeyInput label="Name of the property" name={name} taken={namesOf(rule)} onRename={rename} />
+        <NameInput
+          label="Name of the property"
+          name={name}
+          taken={namesOf(rule)}
+          subject={{ kind: "key", id: ruleId, shape: null, field }}
+        />
       </Field>
       <Field field={`${field}/type`} label="Type">
         <Select aria-label="Type" value={type} options={types} onChange={retype} />

@@ -1,12 +1,13 @@
-import { type ReactNode, useMemo } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import type { PropertyView } from "../api/generated";
-import { getKey } from "../api/json";
+import { entries, getKey } from "../api/json";
 import { useForm } from "../forms/context";
 import { Field, useWrite } from "../forms/Field";
 import { Mapping } from "../forms/widgets/Mapping";
 import { useClassProperties } from "../forms/widgets/mappings";
 import { TypeWidget } from "../forms/widgets/names";
 import { typeIcon } from "../grid/columns";
+import { NameInput } from "../rename/NameInput";
 import { Icon } from "../ui";
 import { TypeSettings } from "./TypeSettings";
 
@@ -19,8 +20,19 @@ function useInherited(): PropertyView[] {
 }
 
 export function ClassEditor(): ReactNode {
-  const { rule } = useForm();
-  const write = useWrite()("properties");
+  const { rule, ruleId } = useForm();
+  const store = useWrite()("properties");
+  const names = entries(rule.properties).map(([name]) => name);
+  // Nothing can use a property that was added here just now, so its name is simply typed.
+  const [added, setAdded] = useState<string[]>([]);
+  const write: typeof store = (next, typedIn) => {
+    setAdded(entries(next).flatMap(([name]) => (added.includes(name) || !names.includes(name) ? [name] : [])));
+    store(next, typedIn);
+  };
+  const nameCell = (name: string, label: string, cell: ReactNode): ReactNode => {
+    const subject = { kind: "property", id: ruleId, shape: null, path: name } as const;
+    return added.includes(name) ? cell : <NameInput label={label} name={name} subject={subject} taken={names} />;
+  };
   const inherited = useInherited();
   const fixed = inherited.map(({ name, type }) => (
     <div key={name} className="row inherited">
@@ -47,6 +59,7 @@ export function ClassEditor(): ReactNode {
           widths="minmax(0, 1fr) minmax(0, 1fr)"
           noun="property"
           starter={() => "text"}
+          around={nameCell}
           fixed={fixed.length > 0 && fixed}
           cells={({ name, ...entry }) => <TypeWidget label={`Type of ${name}`} {...entry} />}
         />

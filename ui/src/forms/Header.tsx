@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
+import { NameInput } from "../rename/NameInput";
 import { useDocument } from "../store/document";
 import { DEFAULT_RULESET, nameOf, rulesetOf, typeOf } from "../store/rules";
 import { usePalette } from "../store/session";
-import { Input } from "../ui";
 import { useForm, useInvalid } from "./context";
 import { Field, useWrite } from "./Field";
 import { Picker } from "./Picker";
@@ -10,7 +10,17 @@ import { OwnSettings } from "./Settings";
 import { type Schema, schemaFrom } from "./schema";
 
 /** What every rule may have, whatever its type. */
-export const HEADER_KEYS = ["type", "name", "label", "description", "class", "ruleset", "parameters", "layout"];
+export const HEADER_KEYS = [
+  "type",
+  "name",
+  "label",
+  "description",
+  "class",
+  "ruleset",
+  "parameters",
+  "layout",
+  "stored_as",
+];
 
 /** Some of the settings that every rule has, in the order given. */
 export function Header({ keys }: { keys: string[] }): ReactNode {
@@ -33,13 +43,14 @@ export function useRulesetVersions(): string[] {
 
 /** The parts of a rule's key that are rarely looked at. */
 export function Identity(): ReactNode {
-  const { rule } = useForm();
+  const { rule, ruleId } = useForm();
   const write = useWrite()("ruleset");
   return (
     <div className="settings">
       <Field field="name" label="Identifier" help="The name that other rules use.">
-        <Input aria-label="Identifier" readOnly value={nameOf(rule)} />
+        <NameInput label="Identifier" name={nameOf(rule)} subject={{ kind: "rule", id: ruleId }} />
       </Field>
+      {rule.stored_as != null && <Header keys={["stored_as"]} />}
       <Field field="ruleset" label="Ruleset and version">
         <Picker
           label="Ruleset and version"

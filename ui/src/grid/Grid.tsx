@@ -1,13 +1,25 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useMemo, useRef } from "react";
+import {
+  type ComponentProps,
+  type KeyboardEvent,
+  type ReactNode,
+  useEffect,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+} from "react";
+import type { Profile } from "../api/generated";
 import { getKey, type Json } from "../api/json";
 import { classes } from "../ui";
+import { ColumnProfile, coverageOf } from "./ColumnProfile";
 import { type Column, formatCount, isNumeric, widthOf } from "./columns";
 import { useRowsInSight } from "./rows";
 import { Value } from "./Value";
 import "./grid.css";
 
 const NUMBER_WIDTH = 48;
+const PROFILE_WIDTH = 88;
+const PROFILE_HEIGHT = 30;
 const ROWS_MEASURED = 2000;
 const KEY_STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
 
@@ -15,6 +27,10 @@ export interface GridProps {
   label: string;
   columns: Column[];
   records: Json[];
+  /** The records that the columns must be wide enough for, where those are not the ones shown. */
+  measured?: Json[];
+  /** Adds a row of column profiles below the headings, which stays empty until there is one. */
+  profiled?: { profile: Profile | undefined };
   /** How many records come before the first one. */
   offset?: number;
   /** The names of the columns to mark. */
@@ -23,18 +39,23 @@ export interface GridProps {
   onSelect?(row: number): void;
   renderCell?(row: number, column: Column): ReactNode;
   renderRowTool?(row: number): ReactNode;
+  /** What a column's heading does, if anything. */
+  headingProps?(column: Column): ComponentProps<"th">;
 }
 
 /** Records in typed columns. Only the rows and columns in sight are in the page. */
 export function Grid(props: GridProps): ReactNode {
   const { label, columns, records, offset = 0, changed = [], selected, onSelect, renderCell, renderRowTool } = props;
   const scroller = useRef<HTMLElement>(null);
+  const { measured = records, profiled } = props;
+  const headRows = profiled ? 2 : 1;
+  const least = profiled ? PROFILE_WIDTH : 0;
   const widths = useMemo(() => {
-    const measured = records.slice(0, ROWS_MEASURED);
-    return columns.map((column) => widthOf(column, measured));
-  }, [columns, records]);
+    const first = measured.slice(0, ROWS_MEASURED);
+    return columns.map((column) => Math.max(least, widthOf(column, first)));
+  }, [columns, measured, least]);
   const numberWidth = Math.max(NUMBER_WIDTH, formatCount(offset + records.length).length * 8 + 16);
-  const { rows, items, above, below } = useRowsInSight(scroller, records.length);
+  const { rows, items, above, below } = useRowsInSight(scroller, records.length, profiled ? PROFILE_HEIGHT : 0);
   const across = useVirtualizer({
     getScrollElement: () => scroller.current,
     useFlushSync: false,
@@ -75,7 +96,7 @@ export function Grid(props: GridProps): ReactNode {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and the arrow keys choose a record
     <section ref={scroller} className="grid" aria-label={label} tabIndex={0} onKeyDown={onKeyDown}>
-      <table aria-rowcount={records.length + 1} style={{ minWidth: across.getTotalSize() }}>
+      <table aria-rowcount={records.length + headRows} style={{ minWidth: across.getTotalSize() }}>
         <thead>
           <tr>
             <th className="grid-number" style={{ width: numberWidth }}>
@@ -83,20 +104,41 @@ export function Grid(props: GridProps): ReactNode {
             </th>
             {skipped > 0 && <td aria-hidden className="grid-gap" style={{ width: skipped }} />}
             {shown.map(({ column, className, width }) => (
-              <th key={column.name} className={className} style={{ width }} title={`${column.name} ${column.type}`}>
+              <th
+                key={column.name}
+                className={className}
+                style={{ width }}
+                title={`${column.name} ${column.type}`}
+                {...props.headingProps?.(column)}
+              >
                 {changed.includes(column.name) && <span className="grid-mark" role="img" aria-label="Changed here" />}
                 <span className="grid-name">{column.name}</span> <span className="grid-type">{column.type}</span>
               </th>
             ))}
             <td aria-hidden className="grid-gap" />
           </tr>
+          {profiled && (
+            <tr className="profile-row">
+              <td className="grid-number" title={profiled.profile && `Profiles of ${coverageOf(profiled.profile)}`}>
+                {profiled.profile &&
+                  `${profiled.profile.complete ? "all" : "first"} ${formatCount(profiled.profile.records)}`}
+              </td>
+              {skipped > 0 && <td aria-hidden className="grid-gap" />}
+              {shown.map(({ column }) => (
+                <td key={column.name}>
+                  <ColumnProfile column={column} profile={profiled.profile} />
+                </td>
+              ))}
+              <td aria-hidden className="grid-gap" />
+            </tr>
+          )}
         </thead>
         <tbody>
           {above > 0 && <tr aria-hidden style={{ height: above }} />}
           {items.map(({ index }) => (
             <tr
               key={index}
-              aria-rowindex={index + 2}
+              aria-rowindex={index + 1 + headRows}
               aria-current={index === selected || undefined}
               onPointerDown={() => onSelect?.(index)}
             >

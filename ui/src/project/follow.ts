@@ -3,6 +3,8 @@
 import { sameJson } from "../api/json";
 import { isNote } from "../graph/graph";
 import { withStaticData } from "../graph/staticData";
+import { withOwnStoredNames } from "../rename/storedNames";
+import { followRenames } from "../rename/together";
 import { completeEdits, getRule, guardEdits, touchedIds, useDocument } from "../store/document";
 import { isBuiltIn, type Rules, rulesetOf, shapeOf, titleOf } from "../store/rules";
 import { closeTab, type Session, showCounts, useSession } from "../store/session";
@@ -82,7 +84,8 @@ function forgetStale(now: Rules, before: Rules): void {
 
 export function followChanges(): void {
   guardEdits(refuseLocked);
-  completeEdits(withStaticData);
+  followRenames();
+  completeEdits((before, after) => withStaticData(before, withOwnStoredNames(before, after)));
   useDocument.subscribe((now, before) => {
     if (now.rules !== before.rules) {
       keepDrafts();

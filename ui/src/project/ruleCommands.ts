@@ -1,5 +1,6 @@
 /** What the explorer's menu does to a rule. */
 
+import { confirmDelete } from "../rename/confirmDelete";
 import { edit, getRule, replaceRules, useDocument } from "../store/document";
 import { ruleKind, starterOf } from "../store/kinds";
 import { keyOf, nameOf, namesOf, newId, type Rule, rulesetOf, titleOf, typeOf, unusedName } from "../store/rules";
@@ -29,7 +30,8 @@ export function duplicateRule(id: string): void {
   addRule("Duplicate", withRuleset(openRuleset(), { ...rule, name, label }));
 }
 
-export function deleteRule(id: string): void {
+export async function deleteRule(id: string): Promise<void> {
+  if (!(await confirmDelete(id))) return;
   const title = titleOf(getRule(id));
   if (edit(`Delete ${title}`, (rules) => delete rules[id])) toast(`Deleted ${title}. Undo brings it back.`);
 }

@@ -2,6 +2,7 @@ import { type KeyboardEvent, memo, type ReactNode, useState } from "react";
 import { createRule } from "../project";
 import type { NewRule } from "../project/CreateDialog";
 import { revertRule } from "../project/ruleCommands";
+import { onNameKey } from "../rename/actions";
 import { getRule, useDocument, useRule, useUnsaved } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
 import {
@@ -18,6 +19,7 @@ import {
   typeOf,
 } from "../store/rules";
 import { openRule, useSession, type Workspace } from "../store/session";
+import { TestMark } from "../testing/Marks";
 import { classes, EmptyState, Icon, IconButton } from "../ui";
 import { groupMenu, ruleMenu, withMenu } from "./ruleMenu";
 
@@ -80,6 +82,7 @@ const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNam
         aria-current={active}
         onClick={() => openRule(id)}
         {...withMenu("Rule", () => ruleMenu(id))}
+        onKeyDownCapture={(event) => onNameKey(event, { kind: "rule", id })}
       >
         <Icon name={iconOf(rule)} size={15} className="muted" />
         <span className="rule-name">
@@ -97,6 +100,7 @@ const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNam
         {locked && <Mark icon="lock" label="Locked" className="muted" />}
         {errors > 0 && <Mark icon="circle-x" label="Has errors" className="error-text" />}
         {errors === 0 && warnings > 0 && <Mark icon="triangle-alert" label="Has warnings" className="warning-text" />}
+        <TestMark id={id} />
         <UnsavedDot id={id} />
       </button>
     </li>

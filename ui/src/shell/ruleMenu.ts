@@ -1,6 +1,7 @@
 import type { KeyboardEvent, MouseEvent } from "react";
 import { type Action, menuOf } from "../actions/action";
 import { ACTIONS } from "../actions/list";
+import { canCompare, compareRecords } from "../compare";
 import { HISTORY_ACTIONS } from "../history/actions";
 import { showHistory } from "../history/HistoryDialog";
 import { createRule } from "../project";
@@ -8,6 +9,7 @@ import type { NewRule } from "../project/CreateDialog";
 import { deleteRule, duplicateRule, revertRule, saveAsNewVersion } from "../project/ruleCommands";
 import { saveRules } from "../project/save";
 import { exportRules } from "../project/transfer";
+import { nameActions } from "../rename/actions";
 import { getRule, unsavedIds, useDocument } from "../store/document";
 import { classOf, nameOf, typeOf } from "../store/rules";
 import { promoteRule } from "../targets/PromoteDialog";
@@ -37,6 +39,7 @@ export function ruleMenu(id: string): Action[][] {
         enabled: () => stored() && copyable(),
         run: () => saveAsNewVersion(id),
       },
+      { ...ACTIONS.whatIf, enabled: () => canCompare(id), run: () => compareRecords(id) },
       { label: "Revert to saved", icon: "rotate-ccw", enabled: () => stored() && unsaved(), run: () => revertRule(id) },
       { ...HISTORY_ACTIONS.history, enabled: () => true, run: () => showHistory(id) },
     ],
@@ -45,6 +48,7 @@ export function ruleMenu(id: string): Action[][] {
       { ...ACTIONS.export, run: () => exportRules(id) },
       { ...ACTIONS.promote, enabled: () => true, run: () => promoteRule(id) },
     ],
+    nameActions(() => ({ kind: "rule", id })),
     [
       { label: "Duplicate", icon: "copy-plus", enabled: copyable, run: () => duplicateRule(id) },
       { label: "Delete", icon: "trash-2", danger: true, run: () => deleteRule(id) },

@@ -31,6 +31,8 @@ interface MappingProps extends Pick<WidgetProps, "field" | "value" | "onChange">
   /** The rows that Match by name adds. */
   matches?: Pair[];
   fixed?: ReactNode;
+  /** Puts something in the place of a key's usual cell, or around it. */
+  around?(key: string, label: string, cell: ReactNode): ReactNode;
 }
 
 /** Stores each name that is typed, unless it is empty or another row has it. */
@@ -75,6 +77,7 @@ export function Mapping(props: MappingProps): ReactNode {
     cells,
     matches,
     fixed,
+    around = (_key, _label, cell) => cell,
   } = props;
   const pairs = entries(value);
   const taken = pairs.map(([key]) => key);
@@ -132,7 +135,7 @@ export function Mapping(props: MappingProps): ReactNode {
       fixed={fixed}
       cells={([key, item], index) => (
         <>
-          {keyCell([key, item], index)}
+          {around(key, `${headings[0]} ${index + 1}`, keyCell([key, item], index))}
           {cells({
             name: key,
             field: pointer(field, key),

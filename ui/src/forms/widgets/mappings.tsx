@@ -5,6 +5,7 @@ import { pointer } from "../../api/pointer";
 import { cellText, isNested, typeIcon } from "../../grid/columns";
 import { ScalarInput } from "../../grid/EditableGrid";
 import { valueFrom } from "../../grid/typed";
+import { NameCell } from "../../rename/NameInput";
 import { Input } from "../../ui";
 import { paths, useForm, useScope, type WidgetProps } from "../context";
 import { withKey } from "../Field";
@@ -59,6 +60,7 @@ export function formulaCell({ name, field, value, onChange }: Entry): ReactNode 
 }
 
 export function AssignmentsWidget(props: WidgetProps & { matches?: Pair[] }): ReactNode {
+  const { ruleId, shapeId } = useForm();
   const { record, secondary, target } = useScope(props.field);
   const targets = (target ?? record).properties;
   const reference = ({ reference }: PropertyView): string => reference;
@@ -77,6 +79,11 @@ export function AssignmentsWidget(props: WidgetProps & { matches?: Pair[] }): Re
       headings={["Property", "Value"]}
       noun="property"
       keys={{ options: propertyOptions(offered), custom: newProperty }}
+      around={(key, _, cell) => (
+        <NameCell subject={{ kind: "key", id: ruleId, shape: shapeId, field: pointer(props.field, key) }}>
+          {cell}
+        </NameCell>
+      )}
       starter={starterFrom(matches)}
       matches={matches}
       cells={formulaCell}
