@@ -8,9 +8,9 @@ import pytest
 from project import copy, flow, records_of
 
 # The modules in servers/, by role.
-TABLES = []
-STREAMS = []
-FILES = []
+TABLES = ["postgres", "opensearch", "hbase"]
+STREAMS = ["kafka", "kinesis"]
+FILES = ["moto", "hdfs"]
 
 
 def on(*groups):
@@ -42,6 +42,12 @@ def load(project, server, name, class_rule=PAIR, *more, keys=("ID",)):
 
 def pairs(*values):
     return [{"ID": key, "N": number} for key, number in values]
+
+
+def deleting(class_name):
+    """The rules of a flow that deletes its records from Remote."""
+    activity = {"type": "activity", "name": "Remove", "class": class_name, "steps": [{"delete": "Remote"}]}
+    return [activity, flow("Delete", class_name, {"kind": "source"}, {"kind": "destination", "activity": "Remove"})]
 
 
 def read(project, server):

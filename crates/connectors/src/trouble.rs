@@ -26,6 +26,13 @@ impl Trouble {
         Self::Lasting(Error::new(reason))
     }
 
+    pub fn within(self, place: impl Display) -> Self {
+        match self {
+            Self::Passing(error) => Self::Passing(error.within(place)),
+            Self::Lasting(error) => Self::Lasting(error.within(place)),
+        }
+    }
+
     /// Repeats an attempt, with growing pauses, until it works, fails for good or has failed for `patience`.
     pub fn wait_out<T>(
         patience: Duration,

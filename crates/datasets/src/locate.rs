@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use flowloom_model::data_set::{DataSet, FileSettings, Storage};
+use flowloom_model::decision_home::DecisionHome;
 use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_model::remote::{RemoteSettings, System};
 use flowloom_model::{Error, Result, bail};
@@ -13,28 +14,32 @@ use flowloom_records::host::{Access, AccessMode, ParameterTexts};
 use flowloom_store::target::{Home, Reader, Remote, Table, TargetPaths};
 use glob::{MatchOptions, Pattern};
 
+use crate::file_remote;
+use crate::file_source::InputFile;
+use crate::remote::Patience;
 use crate::trust::{Trust, all_or_asks, resolve};
 
 /// Hidden files, such as those that a run is still writing, match only a pattern that starts with a dot.
-const MATCHING: MatchOptions =
+pub const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
 
 pub enum Located {
-    /// Files to read, in name order. Each is given as it is named, since its extension tells its format.
-    Files(Vec<PathBuf>, FileSettings),
+    /// Files to read, in name order.
+    Files(Vec<InputFile>, FileSettings),
     /// A file to replace: where it really is, and how it is named.
     File {
         real: PathBuf,
         named: PathBuf,
         settings: FileSettings,
+        remote: Option<file_remote::Home>,
     },
     /// A folder to add files to.
-    Folder(PathBuf, FileSettings),
+    Folder(PathBuf, FileSettings, Option<file_remote::Home>),
     Table(Arc<Table>),
 }
 
 /// `others` are all the accesses of the run.
-pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Located> {
+pub fn locate(trust: &Trust, access: &Access, others: &[Access], patience: &Patience) -> Result<Located> {
     let data_set = &*access.data_set;
     let expand = |setting: &str| trust.expand(setting, &access.parameters);
     let remote = |system, connection: &str| crate::remote::locate(trust, system, connection, &access.parameters);
@@ -61,7 +66,7 @@ pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Locat
         table
     };
     let table = match &data_set.storage {
-        Storage::File(settings) => return locate_files(trust, access, settings),
+        Storage::File(settings) => return locate_files(trust, access, settings, patience),
         Storage::Table(settings) => with_name(settings.table.as_deref(), &|name| {
             let at = |path| Table::of_table(data_set, settings, name.clone(), path);
             let Some(connection) = &settings.connection else { return at(None) };
@@ -83,9 +88,9 @@ pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Locat
             (store, None) => Ok(store),
         },
         Storage::Stream(settings) => Table::of_stream(data_set, settings),
-        Storage::History { retention } => Table::of_history(data_set, *retention),
+        Storage::History { retention, home } => at_home(trust, Table::of_history(data_set, *retention)?, home.as_ref()),
         Storage::Cases { prefix, .. } => Table::of_cases(data_set, prefix),
-        Storage::Decisions => Table::of_decisions(data_set),
+        Storage::Decisions { home } => at_home(trust, Table::of_decisions(data_set)?, home.as_ref()),
         Storage::Query { connection, sql } => {
             in_database(connection, &|path| Table::of_query(data_set, path, sql), &|remote| {
                 Ok(Table::of_query(data_set, PathBuf::new(), sql)?
@@ -94,6 +99,12 @@ pub fn locate(trust: &Trust, access: &Access, others: &[Access]) -> Result<Locat
         }
     };
     Ok(Located::Table(Arc::new(table?)))
+}
+
+fn at_home(trust: &Trust, table: Table, home: Option<&DecisionHome>) -> Result<Table> {
+    let Some(DecisionHome { connection, parameters }) = home else { return Ok(table) };
+    let remote = crate::remote::locate(trust, System::Postgres, connection, parameters);
+    Ok(table.moved_to(remote.map_err(|error| error.within("the project's decision_connection"))?))
 }
 
 /// The table that a data set has in the project's own database with these parameters, if it has one.
@@ -161,14 +172,18 @@ fn is_postgres(connection: &str) -> bool {
     matches!(scheme.as_deref(), Some("postgres" | "postgresql"))
 }
 
-fn locate_files(trust: &Trust, access: &Access, written: &FileSettings) -> Result<Located> {
+fn locate_files(trust: &Trust, access: &Access, written: &FileSettings, patience: &Patience) -> Result<Located> {
     let mut settings = written.clone();
     let header_row = written.header_row.as_ref().map(|row| trust.expand(&row.0, &access.parameters)).transpose();
     let located = trust.expand(&written.path, &access.parameters).and_then(|path| {
         if let (Some(row), Ok(Some(expanded))) = (&mut settings.header_row, &header_row) {
             row.0.clone_from(expanded);
         }
-        locate_for_target(trust, &path, &access.mode, settings).map_err(|error| error.within(&written.path.0))
+        let located = match file_remote::is_address(&path) {
+            true => file_remote::locate(trust, &path, &access.mode, settings, &access.parameters, patience),
+            false => locate_for_target(trust, &path, &access.mode, settings),
+        };
+        located.map_err(|error| error.within(&written.path.0))
     });
     all_or_asks([header_row.map(drop), located.as_ref().map(drop).map_err(Error::clone)])?;
     located
@@ -183,9 +198,6 @@ fn locate_for_target(trust: &Trust, path: &str, mode: &AccessMode, settings: Fil
 }
 
 fn locate_path(trust: &Trust, path: &str, mode: &AccessMode, settings: FileSettings) -> Result<Located> {
-    if path.split_once("://").is_some_and(|(scheme, _)| scheme.len() > 1 && scheme.chars().all(char::is_alphanumeric)) {
-        bail!("this version of Flowloom uses local files only, and no address such as s3:// or hdfs://");
-    }
     if path.is_empty() {
         bail!("the path is empty");
     }
@@ -199,11 +211,11 @@ fn locate_path(trust: &Trust, path: &str, mode: &AccessMode, settings: FileSetti
             bail!("a pattern can't be written to; name one file, or a folder that ends in a slash");
         }
         if is_folder {
-            return Ok(Located::Folder(trust.folder(path, Path::new(""), None)?, settings));
+            return Ok(Located::Folder(trust.folder(path, Path::new(""), None)?, settings, None));
         }
         let real = trust.file(path, None)?;
         is_file(&real)?;
-        return Ok(Located::File { real, named, settings });
+        return Ok(Located::File { real, named, settings, remote: None });
     }
     let is_pattern = spelled.is_none();
     let mut files = Vec::new();
@@ -227,11 +239,11 @@ fn locate_path(trust: &Trust, path: &str, mode: &AccessMode, settings: FileSetti
     }
     files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     files.dedup();
-    Ok(Located::Files(files, settings))
+    Ok(Located::Files(files.into_iter().map(InputFile::local).collect(), settings))
 }
 
 /// The name that a pattern such as `a[[]1[]].csv` spells, if it has no other wildcards.
-fn unescaped(pattern: &str) -> Option<String> {
+pub fn unescaped(pattern: &str) -> Option<String> {
     let (mut name, mut characters) = (String::new(), pattern.chars());
     while let Some(character) = characters.next() {
         match character {
@@ -257,7 +269,7 @@ fn is_file(real: &Path) -> Result<bool> {
 }
 
 /// Whether a file in a folder holds records, unlike a `_SUCCESS` marker, a read-me or Excel's lock file.
-fn is_data(file: &Path, settings: &FileSettings) -> bool {
+pub fn is_data(file: &Path, settings: &FileSettings) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let is_marker = name.starts_with("~$") || (name.starts_with('_') && file.extension().is_none());
     !is_marker && flowloom_formats::format_of(file, settings).is_ok()

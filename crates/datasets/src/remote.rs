@@ -16,7 +16,6 @@ use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Trust;
-use crate::file_source::hash_of;
 use crate::trust::all_or_asks;
 
 /// How long a run waits for a server that has gone.
@@ -78,7 +77,9 @@ fn reach(
 
 pub(crate) fn locate(trust: &Trust, system: System, connection: &str, parameters: &ParameterTexts) -> Result<Remote> {
     let (address, _) = reach(trust, system, connection, parameters).map_err(|error| error.within("its connection"))?;
-    Ok(Remote::new(system, connection, parameters, format!("{:016x}", hash_of((&address.hosts, &address.path)))))
+    // Machines agree on a consumer group by it, so it may not depend on the build.
+    let server = flowloom_records::mix_text(0, &format!("{}/{}", address.hosts.join(","), address.path));
+    Ok(Remote::new(system, connection, parameters, format!("{server:016x}")))
 }
 
 /// Tests a connection, and describes the table, topic, stream or index with this name.

@@ -57,8 +57,7 @@ impl OpenTable {
     /// Saves to an embedded table within a commit, and gives how many records each writer had skipped.
     pub fn save(&self, target: &Target, changes: &mut Changes) -> Result<Vec<u64>> {
         let skipped = target.save(&self.table, &self.writers, changes)?;
-        // A clock that is set ahead hides records, but must not destroy those that are still alive.
-        target.purge(&self.table, self.clock.now().min(Clock::System.now()))?;
+        target.purge(&self.table, self.clock.purges_by())?;
         Ok(skipped)
     }
 }

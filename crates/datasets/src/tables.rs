@@ -57,12 +57,22 @@ impl Tables {
                 tables.also_read.insert(identity.clone());
                 tables.looked_up |= uses.iter().any(|(access, _)| matches!(access.mode, AccessMode::Lookup));
                 tables.scanned |= uses.iter().any(|(access, _)| matches!(access.mode, AccessMode::Scan));
-                tables.turns.add(table, &around.paths);
+                tables.turns.add(table, open.remote.clone(), &around.paths);
                 open.turns = turns_on_reading.then(|| tables.turns.clone());
             }
             tables.written.insert(identity, Arc::new(open));
         }
         Ok(tables)
+    }
+
+    /// With their identities. One that others refer to comes before them or, where it is only deleted from, after.
+    pub fn in_saving_order(&self) -> Vec<(&String, &Arc<OpenTable>)> {
+        let mut tables = Vec::from_iter(&self.written);
+        tables.sort_by_cached_key(|(_, open)| {
+            let rank = open.remote.as_ref().map_or(0, |remote| remote.client.rank());
+            if open.writers.iter().all(|writer| writer.save == SaveMode::Delete) { usize::MAX - rank } else { rank }
+        });
+        tables
     }
 
     /// There is none where the place writes no table.

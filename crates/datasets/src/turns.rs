@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use flowloom_model::{Error, Result};
+use flowloom_connectors::SharedTurn;
+use flowloom_model::{Error, Result, bail};
 use flowloom_store::target::{Table, TargetPaths};
 use parking_lot::Mutex;
 
 use crate::RunLock;
 use crate::file_source::hash_of;
+use crate::remote::Connected;
 
 /// How long anybody waits for a turn.
 const TURN_PATIENCE: Duration = Duration::from_secs(30);
@@ -25,13 +27,48 @@ struct TableTurn {
     /// Held while waiting. Without it, a busy holder would take the next turn as well, for ever.
     next_in_line: Option<RunLock>,
     turn: Option<RunLock>,
+    /// Other machines use it too, so this machine's turn is followed by the server's.
+    remote: Option<Connected>,
+    shared: Option<Box<dyn SharedTurn>>,
+    is_taken: bool,
+}
+
+impl TableTurn {
+    fn try_take(&mut self) -> Result<bool> {
+        if self.turn.is_none() && self.next_in_line.is_none() {
+            self.next_in_line = RunLock::take(&self.path.with_extension("next.lock"), Duration::ZERO)?;
+        }
+        if self.next_in_line.is_some() {
+            self.turn = RunLock::take(&self.path, Duration::ZERO)?;
+        }
+        if self.turn.is_none() {
+            return Ok(false);
+        }
+        self.next_in_line = None;
+        let Some(remote) = &self.remote else { return Ok(true) };
+        remote.ask(|client| {
+            let Some(mut shared) = self.shared.take().map_or_else(|| client.turn(), |shared| Ok(Some(shared)))? else {
+                return Ok(true);
+            };
+            shared.try_take().inspect(|_| self.shared = Some(shared))
+        })
+    }
 }
 
 impl Turns {
     /// Tables are added in the order of their identities.
-    pub(crate) fn add(&self, table: &Table, paths: &TargetPaths) {
-        let path = paths.work.join(format!("table-{:016x}.lock", hash_of(table.identity())));
-        self.0.lock().push(TableTurn { label: table.label.clone(), path, next_in_line: None, turn: None });
+    pub(crate) fn add(&self, table: &Table, remote: Option<Connected>, paths: &TargetPaths) {
+        let (label, path) =
+            (table.label.clone(), paths.work.join(format!("table-{:016x}.lock", hash_of(table.identity()))));
+        self.0.lock().push(TableTurn {
+            label,
+            path,
+            next_in_line: None,
+            turn: None,
+            remote,
+            shared: None,
+            is_taken: false,
+        });
     }
 
     pub fn is_needed(&self) -> bool {
@@ -41,23 +78,27 @@ impl Turns {
     /// Takes what it can without waiting, and says whether that is all. It gives up when `since` is too long ago.
     pub fn try_take(&self, since: Instant) -> Result<bool> {
         let mut tables = self.0.lock();
-        for table in tables.iter_mut().filter(|table| table.turn.is_none()) {
-            if table.next_in_line.is_none() {
-                table.next_in_line = RunLock::take(&table.path.with_extension("next.lock"), Duration::ZERO)?;
-            }
-            if table.next_in_line.is_some() {
-                table.turn = RunLock::take(&table.path, Duration::ZERO)?;
-            }
-            if table.turn.is_some() {
-                table.next_in_line = None;
-            } else if since.elapsed() < TURN_PATIENCE {
+        for table in tables.iter_mut().filter(|table| !table.is_taken) {
+            table.is_taken = table.try_take()?;
+            if !table.is_taken && since.elapsed() < TURN_PATIENCE {
                 return Ok(false);
-            } else {
+            } else if !table.is_taken {
                 let busy = format!("another run is reading and saving {}; try again when it has ended", table.label);
                 return Err(Error::new(busy));
             }
         }
         Ok(true)
+    }
+
+    /// Refuses where others may have changed what was read, because the server has taken a turn back.
+    pub(crate) fn confirm(&self) -> Result<()> {
+        let is_lost = |table: &&TableTurn| table.is_taken && table.shared.as_ref().is_some_and(|it| !it.is_held());
+        match self.0.lock().iter().find(is_lost) {
+            Some(TableTurn { label, .. }) => {
+                bail!("the connection was lost between reading and saving {label}, which others may have changed since")
+            }
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn take(&self) -> Result<()> {
@@ -69,6 +110,8 @@ impl Turns {
     }
 
     pub fn give_back(&self) {
-        self.0.lock().iter_mut().for_each(|table| (table.next_in_line, table.turn) = (None, None));
+        for table in self.0.lock().iter_mut() {
+            (table.shared, table.next_in_line, table.turn, table.is_taken) = (None, None, None, false);
+        }
     }
 }

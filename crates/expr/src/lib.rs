@@ -34,5 +34,5 @@ pub use frame::{Clock, Failures, Frame};
 pub use functions::{FunctionHelp, functions};
 pub use kernels::order::sort_rows;
 pub use rules::Parameters;
-pub use selection::{database_column, database_tests};
+pub use selection::{database_column, database_tests, database_total};
 pub use transform::{Effect, EffectKind, Effects, Performer, Program, Target};

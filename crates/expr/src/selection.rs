@@ -1,6 +1,6 @@
 //! The part of a condition that a database can test.
 
-use flowloom_model::selection::Test;
+use flowloom_model::selection::{Test, Total};
 use flowloom_model::{Schema, Type};
 use flowloom_records::builder::ScalarBuilder;
 use flowloom_records::scalar_write::text_of;
@@ -13,7 +13,7 @@ const EXACT_DIGITS: usize = 15;
 /// Tests that each matching record passes, and whether they are the whole condition, which must be sound. A value is a
 /// template, in which `${Name}` stands for one of `parameters`. None of those may be null.
 pub fn database_tests(condition: &str, record: &Schema, parameters: &Schema) -> (Vec<Test>, bool) {
-    let Ok(node) = parse(condition) else { return (Vec::new(), false) };
+    let Ok(node) = parse(condition).map(grouped) else { return (Vec::new(), false) };
     let parts = match &node.kind {
         Kind::Chain(first, rest) if rest.iter().all(|(operator, _)| *operator == Operator::And) => {
             operands(first, rest).collect()
@@ -29,6 +29,44 @@ pub fn database_tests(condition: &str, record: &Schema, parameters: &Schema) -> 
 /// The index of the scalar property that an expression is.
 pub fn database_column(expression: &str, record: &Schema) -> Option<usize> {
     Names { record, parameters: record }.property(&parse(expression).ok()?)
+}
+
+/// The total that an expression is, if the order of the records can't change it.
+pub fn database_total(expression: &str, record: &Schema) -> Option<Total> {
+    let Kind::Call(function, arguments) = parse(expression).ok()?.kind else { return None };
+    let index = match arguments.as_slice() {
+        [] => return (function.text == "count").then_some(Total::Records),
+        [argument] => Names { record, parameters: record }.property(argument)?,
+        _ => return None,
+    };
+    match (&*function.text, &record.fields[index].ty) {
+        ("count", _) => Some(Total::Count(index)),
+        ("sum", Type::Integer | Type::Decimal(_)) => Some(Total::Sum(index)),
+        (_, Type::Boolean) => None,
+        ("min", _) => Some(Total::Min(index)),
+        ("max", _) => Some(Total::Max(index)),
+        _ => None,
+    }
+}
+
+/// The parser's chains are flat, with ever looser operators. Here each `&&` or `||` has its operands by themselves.
+fn grouped(Node { kind, span }: Node) -> Node {
+    let kind = match kind {
+        Kind::Not(inner) => Kind::Not(grouped(*inner).into()),
+        Kind::Chain(first, mut rest) => {
+            let loosest =
+                rest.last().map(|(last, _)| *last).filter(|last| matches!(last, Operator::And | Operator::Or));
+            let own = rest.split_off(rest.iter().position(|(operator, _)| Some(*operator) == loosest).unwrap_or(0));
+            let first =
+                if rest.is_empty() { *first } else { Node { kind: Kind::Chain(first, rest), span: span.clone() } };
+            Kind::Chain(
+                grouped(first).into(),
+                own.into_iter().map(|(operator, node)| (operator, grouped(node))).collect(),
+            )
+        }
+        other => other,
+    };
+    Node { kind, span }
 }
 
 fn operands<'a>(first: &'a Node, rest: &'a [(Operator, Node)]) -> impl Iterator<Item = &'a Node> {

@@ -80,10 +80,12 @@ pub struct FileSettings {
     pub connection: Option<Template>,
     /// Without it, the file's extension decides.
     pub format: Option<FileFormat>,
-    /// The column of each property, where the names differ. Only these properties are read.
+    /// The column of each property, where the names differ. Only these properties are read, unless the
+    /// others go by name.
     #[schemars(extend("x-widget" = "columns"))]
     pub columns: Option<IndexMap<String, String>>,
     /// Whether the properties that the columns leave out are used too, by their own names.
+    #[schemars(title = "Other properties by name", extend("x-when" = {"columns": [true]}))]
     pub others_by_name: Option<bool>,
     /// The character between cells, or whitespace for aligned columns. Without it, the header decides.
     #[schemars(extend("x-suggestions" = [",", ";", "\t", "|", "whitespace"]))]

@@ -10,6 +10,30 @@ pub struct Selection {
     pub filter: Vec<Test>,
     /// There is one only if `filter` is the report's whole filter.
     pub top: Option<Top>,
+    /// Likewise.
+    pub summary: Option<Summary>,
+}
+
+/// What the names of the properties for [`Summary::totals`] start with. No table has columns for them.
+pub const TOTAL_PREFIX: &str = "flowloom total ";
+
+/// The data set has one more property for each total. A scan may leave those null. Or, if it has applied all of the
+/// filter and every row fits the class, it may give just one record for each group, in the order of their first
+/// records: with the values that it is grouped by and with the totals.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub group_by: Vec<usize>,
+    pub totals: Vec<Total>,
+}
+
+/// Nulls are skipped.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Total {
+    Records,
+    Count(usize),
+    Sum(usize),
+    Min(usize),
+    Max(usize),
 }
 
 /// The first records in an order. Nulls come last, text goes by code point, and key order settles ties.

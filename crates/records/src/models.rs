@@ -24,8 +24,8 @@ pub trait ModelReader {
 
 /// The models within a commit, while no other process can change them.
 pub trait ModelWriter: ModelReader {
-    /// Remembers a response until `expires`, and says whether this is the first time that it has come.
-    fn is_new(&self, response: &str, expires: i64) -> Result<bool>;
+    /// Remembers each response until it expires, and says whether this is the first time that it has come.
+    fn are_new(&self, responses: &[(&str, i64)]) -> Result<Vec<bool>>;
 
     /// A `fitted` part replaces the stored one and its pending responses. Gives the new version.
     fn save(
@@ -46,7 +46,7 @@ pub trait Lessons: Send + Sync {
     /// Learns them within the commit, and gives how many were repeats.
     fn teach(&self, models: &dyn ModelWriter) -> Result<u64>;
 
-    /// Says whether that commit went through.
+    /// Says whether that commit went through. If not, they can be taught again.
     fn settle(&self, committed: bool);
 
     /// How many are waiting.

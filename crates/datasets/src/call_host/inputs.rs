@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use flowloom_model::Result;
 use flowloom_records::host::{Access, AccessMode};
 use flowloom_store::target::{Home, Target};
 use parking_lot::Mutex;
 
-use crate::file_source::hash_of;
+use crate::file_source::{InputFile, hash_of};
 use crate::locate::{Located, locate};
 use crate::{Clock, ReadHost, Surroundings};
 
@@ -19,6 +20,8 @@ pub struct Inputs {
     scans: Vec<Access>,
     stamps: Vec<u64>,
     target: Mutex<Option<Target>>,
+    /// The period of freshness in which remote files were last found unchanged.
+    remote_checked: AtomicU64,
 }
 
 impl Inputs {
@@ -31,14 +34,30 @@ impl Inputs {
     }
 
     /// Paths are located anew, since a pattern may match other files by now, and a link lead elsewhere.
-    pub fn have_changed(&self, around: &Surroundings) -> bool {
-        let stamp = |access| self.stamp(around, &locate(&around.trust, access, &[])?);
-        self.scans.iter().zip(&self.stamps).any(|(access, before)| stamp(access) != Ok(*before))
+    pub fn have_changed(&self, read: &ReadHost) -> bool {
+        let (around, period) = (&read.around, Clock::System.now() as u64 / REMOTE_FRESH_MICROS);
+        let is_remote = |access: &Access| match read.located(access) {
+            Ok(Located::Files(_, settings)) => {
+                around.trust.expand(&settings.path, &access.parameters).is_ok_and(|path| crate::is_address(&path))
+            }
+            _ => false,
+        };
+        let is_checked = self.remote_checked.load(Ordering::Relaxed) == period;
+        let stamp = |access| self.stamp(around, &locate(&around.trust, access, &[], &read.connections.patience)?);
+        let mut scans = self.scans.iter().zip(&self.stamps).filter(|(access, _)| !(is_checked && is_remote(access)));
+        let changed = scans.any(|(access, before)| stamp(access) != Ok(*before));
+        self.remote_checked.store(if changed { 0 } else { period }, Ordering::Relaxed);
+        changed
     }
 
     fn stamp(&self, around: &Surroundings, located: &Located) -> Result<u64> {
         let table = match located {
-            Located::Files(files, _) => return Ok(hash_of(Vec::from_iter(files.iter().map(|file| file_stamp(file))))),
+            Located::Files(files, _) => {
+                let stamp = |file: &InputFile| {
+                    file.remote.as_ref().map_or_else(|| file_stamp(&file.path), |(_, it)| hash_of(it))
+                };
+                return Ok(hash_of(Vec::from_iter(files.iter().map(stamp))));
+            }
             Located::File { .. } | Located::Folder(..) => return Ok(0),
             Located::Table(table) => table,
         };

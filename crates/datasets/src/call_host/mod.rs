@@ -3,6 +3,7 @@
 
 mod commit;
 mod inputs;
+mod transactions;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -42,6 +43,7 @@ struct Opened {
 /// What is to become one file in a folder.
 struct FolderRecords {
     path: PathBuf,
+    remote: Option<crate::file_remote::Home>,
     name: String,
     settings: FileSettings,
     schema: SchemaRef,
@@ -85,7 +87,7 @@ impl CallHost {
 
     /// Whether something that the flow read when it started has changed since.
     pub fn is_stale(&self) -> bool {
-        self.opened().inputs.have_changed(&self.read.around)
+        self.opened().inputs.have_changed(&self.read)
     }
 
     pub fn mark(&self) -> Mark {
@@ -130,10 +132,16 @@ impl Host for CallHost {
                 Located::File { settings, .. } => {
                     bail!("a call can't write the single file {}. Write to a stream instead", settings.path.0)
                 }
-                Located::Folder(path, settings) => {
+                Located::Folder(path, settings, remote) => {
                     let (path, name, settings) = (path.clone(), access.data_set.name.clone(), settings.clone());
-                    let folder =
-                        FolderRecords { path, name, settings, schema: schema.clone(), batches: Mutex::default() };
+                    let folder = FolderRecords {
+                        path,
+                        remote: remote.clone(),
+                        name,
+                        settings,
+                        schema: schema.clone(),
+                        batches: Mutex::default(),
+                    };
                     opened.folders.insert(access.place.clone(), Arc::new(folder));
                 }
                 _ => {}

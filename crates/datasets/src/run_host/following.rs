@@ -5,6 +5,7 @@ use flowloom_model::{Error, Result};
 use flowloom_records::host::Access;
 use flowloom_records::mix_text;
 use flowloom_store::target::{Parcel, Table};
+use serde::{Deserialize, Serialize};
 
 use super::RunHost;
 use crate::journal::tag;
@@ -14,7 +15,7 @@ use crate::{CommitStep, Journal};
 const MAX_FLOW_CHARS: usize = 60;
 
 /// The runs with which one shares its stream, where the system lets them.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Group {
     pub flow: String,
     /// A hash of its rules and parameters.

@@ -3,6 +3,7 @@
 pub mod data_flow;
 mod pushdown;
 mod report;
+mod totals;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -11,10 +11,11 @@ use flowloom_model::selection::{Selection, Top};
 use crate::plan::Task;
 use crate::site::Site;
 
-/// `top` is the sort and the limit, where they apply to the data set's own records.
-pub fn offer(site: &Site<'_>, source: &mut Task, filter: Option<&str>, top: Option<(&[SortKey], u64)>) {
+/// `top` is the sort and the limit, where they apply to the data set's own records. It says whether it has
+/// offered the whole filter.
+pub fn offer(site: &Site<'_>, source: &mut Task, filter: Option<&str>, top: Option<(&[SortKey], u64)>) -> bool {
     let record = source.output().clone();
-    let Some(used) = &mut source.data_set else { return };
+    let Some(used) = &mut source.data_set else { return false };
     let declared = site.parameters.schema.fields.iter().zip(&site.parameters.defaults);
     // The data set's own parameter of the same name would give the value.
     let usable = declared.filter(|(field, default)| {
@@ -27,8 +28,9 @@ pub fn offer(site: &Site<'_>, source: &mut Task, filter: Option<&str>, top: Opti
         Some(Top { by: by.collect::<Option<_>>()?, count })
     });
     match &mut Arc::make_mut(&mut used.data_set).storage {
-        Storage::Table(table) => table.selection = Selection { filter, top },
-        Storage::Remote(remote) => remote.selection = Selection { filter, top },
+        Storage::Table(table) => table.selection = Selection { filter, top, summary: None },
+        Storage::Remote(remote) => remote.selection = Selection { filter, top, summary: None },
         _ => {}
     }
+    is_whole
 }

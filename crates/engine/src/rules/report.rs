@@ -45,14 +45,23 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
     let mut tasks = vec![report.source(site).unwrap_or_else(Task::broken)];
     let is_summary = !report.group_by.is_empty() || !report.columns.0.is_empty();
     let count = report.limit.as_ref().and_then(|limit| limit.0.parse().ok()).filter(|_| !is_summary);
-    super::pushdown::offer(site, &mut tasks[0], report.filter.as_deref(), count.map(|count| (&*report.sort, count)));
+    let is_whole = super::pushdown::offer(
+        site,
+        &mut tasks[0],
+        report.filter.as_deref(),
+        count.map(|count| (&*report.sort, count)),
+    );
     let latest = |tasks: &[Task]| tasks[tasks.len() - 1].output().clone();
     site.offer("", &site.scope(&latest(&tasks)));
     if let Some(condition) = &report.filter {
         tasks.push(filter::plan(site, "filter", condition, &latest(&tasks)));
     }
     if is_summary {
-        tasks.push(Summarize { group_by: report.group_by, columns: report.columns }.task(site, &latest(&tasks)));
+        let summarize = Summarize { group_by: report.group_by, columns: report.columns };
+        let shared =
+            is_whole.then(|| super::totals::offer(site, &tasks[0], report.filter.as_ref(), &summarize)).flatten();
+        tasks.push(summarize.task(site, &latest(&tasks)));
+        tasks = shared.filter(|shared| latest(shared).fields == latest(&tasks).fields).unwrap_or(tasks);
     }
     site.offer("sort", &site.scope(&latest(&tasks)));
     if !report.sort.is_empty() || report.limit.is_some() {

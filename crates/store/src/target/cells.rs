@@ -37,6 +37,11 @@ impl Rows {
         self.add((0..width).map(|index| row.get_ref_unwrap(index)));
     }
 
+    /// Adds a cell to a row that the caller counts.
+    pub fn add_cell(&mut self, cell: Cell) {
+        push(&mut self.bytes, cell);
+    }
+
     /// Adds one row.
     pub fn add<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) {
         cells.into_iter().for_each(|cell| push(&mut self.bytes, cell));
@@ -228,7 +233,8 @@ impl Table {
                 let value = text_of(cell).unwrap_or("a value that is not text".into());
                 let (name, ty) = (&self.layout.columns[column], &fields[column].ty);
                 let message = format!("{}, column {name}: {} does not fit {ty}", self.label, excerpt(&value));
-                let record = fields.iter().map(|field| field.name.to_string()).zip(row.map(json_of)).collect();
+                let own = (0..fields.len()).take_while(|index| !self.layout.is_total(*index));
+                let record = own.map(|index| fields[index].name.to_string()).zip(row.map(json_of)).collect();
                 failures.push(stream::ReadFailure { index, message, record: Value::Object(record).to_string() });
             }
         }

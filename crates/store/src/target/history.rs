@@ -11,7 +11,7 @@ use flowloom_records::Batch;
 use super::Target;
 
 /// The columns from the interaction to the outcome. Where they are all the same, a record is a repeat.
-const IDENTIFYING: RangeInclusive<usize> = 1..=7;
+pub const IDENTIFYING: RangeInclusive<usize> = 1..=7;
 
 impl Target {
     pub(super) fn index_history(&self, name: &str) -> Result<()> {

@@ -41,7 +41,12 @@ impl Layout {
             let property = &*self.schema.fields[*index].name;
             !self.keys.contains(index) && columns.is_some_and(|columns| !columns.contains_key(property))
         };
-        (0..self.width()).filter(is_unmapped).collect()
+        (0..self.width()).filter(|index| self.is_total(*index) || is_unmapped(index)).collect()
+    }
+
+    /// Whether the property is one in which a database may give a report's total.
+    pub(super) fn is_total(&self, index: usize) -> bool {
+        self.schema.fields[index].name.starts_with(flowloom_model::selection::TOTAL_PREFIX)
     }
 
     pub fn width(&self) -> usize {

@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 pub use cells::{Cell, Cells, Rows, cell_writer, key_writer, text_of};
 pub use changes::{Changes, Writer};
 use flowloom_model::Result;
+pub use history::IDENTIFYING;
 pub use layout::Layout;
 pub use outbox::OutboxItem;
 pub use parcel::{ForeignCommit, Parcel, ParcelRow, Receipt};

@@ -54,8 +54,10 @@ impl ModelReader for Target {
 }
 
 impl ModelWriter for Target {
-    fn is_new(&self, response: &str, expires: i64) -> Result<bool> {
-        Ok(self.execute("INSERT OR IGNORE INTO learned VALUES (?, ?)", (response, expires))? == 1)
+    fn are_new(&self, responses: &[(&str, i64)]) -> Result<Vec<bool>> {
+        let is_new =
+            |response: &(&str, i64)| Ok(self.execute("INSERT OR IGNORE INTO learned VALUES (?, ?)", *response)? == 1);
+        responses.iter().map(is_new).collect()
     }
 
     fn save(

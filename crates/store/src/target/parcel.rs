@@ -29,6 +29,9 @@ pub struct Parcel {
     /// Whose it is. It is the same for all parcels of one destination of a run, also when that is continued.
     #[serde(default)]
     pub sender: String,
+    /// What has outlived its time by this moment may be deleted.
+    #[serde(default)]
+    pub now: i64,
     pub table: Table,
     pub writers: Vec<Writer>,
 }
@@ -55,7 +58,7 @@ pub struct ParcelRow<'a> {
 impl Parcel {
     /// For what a call writes, which goes through no outbox.
     pub fn direct(table: &Table, writers: &[Writer]) -> Self {
-        Self { token: String::new(), sender: String::new(), table: table.clone(), writers: writers.into() }
+        Self { token: String::new(), sender: String::new(), now: 0, table: table.clone(), writers: writers.into() }
     }
 
     pub fn rows<'a>(&self, payload: &'a [u8]) -> impl Iterator<Item = ParcelRow<'a>> + use<'a> {
