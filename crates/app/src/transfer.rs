@@ -13,7 +13,7 @@ use flowloom_model::{Catalog, Error, JsonObject, Result, Rule, bail};
 use flowloom_store::project::require_unique_keys;
 use flowloom_store::write_atomically;
 
-use crate::project::with_all_used;
+use crate::testing::with_tests;
 
 /// Reads a definition file, or all those in and below a folder.
 pub fn read(path: &Path) -> Result<Vec<JsonObject>> {
@@ -62,10 +62,10 @@ pub struct Export {
 }
 
 impl Export {
-    /// `roots` with all that they use or, without any, the whole catalog.
+    /// `roots` with all that they use and their tests or, without any, the whole catalog.
     pub fn new(catalog: &Catalog, roots: Option<&[Arc<Rule>]>, samples: bool) -> Result<Self> {
         let rules =
-            roots.map_or_else(|| catalog.rules().to_vec(), |roots| with_all_used(&Checker::new(catalog), roots));
+            roots.map_or_else(|| catalog.rules().to_vec(), |roots| with_tests(&Checker::new(catalog), catalog, roots));
         // Drafts may clash, and then the export could not be imported.
         require_unique_keys(&rules)?;
         Ok(Self { rules, samples })

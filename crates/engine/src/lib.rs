@@ -33,6 +33,7 @@ mod text;
 pub mod view;
 
 pub use checker::Checker;
+pub use data_sets::inner_names::Relabelling;
 pub use events::{Bench, BenchRequest};
 pub use exec::Sweeper;
 pub use exec::{Called, Caller, Control, End, Job, Outcome, Progress, RunOptions, Signature, Start, Windows};

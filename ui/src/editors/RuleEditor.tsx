@@ -9,6 +9,7 @@ import { useRule } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
 import { titleOf, typeOf } from "../store/rules";
 import { useSession } from "../store/session";
+import { TestEditor } from "../testing/TestEditor";
 import { AnalyzerEditor } from "../text/AnalyzerEditor";
 import { classes, Icon, IconButton } from "../ui";
 import { ClassEditor } from "./ClassEditor";
@@ -57,6 +58,7 @@ const EDITORS: Record<string, Editor> = {
   class: { Body: ClassEditor, beside: [] },
   data_set: { Body: DataSetEditor, beside: ["parameters"] },
   project: { Body: ProjectEditor, beside: [] },
+  test: { Body: TestEditor, beside: [], wide: true, family: "group" },
   text_analyzer: { Body: AnalyzerEditor, beside: ["class", "parameters"], wide: true, family: "decide" },
   report: { Body: TypeSettings, beside: ["class", "parameters"] },
 };

@@ -11,7 +11,7 @@ import { PAGE_SIZE, Pager } from "../grid/Pager";
 import { useShowsProfiles } from "../grid/useProfile";
 import { useDocument, useRule } from "../store/document";
 import { iconOf, isGraph, shapeKind, shapeTitle } from "../store/kinds";
-import { builtInRule, humanise, isBuiltIn, shapeOf, titleOf, typeOf } from "../store/rules";
+import { builtInRule, humanise, isBuiltIn, isSendable, shapeOf, titleOf, typeOf } from "../store/rules";
 import { isBrowsable, showPreview, useAnalysis, useSession } from "../store/session";
 import { SaveAsTest } from "../testing/SaveAsTest";
 import { Button, classes, EmptyState, Icon, IconButton, Popover } from "../ui";
@@ -79,7 +79,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
   const parameters = useParameterValues(ruleId);
   const origin = isBusinessRule(rule) ? originOf(ruleId) : undefined;
   const runKind = useAnalysis(ruleId)?.run_kind;
-  const isStream = runKind === "real_time" || rule?.kind === "stream" || (rule?.kind === "monte_carlo" && !!rule.rate);
+  const isStream = runKind === "real_time" || isSendable(rule) || (rule?.kind === "monte_carlo" && !!rule.rate);
   const [wantsToFollow, setFollow] = useState(true);
   const subject = useChosenCustomer(ruleId);
   const calls = useLiveCalls(ruleId, shapeId, parameters);

@@ -48,7 +48,7 @@ function ExportDialog({ id, close }: { id: string | null; close(choice: Export |
   return (
     <Dialog
       title="Export"
-      description="A definition holds rules, with your unsaved edits. Data files are not part of it."
+      description="A definition holds rules, with your unsaved edits. Data files are not part of it, but tests are, with the records that they hold."
       onClose={() => close(null)}
       onSubmit={() => close(choice)}
       footer={<DialogButtons action="Export" onCancel={() => close(null)} />}

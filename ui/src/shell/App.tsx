@@ -14,6 +14,7 @@ import { useDocument } from "../store/document";
 import { isGraph } from "../store/kinds";
 import { rulesetOf, typeOf } from "../store/rules";
 import { placeOf, useLocked, useSession } from "../store/session";
+import { TestWatcher } from "../testing/Marks";
 import { Button, EmptyState, Icon } from "../ui";
 import { Dialogs } from "../ui/dialogs";
 import { Toasts } from "../ui/toast";
@@ -101,6 +102,7 @@ function Workbench(): ReactNode {
         )}
       </div>
       <RunDialog />
+      <TestWatcher />
     </div>
   );
 }

@@ -17,7 +17,13 @@ const KINDS: Partial<Record<ChangeKind, { label: string; tone: string }>> = {
   added: { label: "New", tone: "success" },
 };
 
-function Changes({ promotion: { changes, warnings }, to }: { promotion: Promotion; to: string }): ReactNode {
+function Changes({
+  promotion: { changes, warnings, tests_passed },
+  to,
+}: {
+  promotion: Promotion;
+  to: string;
+}): ReactNode {
   const shown = Object.keys(KINDS).flatMap((kind) => changes.filter((change) => change.kind === kind));
   const same = changes.length - shown.length;
   return (
@@ -43,6 +49,7 @@ function Changes({ promotion: { changes, warnings }, to }: { promotion: Promotio
             : `The same already: ${plural(same, "rule")}.`}
         </p>
       )}
+      {tests_passed > 0 && <p className="test-passed">{plural(tests_passed, "test")} passed.</p>}
       {[...new Set(warnings)].map((warning) => (
         <div key={warning} className="message warning">
           <Icon name="triangle-alert" size={14} />

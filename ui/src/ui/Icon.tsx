@@ -88,6 +88,7 @@ const ICONS: Record<string, lucide.LucideIcon> = {
   "phone-outgoing": lucide.PhoneOutgoingIcon,
   radio: lucide.RadioIcon,
   send: lucide.SendIcon,
+  "flask-conical-off": lucide.FlaskConicalOffIcon,
   "flask-conical": lucide.FlaskConicalIcon,
   "chart-line": lucide.ChartLineIcon,
   "redo-2": lucide.Redo2Icon,

@@ -20,6 +20,9 @@ pub fn promote(context: &Context, rule: &str, to: &str, dry_run: bool) -> Result
             ChangeKind::Unchanged => {}
         }
     }
+    if promotion.tests_passed > 0 {
+        say!("{} passed", crate::terminal::counted(promotion.tests_passed as u64, "test"));
+    }
     promotion.warnings.iter().for_each(|warning| say!("warning: {warning}"));
     let [added, replaced, unchanged] = [ChangeKind::Added, ChangeKind::Replaced, ChangeKind::Unchanged].map(count);
     let verb = if dry_run { "Would promote" } else { "Promoted" };

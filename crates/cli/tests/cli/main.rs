@@ -25,6 +25,8 @@ mod served;
 mod server;
 mod streams;
 mod targets;
+mod tests_as_rules;
 mod text;
 mod trust;
 mod versions;
+mod what_if;

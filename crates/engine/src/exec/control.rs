@@ -25,6 +25,12 @@ pub struct RunOptions {
     /// Flows of one target that share it see each other's learning without reading models back from storage.
     #[serde(skip)]
     pub models: std::sync::Arc<crate::ModelCache>,
+    /// Without it, a run makes its indexes and models for itself.
+    #[serde(skip)]
+    pub kept: Option<super::Kept>,
+    /// The input of an abstract source has two more columns: each record's row and identity in a larger whole.
+    #[serde(skip)]
+    pub numbered_input: bool,
     pub batch_size: Option<usize>,
     pub threads: Option<usize>,
     /// In bytes.
@@ -39,6 +45,12 @@ pub struct RunOptions {
     /// In a preview: the shapes whose calls the user has turned on.
     #[serde(skip)]
     pub live_calls: Vec<String>,
+    /// In a test: a retry comes at once.
+    #[serde(skip)]
+    pub skips_waits: bool,
+    /// While a test is made: hears which keys are looked for in secondary sources.
+    #[serde(skip)]
+    pub asked_keys: Option<std::sync::Arc<crate::testing::AskedKeys>>,
     #[serde(skip)]
     pub start: Start,
 }
@@ -51,6 +63,8 @@ impl Default for RunOptions {
             seed: 0,
             nonce: rand::random(),
             models: Default::default(),
+            kept: None,
+            numbered_input: false,
             batch_size: None,
             threads: None,
             memory_limit: 1 << 30,
@@ -60,6 +74,8 @@ impl Default for RunOptions {
             until_idle: false,
             windows: Windows::Keep,
             live_calls: Vec::new(),
+            skips_waits: false,
+            asked_keys: None,
             start: Start::Fresh,
         }
     }

@@ -38,6 +38,7 @@ enum Secondary {
 pub struct Matcher {
     matching: Matching,
     secondary: Secondary,
+    asked: Option<Arc<crate::testing::AskedKeys>>,
 }
 
 impl Matching {
@@ -57,7 +58,7 @@ impl Matching {
                 Secondary::Read(setup.share(self.from, &format!("{keys:?} {:?}", self.unread), || self.read(setup))?)
             }
         };
-        Ok(Matcher { matching: self.clone(), secondary })
+        Ok(Matcher { matching: self.clone(), secondary, asked: setup.options().asked_keys.clone() })
     }
 
     fn read(&self, setup: &Setup<'_>) -> Result<Held> {
@@ -143,6 +144,9 @@ impl Matcher {
         let keys = self.matching.pairs.own_keys(frame, &mut anywhere);
         anywhere.iter().filter(|(row, _)| wanted.value(*row)).for_each(|(row, message)| failures.fail(row, message));
         let wanted = &(wanted & &failures.survivors()) & &complete_keys(&keys, batch.len());
+        if let (Some(asked), Some(origin)) = (&self.asked, &self.matching.origin) {
+            asked.note(origin, self.matching.pairs.iter().map(|pair| pair.secondary.path()), &keys, &wanted);
+        }
         let index = match &self.secondary {
             Secondary::Read(held) => match held.as_ref() {
                 Held::InMemory(index) => index.clone(),

@@ -131,6 +131,16 @@ impl Model {
         Scorer { fit: self.fitted.fit.clone(), counts: self.counts(), performance: self.counters.track.auc() }
     }
 
+    /// A model that scores as this one does, without the responses that it learned from.
+    pub fn for_scoring(&self) -> Self {
+        let fitted = Fitted {
+            evidence: self.evidence(),
+            fit: self.fitted.fit.clone(),
+            ..Arc::unwrap_or_clone(Self::new(&self.fitted.settings).fitted)
+        };
+        Self { counters: self.counters.clone(), fitted: Arc::new(fitted), pending: Vec::new(), stored: None }
+    }
+
     /// What has changed since the model was made or restored, or since the last call.
     /// If the changes then cannot be stored, restore the model again.
     pub fn take_changes(&mut self) -> Changes {

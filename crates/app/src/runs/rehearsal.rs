@@ -1,0 +1,56 @@
+//! Comparisons, and previews that become tests. Like previews, they write nothing and leave no history.
+
+use std::sync::Arc;
+
+use flowloom_engine::compare::{Comparison, NewHost, WhatIf};
+use flowloom_engine::testing::{RecordedTest, Recording};
+use flowloom_engine::{Checker, Control, RunOptions};
+use flowloom_model::{Catalog, Result, Rule};
+use flowloom_records::host::Host;
+
+use super::{Input, Request, Runs};
+
+impl Request {
+    /// Whether the records of an abstract source, or a strategy's customers, come with it.
+    pub fn gives_records(&self) -> bool {
+        matches!(self.input, Input::File(_) | Input::Stdin)
+    }
+}
+
+impl Runs {
+    /// Makes a test of what a preview with this limit shows.
+    pub fn record_test(
+        &self,
+        catalog: &Catalog,
+        rule: &Arc<Rule>,
+        shape: Option<&str>,
+        limit: usize,
+        request: &Request,
+        control: &Control,
+    ) -> Result<RecordedTest> {
+        self.rehearse(request, |new_host, options| {
+            let (subject, is_given) = (request.subject.as_deref(), request.gives_records());
+            Checker::new(catalog)
+                .record(rule, &Recording { shape, subject, is_given, limit, new_host, options, control })
+        })
+    }
+
+    pub fn compare(&self, what_if: &WhatIf<'_>, request: &Request, control: &Control) -> Result<Comparison> {
+        self.rehearse(request, |new_host, options| what_if.compare(new_host, options, control))
+    }
+
+    /// Each host that the work asks for has the same input and the same clock.
+    fn rehearse<T>(&self, request: &Request, work: impl FnOnce(NewHost<'_>, &RunOptions) -> Result<T>) -> Result<T> {
+        let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
+        let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
+        let request = Request { now: request.now.or(Some(RunOptions::default().now)), ..request.clone() };
+        let new_host = |sampled: &Rule| -> Result<Box<dyn Host>> {
+            let input = match copy.exists() {
+                true => request.input.open_again(sampled, &copy),
+                false => request.input.open(sampled, &copy)?,
+            };
+            Ok(Box::new(self.read_host(&request, input, Arc::new(|_, _, _| Ok(())))?))
+        };
+        work(&new_host, &request.applied_to(RunOptions::default()))
+    }
+}

@@ -1,0 +1,1 @@
+export { canCompare, compareRecords } from "./CompareDialog";
