@@ -213,6 +213,8 @@ step("Convert and Compose shape the records", async () => {
   await readFrom("source2", "notes");
   await select("compose");
   await app.click([field("on", "button:enabled"), "Match by name"]);
+  // The field below moves up when the error goes.
+  await app.gone(ERROR);
   await pick(field("into", '[role="combobox"]'), "Notes");
   await expectPreview("compose", "Notes", ["2 items", "0 items", "1 item"]);
   await app.gone(ERROR);
