@@ -132,6 +132,11 @@ impl<'a> Checker<'a> {
             .map(|used| used.as_stored.as_ref().unwrap_or(&used.data_set).clone())
     }
 
+    /// What a data set's records have. [`Checker::data_set`] has the stored names inside pages and lists.
+    pub fn record_schema(&self, rule: &Arc<Rule>) -> Option<flowloom_model::SchemaRef> {
+        self.checked(rule).stored.as_ref()?.data_set.schema.clone()
+    }
+
     /// A flow to run, or a data set or a report to browse.
     pub fn job(&self, rule: &Arc<Rule>) -> Result<Job> {
         let checked = self.checked(rule);

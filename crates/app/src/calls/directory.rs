@@ -100,8 +100,8 @@ impl Directory {
                 awaits_migration = true;
                 return Err(Error::new(&misfit.message));
             }
-            let work = match (checker.data_set(rule), job.signature()) {
-                (Some(stream), _) => Ok(Work::Stream(stream)),
+            let work = match (checker.data_set(rule).zip(checker.record_schema(rule)), job.signature()) {
+                (Some((stream, schema)), _) => Ok(Work::Stream(stream, schema)),
                 (None, Ok(signature)) => Ok(Work::Flow(job, signature)),
                 (None, Err(reason)) => Err(Problem::new(422, format!("{name} can't be called, because {reason}"))),
             };
@@ -139,7 +139,7 @@ impl Directory {
 }
 
 fn is_stream(rule: &Rule) -> bool {
-    rule.rule_type() == "data_set" && rule.text("kind") == Some("stream")
+    rule.rule_type() == "data_set" && matches!(rule.text("kind"), Some("stream" | "kafka" | "kinesis"))
 }
 
 fn rule_at<'a>(catalog: &'a Catalog, route: Route, name: &str) -> Option<&'a Arc<Rule>> {

@@ -15,7 +15,8 @@ use crate::runs::pinned;
 
 pub enum Work {
     Flow(Job, Signature),
-    Stream(Arc<DataSet>),
+    /// As it is stored, and the schema of the records that it takes.
+    Stream(Arc<DataSet>, flowloom_model::SchemaRef),
 }
 
 pub struct Endpoint {

@@ -40,8 +40,8 @@ fn operation(endpoint: &Endpoint) -> Value {
             };
             (json!({"application/json": {"schema": record(&signature.input)}}), json!({"records": records}))
         }
-        Work::Stream(stream) => {
-            let one = stream.schema.as_deref().map(record);
+        Work::Stream(_, schema) => {
+            let one = record(schema);
             let one_or_many = json!({"oneOf": [one, {"type": "array", "items": one}]});
             let body = json!({"application/json": {"schema": one_or_many}, "application/x-ndjson": {"schema": one}});
             (body, json!({"appended": {"type": "integer"}}))

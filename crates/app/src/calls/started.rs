@@ -41,13 +41,15 @@ impl Started {
                 };
                 Running::Flow(job.caller(&host, &options)?.into(), signature.clone())
             }
-            Work::Stream(data_set) => {
+            Work::Stream(data_set, taken) => {
                 let schema = data_set.schema.clone().ok_or_else(|| Error::new("the stream has no class"))?;
                 let mode = AccessMode::Write { schema: schema.clone(), options: WriteOptions::default() };
                 let access =
                     Access { place: String::new(), data_set: data_set.clone(), parameters: Arc::default(), mode };
                 host.prepare(std::slice::from_ref(&access))?;
-                Running::Stream(host.open_sink(&access)?, schema)
+                let sink = host.open_sink(&access)?;
+                let sink = if schema == *taken { sink } else { Arc::new(flowloom_engine::Relabelling(sink, schema)) };
+                Running::Stream(sink, taken.clone())
             }
         };
         Ok(Self { work, host })

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use flowloom_datasets::{Journal, RunLock};
+use flowloom_datasets::{Group, Journal, RunLock};
 use flowloom_engine::{Checker, Job, RunKind, RunOptions, Start};
 use flowloom_model::{Catalog, Error, Result, Rule, bail};
 use flowloom_store::target::{NewRun, RunRecord, RunState, Target};
 use parking_lot::Mutex;
 
 use super::attempt::Attempt;
+use super::group::work_of;
 use super::pinned::{self, Setup};
 use super::{Input, Launch, Request, Runs};
 
@@ -45,10 +46,14 @@ impl Runs {
         }
         let journal = self.journal_of(Target::open(&self.paths)?, request.trust)?;
         journal.recover()?;
-        let (setup, reprocesses) = match launch {
+        let (mut setup, reprocesses) = match launch {
             Launch::Reprocess(run) => (setup_to_reprocess(&journal, run, flow, &job, &request)?, Some(run)),
             _ => (setup_to_start(&journal, flow, launch, &job, &request)?, None),
         };
+        if setup.is_real_time() && !job.holds_records() {
+            let restarts = launch == Launch::Restart && !setup.replaces.is_empty();
+            setup.group = Some(Group { flow: flow.name().into(), work: work_of(&rules, &setup), restarts });
+        }
         let (record, lock) = journal.begin(&NewRun {
             flow: flow.stored_name().into(),
             rule_id: flow.id.clone(),
@@ -94,7 +99,6 @@ impl Runs {
     ) -> Attempt {
         let (runs, journal, flow) = (self.clone(), Mutex::new(journal), flow.clone());
         Attempt {
-            group: super::group::group_of(&job, &flow, rules, &setup),
             runs,
             journal,
             record,
@@ -132,7 +136,7 @@ fn setup_to_start(journal: &Journal, flow: &Rule, launch: Launch, job: &Job, req
         name: Some(flow.name().into()),
         guarantee: job.guarantee(job.run_kind()),
         replaces: unfinished.iter().map(|run| run.id).collect(),
-        restarts: launch == Launch::Restart && !unfinished.is_empty(),
+        group: None,
     })
 }
 
@@ -155,7 +159,7 @@ fn setup_to_reprocess(journal: &Journal, run: u64, flow: &Rule, job: &Job, reque
         name: Some(flow.name().into()),
         guarantee: job.guarantee(RunKind::Batch),
         replaces: Vec::new(),
-        restarts: false,
+        group: None,
     })
 }
 

@@ -25,9 +25,9 @@ pub struct Setup {
     pub name: Option<String>,
     /// The unfinished runs that this one starts over. They can be continued until it has got going.
     pub replaces: Vec<u64>,
-    /// Whether the user said to start them over.
+    /// There is none for a run that must see all of its stream itself.
     #[serde(default)]
-    pub restarts: bool,
+    pub group: Option<flowloom_datasets::Group>,
 }
 
 impl Setup {

@@ -234,3 +234,26 @@ fn explain_names_the_predictors_that_counted_and_the_history_that_rests_an_offer
         assert_eq!(rested["outcome"], "dropped");
     }
 }
+
+#[test]
+fn a_model_keeps_what_it_has_learned_through_renames_between_a_decision_and_its_response() {
+    for predictors in [Value::Null, json!([".Age", ".Age > 70"])] {
+        let mut rules = rules();
+        rules[3]["predictors"] = predictors;
+        let [plain, renamed] = [(); 2].map(|()| Project::with_rules(rules.clone()));
+        let propensities = [(&plain, "Age"), (&renamed, "Years")].map(|(project, age)| {
+            let replies = replies(project, 240);
+            run(project, "Teach", &replies[..120]).succeeds();
+            let renames = [("Person.Age", "Years"), ("Person", "Client"), ("Model", "Brain"), ("Score", "Rate")];
+            for (from, to) in renames.into_iter().filter(|_| age == "Years") {
+                project.ok(&["rename", from, to, "--yes"]);
+            }
+            run(project, "Teach", &replies[120..]).succeeds();
+            let people = [20, 70].map(|years| json!({"ID": "p", age: years}));
+            values(&run(project, "Decide", &people).succeeds().records(), "Propensity")
+        });
+        assert_eq!(propensities[0], propensities[1]);
+        assert!(propensities[1][0].as_f64() < propensities[1][1].as_f64());
+        assert_eq!(model(&renamed)["Evidence"], 240);
+    }
+}

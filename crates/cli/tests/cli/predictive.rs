@@ -52,3 +52,15 @@ fn a_model_needs_leave_outside_the_project_and_names_a_missing_input() {
     project.call(&["run", "F", "--input", "in.jsonl"]).exits(1, "--trust");
     project.call(&["run", "F", "--input", "in.jsonl", "--trust"]).exits(1, "the model needs Age");
 }
+
+#[test]
+fn a_renamed_property_still_reaches_the_field_that_read_it_by_name() {
+    let project = project("model.pmml", json!({"Age": ".Years"}));
+    project.write("model.pmml", include_str!("../../../../tests/fixtures/pmml/linear.pmml"));
+    let scores =
+        || Vec::from_iter(project.records(&["run", "F", "--input", "in.jsonl"]).iter().map(|it| it["Score"].clone()));
+    let before = scores();
+    project.call(&["rename", "Customer.Visits", "Calls", "--yes"]).exits(0, "Model still gets its field Visits.");
+    project.write("in.jsonl", project.read("in.jsonl").replace("\"Visits\"", "\"Calls\""));
+    assert_eq!(scores(), before);
+}

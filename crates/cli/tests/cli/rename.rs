@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::Project;
+use crate::served::Server;
 
 fn rule(project: &Project, name: &str) -> Value {
     let exported: Value = serde_json::from_str(&project.ok(&["export", "--samples"]).stdout).unwrap();
@@ -241,4 +242,57 @@ fn what_an_error_hides_is_left_alone_and_named() {
     ]));
     let told = project.call(&["rename", "Person.age", "years"]).exits(1, "Lost > s1: It has .age");
     assert!(told.stderr.contains("Slip > s1: It has an error"), "{told:?}");
+}
+
+#[test]
+fn outside_systems_keep_their_names() {
+    let kinds = [
+        ("table", "postgres://localhost/shop"),
+        ("store", "postgres://localhost/shop"),
+        ("kafka", "localhost:9092"),
+        ("kinesis", "http://localhost:4566"),
+        ("hbase", "http://localhost:8080"),
+        ("elasticsearch", "http://localhost:9200"),
+    ];
+    let data_set = |(kind, connection): &(&str, &str)| json!({"type": "data_set", "name": kind, "class": "Person", "kind": kind, "keys": ["id"], "connection": connection});
+    let feed =
+        json!({"type": "data_set", "name": "Posts", "class": "Person", "kind": "feed", "url": "http://localhost/rss"});
+    let project = shop(kinds.iter().map(data_set).chain([feed]).collect());
+    project.ok(&["rename", "Person.id", "key", "--yes"]);
+    assert_eq!(rule(&project, "Posts")["columns"], json!({"key": "id"}));
+    for (kind, _) in kinds {
+        project.ok(&["rename", kind, &format!("{kind}2")]);
+        let renamed = rule(&project, &format!("{kind}2"));
+        assert_eq!(
+            [&renamed["stored_as"], &renamed["keys"], &renamed["columns"]],
+            [&json!(kind), &json!(["key"]), &json!({"key": "id"})]
+        );
+    }
+}
+
+#[test]
+fn a_failed_record_from_before_a_rename_is_not_sent_on_without_its_value() {
+    let dividing = |by: &str| {
+        flow("Divide", "Wines", vec![json!({"kind": "set", "set": {".x": by}}), json!({"kind": "destination"})])
+    };
+    let project = shop(json!([dividing("1 / 0")]));
+    project.call(&["run", "Divide"]).exits(3, "division by zero");
+    project.import(json!([dividing("1 / 2")])).succeeds();
+    project.ok(&["rename", "Wine.age", "years"]);
+    project.call(&["reprocess", "Divide"]).exits(3, "it has age from before a change, and no years");
+    project.ok(&["rename", "Wine.years", "age"]);
+    assert_eq!(project.records(&["reprocess", "Divide"]), [json!({"id": "w", "age": 3, "x": 0.5})]);
+}
+
+#[test]
+fn a_served_stream_takes_the_new_names_and_stores_the_old() {
+    let project = shop(json!([
+        {"type": "class", "name": "Cellar", "properties": {"wines": "list(Wine)"}},
+        {"type": "data_set", "name": "Cellars", "class": "Cellar", "kind": "stream"},
+    ]));
+    project.call(&["rename", "Wine.age", "years", "--yes"]).exits(0, "has to send years in place of age");
+    let appended = Server::start(&project, &[]).try_api("streams", "Cellars", json!({"wines": [{"years": 4}]}));
+    assert_eq!(appended.unwrap().1, json!({"appended": 1}));
+    project.ok(&["rename", "Wine.years", "age", "--yes"]);
+    assert_eq!(project.records(&["browse", "Cellars"]), [json!({"wines": [{"id": null, "age": 4}]})]);
 }

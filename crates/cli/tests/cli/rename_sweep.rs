@@ -70,7 +70,9 @@ fn moved(subject: &Subject, from: &str, to: &str) -> Subject {
     Subject::Property { id: id.clone(), shape: shape.clone(), path }
 }
 
-fn markers(catalog: &Catalog) -> Vec<(String, Option<String>, &'static str)> {
+type Marker = (String, Option<String>, &'static str);
+
+fn markers(catalog: &Catalog) -> Vec<Marker> {
     let checker = Checker::new(catalog);
     let all = catalog.rules().iter().flat_map(|rule| checker.check(rule).diagnostics);
     all.map(|marker| (marker.rule_id, marker.shape, marker.code)).collect()
@@ -82,7 +84,7 @@ fn bodies(catalog: &Catalog) -> Vec<String> {
 }
 
 /// Gives whether it was renamed.
-fn there_and_back(catalog: &Catalog, subject: &Subject) -> Result<bool, String> {
+fn there_and_back(catalog: &Catalog, marked: &[Marker], subject: &Subject) -> Result<bool, String> {
     const ODD_NAME: &str = "New `name`, \"é\"/~";
     let rename = |catalog, subject, to| references::rename(catalog, subject, to, true, &|_| Some(Vec::new()));
     let there = rename(catalog, subject, ODD_NAME).map_err(|error| error.to_string())?;
@@ -93,20 +95,12 @@ fn there_and_back(catalog: &Catalog, subject: &Subject) -> Result<bool, String> 
     }
     let renamed = applied(catalog, &there);
     // With the matches taken along, only a built-in name or an error can be in the way, and then it says so.
-    if there.concerns.iter().any(|concern| matches!(concern.kind, ConcernKind::Match | ConcernKind::Doubt)) {
-        println!(
-            "LEFT {} {:?}",
-            there.what,
-            there
-                .concerns
-                .iter()
-                .filter(|it| it.kind != ConcernKind::Outside)
-                .map(|it| format!("{} {:?} {}", it.rule, it.shape, it.message))
-                .collect::<Vec<_>>()
-        );
-        return Ok(false);
+    if let Some(first) = there.concerns.iter().find(|it| matches!(it.kind, ConcernKind::Match | ConcernKind::Doubt)) {
+        let is_due =
+            first.message.contains("the built-in property") || (first.kind == ConcernKind::Doubt && !marked.is_empty());
+        return if is_due { Ok(false) } else { Err(format!("{first:?}")) };
     }
-    if markers(&renamed) != markers(catalog) {
+    if markers(&renamed) != marked {
         return Err(format!("the markers change: {:?}", there.concerns));
     }
     let subject = moved(subject, &there.name, ODD_NAME);
@@ -122,8 +116,9 @@ fn everything_can_be_renamed_without_a_new_marker_and_back() {
     let (mut renamed, mut left, mut faults) = (0, 0, Vec::new());
     for (file, definition) in definitions(&["flows", "tests/cases"]) {
         let catalog = catalog_of(&definition["rules"]);
+        let marked = markers(&catalog);
         for subject in subjects(&catalog) {
-            match there_and_back(&catalog, &subject) {
+            match there_and_back(&catalog, &marked, &subject) {
                 Ok(true) => renamed += 1,
                 Ok(false) => left += 1,
                 Err(fault) => faults.push(format!("{} {subject:?}: {fault}", file.display())),
@@ -239,15 +234,19 @@ fn renames_between_runs_never_change_what_flows_give_or_have_stored() {
         state.is_multiple_of(count)
     };
     for (file, case) in definitions(&["tests/cases"]) {
-        // Those that put a rule's name or a record's JSON into a value do change.
-        let shows_names =
-            ["DDE_Rule", "\"AdaptiveAnalytics\"}", "\"http\""].iter().any(|it| case.to_string().contains(it));
-        if shows_names || (chosen.is_none() && !one_in(12)) {
+        // What puts a rule's name into a value does change.
+        if case.to_string().contains("DDE_Rule") || (chosen.is_none() && !one_in(12)) {
             continue;
         }
         let [mut plain, mut renaming] = [(); 2].map(|()| Player::new(&case));
         let is_plain = |step: &&Value| ["import", "write", "command"].iter().all(|key| step.get(key).is_none());
-        for step in case["steps"].as_array().unwrap().iter().take_while(is_plain) {
+        for step in case["steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .take_while(is_plain)
+            .filter(|it| it["browse"] != "AdaptiveAnalytics")
+        {
             let Some((command, name)) = ["run", "browse"].into_iter().find_map(|it| Some((it, step[it].as_str()?)))
             else {
                 continue;
@@ -267,4 +266,17 @@ fn renames_between_runs_never_change_what_flows_give_or_have_stored() {
     println!("{renamed} renames");
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(renamed > 20);
+}
+
+#[test]
+fn the_tests_of_the_examples_still_pass_when_everything_is_renamed() {
+    let has_tests = |example: &Value| example["rules"].as_array().unwrap().iter().any(|rule| rule["type"] == "test");
+    let examples: Vec<_> = definitions(&["flows"]).into_iter().filter(|(_, example)| has_tests(example)).collect();
+    assert!(!examples.is_empty());
+    for (file, example) in examples {
+        let mut player = Player::new(&example);
+        assert!(player.rename_some(|| true) > 10);
+        let outcome = player.project.call(&["test"]);
+        assert_eq!(outcome.code, Some(0), "{} after {:?}: {outcome:?}", file.display(), player.names);
+    }
 }

@@ -4,9 +4,11 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt64Array};
-use flowloom_model::{Result, bail};
+use flowloom_model::{Result, Schema, bail};
 use flowloom_records::host::FailedRecord;
+use flowloom_records::stream::ReadFailure;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::driver::{Entry, Feed};
 use crate::computed::{self, decode_json};
@@ -53,8 +55,9 @@ impl Reprocess {
         if let Some(reread) = feed.source.as_stream().and_then(|stream| stream.rereader()) {
             let records: Vec<String> = self.at(source).map(|failed| failed.record.clone()).collect();
             let count = records.len() as u64;
-            feed.source =
+            let again =
                 computed::source(count, move |range| Ok(reread(&records[range.start as usize..range.end as usize])));
+            feed.source = Box::new(crate::Relabelling(again, source.task.output().clone()));
             return;
         }
         only.insert(self.at(source).map(|failed| failed.row).collect()).sort_unstable();
@@ -65,6 +68,19 @@ impl Reprocess {
         let source = computed::source(failures.len() as u64, move |range| {
             let failures = &failures[range.start as usize..range.end as usize];
             let mut decoded = decode_json(&schema, failures.iter().map(|failed| &failed.record));
+            for (index, failed) in failures.iter().enumerate() {
+                let Some((old, new)) = renamed(&serde_json::from_str(&failed.record).unwrap_or_default(), &schema)
+                else {
+                    continue;
+                };
+                let message = format!(
+                    "it has {old} from before a change, and no {new}. Take the change back to reprocess it, or run \
+                     the whole flow again"
+                );
+                decoded.failures.retain(|other| other.index != index);
+                decoded.failures.push(ReadFailure { index, message, record: failed.record.clone() });
+            }
+            decoded.failures.sort_by_key(|failure| failure.index);
             let rows: ArrayRef = Arc::new(UInt64Array::from_iter_values(failures.iter().map(|failed| failed.row)));
             decoded.columns.extend([rows.clone(), rows]);
             Ok(decoded)
@@ -81,4 +97,19 @@ impl Reprocess {
             _ => Ok(()),
         }
     }
+}
+
+/// A value that the schema has no property for, and a property that has no value: what a rename leaves. Sending the
+/// record on would lose that value.
+fn renamed(record: &Value, schema: &Schema) -> Option<(String, Arc<str>)> {
+    if let Value::Array(items) = record {
+        return items.iter().find_map(|item| renamed(item, schema));
+    }
+    let (entries, same) = (record.as_object()?, |a: &str, b: &str| a.to_lowercase() == b.to_lowercase());
+    let lost = entries.iter().find(|(key, value)| !value.is_null() && !schema.names().any(|name| same(name, key)));
+    let here = lost.and_then(|(old, _)| {
+        let new = schema.fields.iter().find(|field| !entries.keys().any(|key| same(key, &field.name)))?;
+        Some((old.clone(), new.name.clone()))
+    });
+    here.or_else(|| schema.fields.iter().find_map(|field| renamed(entries.get(&*field.name)?, field.ty.pages()?)))
 }

@@ -181,7 +181,11 @@ fn about_links(reach: &Reach<'_>, say: impl Fn(&Link, String) -> String) -> Vec<
 
 /// The places that use the name without writing it. An adaptive model without a list of predictors takes any name.
 fn implied<'r>(reach: &'r Reach<'_>) -> impl Iterator<Item = &'r Place> {
-    let places = reach.mentions().filter(|mention| mention.slot.is_none()).map(|mention| &mention.spot.place);
+    let is_property = reach.namesakes.rule_type.is_none();
+    let places = reach
+        .mentions()
+        .filter(move |mention| is_property && mention.slot.is_none())
+        .map(|mention| &mention.spot.place);
     places.filter(|place| place.rule.rule_type() != "adaptive_model")
 }
 
