@@ -7,6 +7,7 @@ import { must, root } from "./shell.mjs";
 if (!process.env.FLOWLOOM_BIN) {
   needRust();
   must("cargo", "build", "--locked");
+  must("cargo", "build", "--locked", "--package", "flowloom-python");
 }
 const { status } = spawnSync(needPytest(), process.argv.slice(2), { cwd: `${root}/tests/services`, stdio: "inherit" });
 process.exit(status ?? 1);

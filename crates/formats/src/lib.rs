@@ -1,4 +1,4 @@
-//! Reads, writes and describes one local file: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.
+//! Reads, writes and describes one file: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.
 
 mod appender;
 mod chunks;
@@ -6,6 +6,7 @@ mod columns;
 mod csv;
 mod describe;
 mod digits;
+mod frame;
 mod grid;
 mod input;
 mod json;
@@ -19,28 +20,28 @@ mod writer;
 mod xlsx;
 
 use std::io::Read;
-use std::path::Path;
 
 use flowloom_model::data_set::{FileFormat, FileSettings};
 use flowloom_model::{Result, SchemaRef};
 use flowloom_records::stream::{Morsel, Source};
 
 pub use describe::{Choice, Description, Question, describe};
+pub use frame::FrameDecoder;
 use input::Input;
-pub use input::{extension_of, format_of};
+pub use input::{ReadSeek, Stored, extension_of, format_of};
 pub use pasted::{describe_cells, read_cells};
 pub use writer::FileWriter;
 
 /// Reads a file as records of `schema`. Every message starts with the file's name.
-pub fn open(path: &Path, settings: &FileSettings, schema: &SchemaRef) -> Result<Box<dyn Source>> {
-    let name = input::name_of(path);
-    let source = format_of(path, settings).and_then(|format| open_input(Input::File(path), format, settings, schema));
+pub fn open(file: &dyn Stored, settings: &FileSettings, schema: &SchemaRef) -> Result<Box<dyn Source>> {
+    let (path, name) = (file.path(), input::name_of(file.path()));
+    let source = format_of(path, settings).and_then(|format| open_input(Input::File(file), format, settings, schema));
     Ok(Box::new(Named { source: source.map_err(|error| error.within(&name))?, name }))
 }
 
 /// The file's columns that reading it as `schema` passes over. It reads the whole file.
-pub fn unread_columns(path: &Path, settings: &FileSettings, schema: &SchemaRef) -> Result<Vec<String>> {
-    let found = describe(path, &FileSettings { columns: None, ..settings.clone() })?;
+pub fn unread_columns(file: &dyn Stored, settings: &FileSettings, schema: &SchemaRef) -> Result<Vec<String>> {
+    let found = describe(file, &FileSettings { columns: None, ..settings.clone() })?;
     let header =
         |name: &str| found.settings.get("columns").and_then(|all| all[name].as_str()).unwrap_or(name).to_owned();
     let read: Vec<&str> = settings

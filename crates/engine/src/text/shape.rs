@@ -79,7 +79,8 @@ impl Shape for Analyze {
         let examples = blueprint.inline(plan.as_deref(), site.plan, site.id);
         let (own, wiring) = (blueprint.clone(), Arc::new((text, into)));
         let start = move |setup: &Setup<'_>| {
-            Ok(Arc::new(Reader { analyzer: own.start(setup, examples)?, wiring: wiring.clone() }) as Arc<dyn Mapping>)
+            let read = || Ok(Reader { analyzer: own.start(setup, examples)?, wiring: wiring.clone() });
+            Ok(setup.once(format!("{} {wiring:p}", setup.place()), read)? as Arc<dyn Mapping>)
         };
         Some(blueprint.equip(Task::new(Work::Map(Arc::new(start)), output).changing(changed), examples))
     }

@@ -26,7 +26,16 @@ pub fn conform(array: &ArrayRef, ty: &Type, spelling: &Spelling, misfits: &mut M
     match (array.data_type(), ty) {
         (DataType::Null, _) => Ok(arrays::unset(ty, array.len())),
         (DataType::Dictionary(_, values), _) => again(cast(array, values).map_err(arrow_error)?, misfits),
-        (DataType::FixedSizeList(item, _) | DataType::LargeList(item), _) => again(as_list(item)?, misfits),
+        (DataType::RunEndEncoded(_, values), _) => {
+            again(cast(array, values.data_type()).map_err(arrow_error)?, misfits)
+        }
+        (
+            DataType::FixedSizeList(item, _)
+            | DataType::LargeList(item)
+            | DataType::ListView(item)
+            | DataType::LargeListView(item),
+            _,
+        ) => again(as_list(item)?, misfits),
         (DataType::Map(entry, _), _) => {
             let maps = array.as_map();
             let entries = Arc::new(key_value_pages(maps.entries()));
@@ -83,9 +92,17 @@ fn directly(array: &ArrayRef, ty: &Type, spelling: &Spelling) -> Option<ArrayRef
         || cast_with_options(array, &to, &strictly).ok().filter(|_| spelling.nulls.is_empty() || *ty != Type::Text);
     match (from, ty) {
         (DataType::Boolean, Type::Boolean) => Some(array.clone()),
-        (DataType::Utf8View | DataType::Utf8 | DataType::Binary | DataType::BinaryView, Type::Text) => cast(),
+        (
+            DataType::Utf8View | DataType::Utf8 | DataType::LargeUtf8 | DataType::Binary | DataType::BinaryView,
+            Type::Text,
+        ) => cast(),
         (_, Type::Integer | Type::Decimal(_)) if from.is_integer() => cast(),
         (DataType::Int8 | DataType::Int16 | DataType::Int32, Type::Double) => cast(),
+        // pandas holds integers as doubles as soon as one is missing.
+        (DataType::Float64, Type::Integer) => {
+            let is_whole = |value: f64| value.fract() == 0.0 && value.abs() < 2f64.powi(f64::MANTISSA_DIGITS as i32);
+            array.as_primitive::<Float64Type>().iter().flatten().all(is_whole).then(cast)?
+        }
         (DataType::Decimal128(_, scale), Type::Decimal(places)) if *scale == *places as i8 => {
             Some(Arc::new(array.as_primitive::<Decimal128Type>().clone().with_data_type(to)))
         }

@@ -1,6 +1,6 @@
 //! Parquet, through Arrow's reader and column writers.
 
-mod conform;
+pub(crate) mod conform;
 mod packing;
 mod pages;
 mod read;

@@ -1,6 +1,5 @@
 //! Reads row groups in parallel, and a giant one a batch at a time.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, BufReader, Read, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,10 +9,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 use bytes::Bytes;
 use flowloom_model::data_set::FileSettings;
-use flowloom_model::{Error, Result, SchemaRef, bail};
+use flowloom_model::{Error, Result, SchemaRef};
 use flowloom_records::arrays;
 use flowloom_records::spelling::Spelling;
-use flowloom_records::stream::{Decoded, Morsel, ReadFailure, Source};
+use flowloom_records::stream::{Morsel, Source};
 use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -22,8 +21,8 @@ use parquet::arrow::{ArrowListType, ArrowStringType, ProjectionMask};
 use parquet::basic::Type as PhysicalType;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::conform::{conform, value_text};
 use crate::columns::Header;
+use crate::frame::FrameDecoder;
 use crate::input::{Input, ReadSeek};
 
 /// A row group up to this size is one morsel.
@@ -151,11 +150,9 @@ pub struct ParquetSource {
 
 struct Decoder {
     file: ParquetFile,
-    schema: SchemaRef,
     projection: ProjectionMask,
-    /// Each property's column in a projected batch.
-    columns: Vec<Option<usize>>,
-    spelling: Spelling,
+    /// For projected batches.
+    records: FrameDecoder,
 }
 
 impl ParquetSource {
@@ -167,14 +164,19 @@ impl ParquetSource {
         roots.dedup();
         let columns = found.iter().map(|root| roots.binary_search(root.as_ref()?).ok()).collect();
         let projection = ProjectionMask::roots(file.metadata.parquet_schema(), roots);
-        let decoder = Decoder { file, schema: schema.clone(), projection, columns, spelling: Spelling::of(settings)? };
+        let records = FrameDecoder { schema: schema.clone(), columns, spelling: Spelling::of(settings)? };
+        let decoder = Decoder { file, projection, records };
         Ok(Self { decoder: Arc::new(decoder), next_group: 0, batches: None, rows_given: 0 })
     }
 
     fn morsel(&mut self, rows: usize, read: impl FnOnce(&Decoder) -> Result<RecordBatch> + Send + 'static) -> Morsel {
         let (decoder, first_row) = (self.decoder.clone(), self.rows_given);
         self.rows_given += rows as u64;
-        Morsel { rows, partition: 0, decode: Box::new(move || decoder.decode(&read(&decoder)?, first_row)) }
+        Morsel {
+            rows,
+            partition: 0,
+            decode: Box::new(move || decoder.records.decode(&read(&decoder)?, Some(first_row))),
+        }
     }
 }
 
@@ -209,35 +211,5 @@ impl Source for ParquetSource {
     fn progress(&self) -> Option<f64> {
         let total = self.decoder.file.metadata.metadata().file_metadata().num_rows();
         Some((self.rows_given as f64 / total.max(1) as f64).min(1.0))
-    }
-}
-
-impl Decoder {
-    fn decode(&self, batch: &RecordBatch, first_row: u64) -> Result<Decoded> {
-        let (mut columns, mut failures) = (Vec::new(), BTreeMap::new());
-        for (field, column) in self.schema.fields.iter().zip(&self.columns) {
-            let Some(column) = *column else {
-                columns.push(arrays::unset(&field.ty, batch.num_rows()));
-                continue;
-            };
-            let (name, mut misfits) = (batch.schema_ref().field(column).name(), Vec::new());
-            match conform(batch.column(column), &field.ty, &self.spelling, &mut misfits) {
-                Ok(array) => columns.push(array),
-                Err(error) => bail!("column {name}: {error}"),
-            }
-            for (index, reason) in misfits {
-                failures.entry(index).or_insert_with(|| ReadFailure {
-                    index,
-                    message: format!("row {}, column {name}: {reason}", first_row + index as u64 + 1),
-                    record: self.as_written(batch, index),
-                });
-            }
-        }
-        Ok(Decoded { columns, failures: failures.into_values().collect() })
-    }
-
-    fn as_written(&self, batch: &RecordBatch, row: usize) -> String {
-        let text = |column: &Option<usize>| column.and_then(|column| value_text(batch.column(column), row));
-        self.schema.names().zip(self.columns.iter().map(text)).collect::<serde_json::Value>().to_string()
     }
 }

@@ -204,6 +204,21 @@ impl Entry {
         self.time.is_none()
     }
 
+    pub fn time_path(&self) -> Option<&[Arc<str>]> {
+        self.time.as_ref()?.0.path()
+    }
+
+    pub fn time_sorts_as_written(&self) -> bool {
+        self.time
+            .as_ref()
+            .is_some_and(|(value, format)| *value.ty() != Type::Text && !matches!(format, Format::Pattern(_)))
+    }
+
+    /// The times that values of the time's property stand for.
+    pub fn times_of(&self, values: &ArrayRef) -> Option<ScalarBuffer<i64>> {
+        Some(self.time.as_ref()?.1.read(values))
+    }
+
     /// The key columns and the times. Events without either fail.
     pub fn read(
         &self,
