@@ -1,4 +1,4 @@
-import { box, button, column, field, line, list, pick, preview, SHOP, segment, select } from "./fields";
+import { box, button, column, field, line, list, pick, preview, SHOP, select } from "./fields";
 import { expect, test } from "./harness";
 
 test("a class inherits, and its properties are added, typed, renamed and moved", async ({ designer, page }) => {
@@ -35,7 +35,7 @@ test("a data set is typed in, read from a file, or made up", async ({ designer, 
   await expect(column(page, "Amount")).toHaveText(["12345678901234567.89", "7.00", "0.10"]);
   await designer.expectAccessible();
 
-  await segment(page, /Monte Carlo/).click();
+  await select(list(page, "Kind"), "Monte Carlo");
   await button(page.getByRole("dialog"), "Change").click();
   await field(page, "count").getByRole("textbox").fill("150");
   await pick(button(page, "Add generator"), "ID");
@@ -46,7 +46,7 @@ test("a data set is typed in, read from a file, or made up", async ({ designer, 
   await designer.expectAccessible();
   await button(page, "Previous page").click();
 
-  await segment(page, /File/).click();
+  await select(list(page, "Kind"), "File");
   await box(page, "Path").fill("prices.csv");
   await button(page, "Detect from file").click();
   await expect(column(page, "Price")).toHaveText(["2.50", "1200.10"]);

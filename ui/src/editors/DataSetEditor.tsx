@@ -1,16 +1,17 @@
 import type { ReactNode } from "react";
 import type { KindView } from "../api/generated";
 import { textOf } from "../api/json";
+import { remoteFileForm } from "../connections/address";
 import { useForm } from "../forms/context";
 import { Field, useWrite } from "../forms/Field";
 import { HEADER_KEYS, Header } from "../forms/Header";
-import { Segments } from "../forms/Segments";
 import { OwnSettings } from "../forms/Settings";
 import { listOf, only, type Schema, schemaFrom } from "../forms/schema";
 import { plural } from "../grid/columns";
 import { ruleKind, starterOf } from "../store/kinds";
+import { isSendable } from "../store/rules";
 import { showBottom, usePalette } from "../store/session";
-import { Button, confirm, Icon } from "../ui";
+import { Button, confirm, Icon, Select } from "../ui";
 
 /** Kinds whose keys are rarely needed. */
 const UNKEYED = ["inline", "file", "monte_carlo", "feed"];
@@ -18,12 +19,18 @@ const UNKEYED = ["inline", "file", "monte_carlo", "feed"];
 const isElsewhere = (key: string): boolean => key === "kind" || HEADER_KEYS.includes(key);
 
 /** The settings that all data sets have, then the kind's own. */
-function schemaOf(kind: KindView | undefined): Schema {
-  const own = schemaFrom(kind?.schema);
+function schemaOf(kind: KindView | undefined, path = ""): Schema {
+  let own = schemaFrom(kind?.schema);
+  if (kind?.kind === "file") {
+    const connection = { ...own.properties?.connection, "x-advanced": !remoteFileForm(path) };
+    own = { ...own, properties: { ...own.properties, connection } };
+  }
   const common = { ...schemaFrom(ruleKind("data_set")?.schema).properties };
   if (common.keys && UNKEYED.includes(kind?.kind ?? "")) common.keys = { ...common.keys, "x-advanced": true };
   // Keys are picked from the class, which a connection can make.
-  const order = own.required?.some((key) => key === "connection" || key === "url") ? own.properties : {};
+  const [first] = Object.keys(own.properties ?? {});
+  const leads = Object.entries(own.properties ?? {}).filter(([key]) => key !== "columns");
+  const order = first === "connection" || first === "url" ? Object.fromEntries(leads) : {};
   return only({ ...own, properties: { ...order, ...common, ...own.properties } }, (key) => !isElsewhere(key));
 }
 
@@ -45,21 +52,23 @@ export function DataSetEditor(): ReactNode {
   const options = kinds.map((view) => ({
     value: view.kind,
     label: (
-      <>
+      <span className="kind-choice">
         <Icon name={view.icon} size={14} />
         {view.label}
-      </>
+      </span>
     ),
   }));
 
   return (
     <>
-      <Field field="kind" label="Kind" help={kind?.description}>
-        <Segments label="Kind" value={textOf(rule.kind)} options={options} onChange={switchTo} />
-      </Field>
-      <Header keys={["class"]} />
-      <OwnSettings key={kind?.kind} schema={schemaOf(kind)} elsewhere={isElsewhere} />
-      {rule.kind === "stream" && (
+      <div className="settings">
+        <Field field="kind" label="Kind" help={kind?.description}>
+          <Select aria-label="Kind" value={textOf(rule.kind)} options={options} onChange={switchTo} />
+        </Field>
+        <Header keys={["class"]} />
+      </div>
+      <OwnSettings key={kind?.kind} schema={schemaOf(kind, textOf(rule.path))} elsewhere={isElsewhere} />
+      {isSendable(rule) && (
         <div className="control-line">
           <Button icon="send" onClick={() => showBottom("try")}>
             Send a record
