@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import time
 from decimal import Decimal
 
@@ -129,6 +130,18 @@ def test_other_columns_keep_their_values_and_get_their_defaults(server, project,
     project.run("Upsert", records=pairs(("b", 4), ("c", None), ("B", 5), ("b", 6), ("b", -1)), code=3)
     assert project.browse("Remote") == pairs(("B", 5), ("a", 7), ("b", 6), ("c", 3))
     assert server.rows(f"SELECT id, serial FROM {name} WHERE owner = 'old' ORDER BY 1") == [["b", 50], ["c", 60]]
+
+
+def test_a_wide_table_with_a_column_that_needs_a_value_takes_updates_and_no_new_rows(server, project, name):
+    columns = [f"c{number}" for number in range(150)]
+    server.sql(f"""CREATE TABLE {name} (id text PRIMARY KEY, owner text NOT NULL, {" int, ".join(columns)} int NOT NULL);
+        INSERT INTO {name} (id, owner, c149) VALUES ('a', 'old', 0)""")
+    load(project, server, name, a_class(ID="text", **dict.fromkeys(columns, "integer")))
+    project.run("Save", records=[{"ID": "b", "c149": 1}], code=3)
+    assert "owner takes no null" in failures(project)[0][1]
+    project.run("Upsert", records=[{"ID": "a", "c149": 2}, {"ID": "b", "c149": 3}, {"ID": "a"}], code=3)
+    assert [key for key, _ in failures(project)] == ["b", "a"]
+    assert server.rows(f"SELECT id, owner, c149 FROM {name}") == [["a", "old", 2]]
 
 
 def test_a_missing_column_is_named_and_a_value_that_does_not_fit_fails_its_record(server, project, name):
@@ -259,6 +272,24 @@ def test_kills_of_the_run_and_of_the_server_give_exactly_once(server, project, n
         assert run.wait() == -9
         if not server.process:
             server.revive()
+    project.cli(*command, "--resume", code=3)
+    require_each_once(server, project, name, count)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_run_that_ends_while_a_large_parcel_is_under_way_loses_and_repeats_nothing(server, project, name, how):
+    count = 600_000
+    command = [*load_a_file(server, project, name, count)[:-1], "150000"]
+    run = project.start(*command)
+    wait_until(
+        lambda: server.rows(
+            f"SELECT 1 FROM pg_locks WHERE relation = '{name}'::regclass AND mode = 'RowExclusiveLock'"
+        ),
+        "a delivery",
+        pause=0,
+    )
+    run.send_signal(how)
+    run.wait(120)
     project.cli(*command, "--resume", code=3)
     require_each_once(server, project, name, count)
 

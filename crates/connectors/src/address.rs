@@ -29,6 +29,9 @@ impl Address {
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (account, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (user, password) = account.split_once(':').unwrap_or((account, ""));
+        // PostgreSQL's addresses may name their socket or host in an option.
+        let has_option = query.split('&').any(|pair| pair.starts_with("host="));
+        let hosts = if hosts.is_empty() && has_option { "localhost" } else { hosts };
         let hosts: Vec<String> = hosts.split(',').map(|host| host.trim().to_lowercase()).collect();
         if !hosts.iter().all(|host| is_host(host)) {
             bail!("it needs a host, as name:port. In a password, write / as %2F, ? as %3F and % as %25");
@@ -55,6 +58,19 @@ impl Address {
     pub fn asks(&self) -> impl Iterator<Item = String> {
         let start = if self.scheme.is_empty() { String::new() } else { format!("{}://", self.scheme) };
         self.hosts.iter().map(move |host| format!("{start}{host}"))
+    }
+
+    /// For a system that speaks HTTP, and may go by schemes of its `own`. Where the address doesn't say, TLS is used
+    /// unless the server is on this machine.
+    pub fn over_web(&self, own: &[&str], usual_port: u16) -> Self {
+        if !self.scheme.is_empty() && !own.contains(&self.scheme.as_str()) {
+            return self.clone();
+        }
+        let names_authorities = self.query.split('&').any(|option| option.starts_with("ca="));
+        let scheme = if self.is_loopback() && !names_authorities { "http" } else { "https" }.into();
+        let has_port = |host: &str| host.contains(':') && !host.ends_with(']');
+        let with_port = |host: &String| if has_port(host) { host.clone() } else { format!("{host}:{usual_port}") };
+        Self { scheme, hosts: self.hosts.iter().map(with_port).collect(), ..self.clone() }
     }
 
     /// Whether nothing that is sent to it leaves this machine.

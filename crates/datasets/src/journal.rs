@@ -23,6 +23,7 @@ pub struct Journal {
     pub(crate) trust: Trust,
     pub(crate) watcher: Option<StepWatcher>,
     pub(crate) connections: crate::remote::Connections,
+    pub(crate) under_way: std::cell::Cell<Option<crate::outbox::UnderWay>>,
 }
 
 /// Held by the one process that works on a run. The system lets go of it when that process ends, however it does.
@@ -48,7 +49,7 @@ impl RunLock {
 
 impl Journal {
     pub fn new(target: Target, paths: &TargetPaths, trust: Trust, watcher: Option<StepWatcher>) -> Self {
-        Self { target, paths: paths.clone(), trust, watcher, connections: Default::default() }
+        Self { target, paths: paths.clone(), trust, watcher, connections: Default::default(), under_way: Default::default() }
     }
 
     pub fn work_folder(&self, run: u64) -> PathBuf {

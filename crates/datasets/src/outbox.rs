@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 use flowloom_model::{Error, Result, bail};
 use flowloom_store::target::{Home, OutboxItem, Parcel, Receipt, Writer};
@@ -11,7 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::file_remote::{self, Link};
 use crate::file_sinks::Publication;
+use crate::remote::Connected;
 use crate::{Journal, shape_at};
+
+/// A smaller parcel is delivered so soon that the run may as well wait for it.
+const LEAST_TO_SEND_ON: usize = 4 << 20;
 
 /// The steps of a commit, in order. Those up to `Commit` leave nothing behind, and later ones are finished on recovery.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +47,14 @@ enum Task {
 
 /// Each with the size of its part of the payload.
 type SizedParcels = Vec<(Parcel, usize)>;
+
+/// The oldest item of an outbox, while a thread of its own delivers it.
+pub(crate) struct UnderWay {
+    item: i64,
+    remote: Connected,
+    parcel: Arc<Parcel>,
+    thread: JoinHandle<Result<Receipt>>,
+}
 
 impl Journal {
     pub fn step(&self, step: CommitStep) -> Result<()> {
@@ -86,6 +99,13 @@ impl Journal {
     /// Empties a run's outbox. The caller holds its lock. Trust is asked again, since a project from somebody else
     /// can come with an outbox.
     pub fn deliver(&self, run: u64) -> Result<()> {
+        self.work_off(run, false)
+    }
+
+    /// With `may_go_on`, a large last parcel for a database is left under way, so that the server loads it while the
+    /// run reads on.
+    pub(crate) fn work_off(&self, run: u64, may_go_on: bool) -> Result<()> {
+        self.await_delivery(run)?;
         while let Some(item) = self.target.next_in_outbox(run)? {
             let settle = || self.target.settle(run, item.id);
             match serde_json::from_str(&item.task)? {
@@ -97,11 +117,13 @@ impl Journal {
                 Task::Carried(_) => break,
                 Task::Rows(parcel) => {
                     self.step(CommitStep::DeliverRows)?;
-                    let enter = |receipt| {
-                        self.step(CommitStep::SettleRows)?;
-                        self.target.commit(|| self.enter_receipt(run, &parcel.writers, receipt).and_then(|()| settle()))
-                    };
+                    let enter = |receipt| self.enter(run, item.id, &parcel, receipt);
+                    let may_go_on =
+                        may_go_on && item.payload.len() >= LEAST_TO_SEND_ON && self.target.outbox_len(run)? == 1;
                     match (self.connections.table(&self.trust, &parcel.table)?, &parcel.table.home) {
+                        (Some(remote), _) if may_go_on && remote.server.has_transactions() => {
+                            return self.send_on(remote, parcel.into(), item);
+                        }
                         (Some(remote), _) => {
                             enter(remote.ask(|client| client.deliver(&parcel, &item.payload))?)?;
                             // What it keeps against a repeat is harmless if it stays.
@@ -116,6 +138,33 @@ impl Journal {
             }
         }
         Ok(())
+    }
+
+    fn send_on(
+        &self,
+        remote: Connected,
+        parcel: Arc<Parcel>,
+        OutboxItem { id, payload, .. }: OutboxItem,
+    ) -> Result<()> {
+        let (own_remote, own_parcel) = (remote.clone(), parcel.clone());
+        let thread = std::thread::Builder::new()
+            .spawn(move || own_remote.ask(|client| client.deliver(&own_parcel, &payload)))?;
+        self.under_way.set(Some(UnderWay { item: id, remote, parcel, thread }));
+        Ok(())
+    }
+
+    /// Waits for the parcel that a checkpoint has left under way, if any. One that fails stays in the outbox.
+    pub fn await_delivery(&self, run: u64) -> Result<()> {
+        let Some(UnderWay { item, remote, parcel, thread }) = self.under_way.take() else { return Ok(()) };
+        let receipt =
+            thread.join().map_err(|_| Error::new(format!("saving to {} broke off", parcel.table.label)))??;
+        self.enter(run, item, &parcel, receipt).map(|()| _ = remote.client.settled(&parcel))
+    }
+
+    fn enter(&self, run: u64, item: i64, parcel: &Parcel, receipt: Receipt) -> Result<()> {
+        self.step(CommitStep::SettleRows)?;
+        self.target
+            .commit(|| self.enter_receipt(run, &parcel.writers, receipt).and_then(|()| self.target.settle(run, item)))
     }
 
     fn publish(&self, run: u64, files: &[Publication]) -> Result<()> {

@@ -24,7 +24,6 @@ pub struct Attempt {
     pub job: Job,
     pub flow: Arc<Rule>,
     pub late_settings: Vec<String>,
-    pub group: Option<flowloom_datasets::Group>,
     pub request: Request,
     pub is_new: bool,
     pub _lock: RunLock,
@@ -64,7 +63,7 @@ impl Attempt {
             memory_limit,
             max_failures,
             real_time: self.setup.is_real_time(),
-            group: self.group.clone(),
+            group: self.setup.group.clone(),
             checkpoint_every,
             measure: &measure,
             on_prepared: &on_prepared,
@@ -80,7 +79,8 @@ impl Attempt {
             End::Stopped => host.stop(&counts).map(|()| RunState::Stopped),
             End::Finished => host.complete(&counts, all_failed).map(|()| RunState::Completed),
         };
-        let failures = host.take_failures();
+        let delivered = self.journal.lock().await_delivery(run);
+        let (ended, failures) = (ended.and_then(|state| delivered.map(|()| state)), host.take_failures());
         // Its files must be closed before they can be deleted on Windows.
         drop(host);
         match ended {

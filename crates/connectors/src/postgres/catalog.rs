@@ -36,7 +36,10 @@ const COLUMNS: &str = "
         attgenerated <> '', attidentity = 'a',
         CASE WHEN attidentity <> ''
             THEN format('nextval(%L)', pg_get_serial_sequence(attrelid::regclass::text, attname))
-            WHEN attnotnull AND attgenerated = '' THEN pg_get_expr(adbin, adrelid) END
+            WHEN attnotnull AND attgenerated = '' THEN pg_get_expr(adbin, adrelid) END,
+        attnotnull AND NOT atthasdef AND attidentity = '' AND depth = 0
+            AND EXISTS (SELECT FROM pg_class WHERE pg_class.oid = $1 AND relkind = 'r' AND NOT relhasrules)
+            AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = $1 AND NOT tgisinternal)
     FROM step JOIN pg_type ON pg_type.oid = type JOIN pg_attribute ON attrelid = $1 AND attnum = number
         LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
     ORDER BY number, depth DESC";
@@ -126,6 +129,8 @@ pub struct Column {
     pub is_always_identity: bool,
     /// The SQL of its default, if it takes no null.
     pub filler: Option<String>,
+    /// Whether a row without a value here is sure to be refused. Finding that out row by row takes long.
+    pub is_required: bool,
 }
 
 impl Column {
@@ -138,7 +143,16 @@ impl Column {
         let (is_array, cast): (bool, String) = (row.get(3), row.get(5));
         let cast = if is_array { cast + "[]" } else { cast };
         let (is_generated, is_always_identity, filler) = (row.get(6), row.get(7), row.get(8));
-        Self { name: row.get(0), kind, is_array, cast, is_generated, is_always_identity, filler }
+        Self {
+            name: row.get(0),
+            kind,
+            is_array,
+            cast,
+            is_generated,
+            is_always_identity,
+            filler,
+            is_required: row.get(9),
+        }
     }
 
     pub fn sql(&self) -> String {

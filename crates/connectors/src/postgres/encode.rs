@@ -55,7 +55,11 @@ impl Slot<'_> {
     pub fn write(&self, cell: Cell, out: &mut Vec<u8>) -> Result<(), String> {
         out.extend_from_slice(&(-1i32).to_be_bytes());
         if cell == Cell::Null {
-            return Ok(());
+            return if self.column.is_required {
+                Err(format!("the column {} takes no null", self.column.name))
+            } else {
+                Ok(())
+            };
         }
         let start = out.len();
         let written = match (self.ty, cell) {

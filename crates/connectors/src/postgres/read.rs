@@ -87,7 +87,8 @@ impl Mapping<'_> {
             let mut conditions = self.alive(now, &mut parameters);
             let source = wanted.bind(&mut parameters);
             conditions.push(format!("({}) IN (SELECT {} FROM {source})", own.join(", "), given.join(", ")));
-            session.query(&self.query(&conditions, &self.order()), &parameters.list())
+            let statement = session.prepare_for(wanted.len, &self.query(&conditions, &self.order()))?;
+            session.wait(session.client().query(&statement, &parameters.list()))
         };
         let found = match ask(false) {
             // One key that is no label of an enum must not fail the others.
@@ -128,6 +129,7 @@ pub fn own_query(session: &Session, sql: &str) -> Attempt<Relation> {
             is_generated: false,
             is_always_identity: false,
             filler: None,
+            is_required: false,
         });
     }
     let sql = format!("({sql}\n) AS report({})", names.join(", "));

@@ -17,13 +17,14 @@ use crate::{Attempt, Trouble};
 
 const MOST_IDLE: usize = 8;
 const MOST_STATEMENTS: usize = 200;
+const FEW_ROWS: usize = 100;
 
 /// Values get one spelling, a lock is not waited for past a run's next look at its stop button, a commit lasts, and the
 /// server lets go of the locks of a machine that has gone.
 const SETUP: &str = "
     SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3; SET synchronize_seqscans = off;
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
-    SET default_transaction_isolation = 'read committed';
+    SET default_transaction_isolation = 'read committed'; SET jit = off;
     SELECT set_config('lock_timeout', '10s', false) WHERE current_setting('lock_timeout') = '0';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -130,6 +131,11 @@ impl Session {
         }
         let statement = self.wait(self.client().prepare(sql))?;
         Ok(statements.entry(sql.into()).or_insert(statement).clone())
+    }
+
+    /// For a statement over arrays of so many rows. The plan that the server keeps for one takes them to be few.
+    pub fn prepare_for(&self, rows: usize, sql: &str) -> Result<Statement, Error> {
+        if rows <= FEW_ROWS { self.prepare(sql) } else { self.wait(self.client().prepare(sql)) }
     }
 
     pub fn query(&self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Row>, Error> {

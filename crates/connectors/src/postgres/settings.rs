@@ -26,6 +26,7 @@ const OPTIONS: &[&str] = &[
     "password",
     "dbname",
     "host",
+    "port",
     "connect_timeout",
     "application_name",
     "options",
@@ -48,14 +49,25 @@ impl Settings {
         }
         let options = address.options(OPTIONS)?;
         let option = |name: &str| options.get(name).map(String::as_str).filter(|value| !value.is_empty());
-        let mut config = Config::new();
+        let (mut config, mut is_local) = (Config::new(), true);
+        let socket = option("host").filter(|host| host.starts_with('/'));
+        let port = option("port").map(str::parse).transpose().map_err(|_| Error::new("its port must be a number"))?;
         for host in &address.hosts {
-            let (name, port) = name_and_port(host);
-            let name = match option("host") {
-                Some(folder) if folder.starts_with('/') => socket_folder(folder, port, leave)?,
-                Some(_) => bail!("its option host is for the folder of a socket. Write a server's name after the @"),
-                None => name.into(),
-            };
+            let written = name_and_port(host);
+            let (name, port) = (option("host").unwrap_or(written.0), port.unwrap_or(written.1));
+            if let Some(folder) = socket {
+                config.host(socket_folder(folder, port, leave)?).port(port);
+                continue;
+            }
+            let bracketed = if name.contains(':') { format!("[{name}]") } else { name.into() };
+            let reached = Address::parse(&format!("{}://{bracketed}:{port}", address.scheme))?;
+            if reached.hosts != [format!("{bracketed}:{port}").to_lowercase()] {
+                bail!("its option host must be one name, or the folder of a socket");
+            }
+            if (name, port) != written {
+                reached.asks().try_for_each(|ask| leave.require(&ask))?;
+            }
+            is_local &= reached.is_loopback();
             config.host(name).port(port);
         }
         let database = percent_decode_str(&address.path).decode_utf8_lossy();
@@ -86,7 +98,6 @@ impl Settings {
         config.keepalives_idle(QUIET_TIME).keepalives_interval(QUIET_TIME / 3).keepalives_retries(3);
 
         let roots = option("sslrootcert").or(option("ca"));
-        let is_local = address.is_loopback() || option("host").is_some();
         let mode = option("sslmode").unwrap_or(if is_local && roots.is_none() { "prefer" } else { "verify-full" });
         let (ways, checks) = ways_and_checks(mode, roots)?;
         let file = |path: Option<&str>| path.map(|path| leave.file(Path::new(path))).transpose();
@@ -96,7 +107,7 @@ impl Settings {
             (None, None) => None,
         };
         let tls = Tls { checks, roots: file(roots.filter(|roots| *roots != "system"))?, identity };
-        Ok(Self { config, ways: if option("host").is_some() { &[SslMode::Disable] } else { ways }, tls, timeout })
+        Ok(Self { config, ways: if socket.is_some() { &[SslMode::Disable] } else { ways }, tls, timeout })
     }
 }
 
@@ -161,8 +172,18 @@ mod tests {
     }
 
     #[test]
+    fn a_host_in_an_option_needs_leave_and_protection_as_any_other() {
+        let text = "postgres://ann@/shop?host=db.test&port=1";
+        assert_eq!(settings(text).unwrap().ways, [SslMode::Require]);
+        let refusal = Settings::of(&Address::parse(text).unwrap(), &crate::server::NoLeave).err();
+        assert_eq!(refusal, Some(Error::Untrusted(vec!["postgres://db.test:1".into()])));
+    }
+
+    #[test]
     fn an_option_that_would_mislead_is_refused() {
-        for options in ["sslmode=verify", "ssl=true", "host=other.test", "sslmode=require&sslrootcert=system"] {
+        for options in
+            ["sslmode=verify", "ssl=true", "host=other.test/@localhost", "sslmode=require&sslrootcert=system"]
+        {
             assert!(settings(&format!("postgres://db.test/x?{options}")).is_err(), "{options}");
         }
     }

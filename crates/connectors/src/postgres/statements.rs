@@ -36,6 +36,13 @@ impl<'a> Statements<'a> {
         !self.keys.is_empty() && !self.is_unique
     }
 
+    /// Why no new row can be saved, where that is sure.
+    pub fn lacking(&self) -> Option<String> {
+        let is_written = |name: &str| self.slots.iter().any(|slot| slot.column.name == name);
+        let column = self.mapping.relation.columns.iter().find(|it| it.is_required && !is_written(&it.name))?;
+        Some(format!("the column {} takes no null, and has no property and no default", column.name))
+    }
+
     pub fn can_copy(&self) -> bool {
         self.mapping.relation.takes_copy && !self.needs_lock() && self.slots.iter().all(Slot::can_copy)
     }

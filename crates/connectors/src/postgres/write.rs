@@ -92,6 +92,12 @@ impl<'a> Saving<'a> {
     fn save(&mut self, mut rows: &[ParcelRow<'a>]) -> Attempt<()> {
         let writer = rows[0].writer;
         let mode = self.parcel.writers.get(writer).ok_or_else(|| Trouble::lasting("its rows are damaged"))?.save;
+        if let Some(reason) =
+            self.statements.lacking().filter(|_| mode == SaveMode::Insert || self.key_cells.is_empty())
+        {
+            self.receipt.refused.extend(rows.iter().map(|row| self.parcel.refusal(*row, &reason)));
+            return Ok(());
+        }
         let mut copies = mode != SaveMode::Delete && rows.len() >= LEAST_TO_COPY && self.statements.can_copy();
         // One refused row fails a whole call, so there it need not be found.
         let looks_for_row = !self.parcel.token.is_empty();
@@ -168,6 +174,7 @@ impl<'a> Saving<'a> {
         }
         let mut parameters = Parameters::default();
         let sql = self.statements.of(mode, &arrays.bind(&mut parameters));
-        self.session.execute(&sql, &parameters.list())
+        let statement = self.session.prepare_for(arrays.len, &sql)?;
+        self.session.wait(self.session.client().execute(&statement, &parameters.list()))
     }
 }

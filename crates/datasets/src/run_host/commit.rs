@@ -133,7 +133,9 @@ impl RunHost<'_> {
         self.learning.settle(committed.is_ok());
         committed.map_err(|error| error.within("can't save the run's work"))?;
         opened.tables.written.values().for_each(|table| table.state.lock().saved());
-        journal.deliver(run)?;
+        // What is read again must be there by then.
+        let is_only_loading = !self.settings.real_time && opened.tables.also_read.is_empty();
+        journal.work_off(run, is_only_loading && matches!(occasion, Occasion::Checkpoint(_)))?;
         self.settle_stream(journal, save_checkpoint)?;
         if self.settings.real_time {
             opened.tables.turns.give_back();

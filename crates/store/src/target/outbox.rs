@@ -22,6 +22,10 @@ impl Target {
         Ok(self.select(sql, [run], read)?.pop())
     }
 
+    pub fn outbox_len(&self, run: u64) -> Result<u64> {
+        Ok(self.select("SELECT count(*) FROM outbox WHERE run = ?", [run], |row| row.get(0))?.pop().unwrap_or(0))
+    }
+
     /// Deletes the run's items up to and including this one.
     pub fn settle(&self, run: u64, item: i64) -> Result<()> {
         self.execute("DELETE FROM outbox WHERE run = ? AND id <= ?", (run, item)).map(drop)
