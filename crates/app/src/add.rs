@@ -30,21 +30,17 @@ pub struct FileChoice<'a> {
 impl Project {
     /// Reads the whole file. Choosing a file outside the project trusts its path.
     pub fn describe_file(&self, catalog: &Catalog, choice: &FileChoice) -> Result<Description> {
+        if let Some(address) = choice.path.to_str().filter(|path| flowloom_datasets::is_address(path)) {
+            return self.describe_address(catalog, address, choice);
+        }
         let path = located(choice.path)?;
         let mut given = choice.settings.clone();
         given.insert("path".into(), "".into());
-        let mut found = flowloom_formats::describe(&path, &serde_json::from_value(given.into())?)?;
+        let found = flowloom_formats::describe(&path, &serde_json::from_value(given.into())?)?;
         let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let (setting, outside) = self.place(&path, choice.copy_in)?;
         let wanted = choice.name.unwrap_or(split_extension(&file_name).0);
-        let earlier = catalog.resolve("data_set", wanted, None);
-        let earlier = earlier.filter(|rule| choice.replace && rule.text("path") == Some(&setting));
-        let replaced = earlier.map(|rule| Checker::new(catalog).uses(rule)).unwrap_or_default();
-        let kept = catalog.rules().iter().filter(|rule| replaced.iter().all(|old| old.id != rule.id));
-        let mut storage = object(json!({"kind": "file", "path": setting}));
-        storage.append(&mut found.settings);
-        let ruleset = open_ruleset(catalog, earlier.map_or(DEFAULT_RULESET, |rule| rule.ruleset()));
-        Ok(Description { outside, ..describe(kept.map(|rule| &**rule), wanted, &ruleset, found, storage) })
+        Ok(Description { outside, ..describe_stored(catalog, wanted, &setting, choice.replace, found) })
     }
 
     /// The path setting for a file that the user chose, and whether it is still outside the project, and so trusted.
@@ -99,6 +95,24 @@ impl Project {
         };
         Ok(glob::Pattern::escape(&text.replace(std::path::MAIN_SEPARATOR, "/")).replace("${", "[$]{"))
     }
+}
+
+/// With `replace`, the rules that were made earlier for this path give way.
+pub(crate) fn describe_stored(
+    catalog: &Catalog,
+    wanted: &str,
+    path: &str,
+    replace: bool,
+    mut found: flowloom_formats::Description,
+) -> Description {
+    let earlier = catalog.resolve("data_set", wanted, None);
+    let earlier = earlier.filter(|rule| replace && rule.text("path") == Some(path));
+    let replaced = earlier.map(|rule| Checker::new(catalog).uses(rule)).unwrap_or_default();
+    let kept = catalog.rules().iter().filter(|rule| replaced.iter().all(|old| old.id != rule.id));
+    let mut storage = object(json!({"kind": "file", "path": path}));
+    storage.append(&mut found.settings);
+    let ruleset = open_ruleset(catalog, earlier.map_or(DEFAULT_RULESET, |rule| rule.ruleset()));
+    describe(kept.map(|rule| &**rule), wanted, &ruleset, found, storage)
 }
 
 pub fn describe_cells(catalog: &Catalog, text: &str, name: &str) -> Result<Description> {
@@ -158,7 +172,7 @@ fn located(path: &Path) -> Result<PathBuf> {
 }
 
 /// `orders.2026.csv.gz` gives `orders.2026` and `.csv.gz`.
-fn split_extension(name: &str) -> (&str, &str) {
+pub(crate) fn split_extension(name: &str) -> (&str, &str) {
     let last_dot = |name: &str| name.rfind('.').filter(|dot| *dot > 0).unwrap_or(name.len());
     let dot = last_dot(name);
     let compressed = [".gz", ".zst"].iter().any(|suffix| name[dot..].eq_ignore_ascii_case(suffix));

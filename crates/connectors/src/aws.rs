@@ -30,6 +30,7 @@ const OPTIONS: [&str; 9] = [
     "anonymous",
     "ca",
 ];
+const HTTPS_PORT: u16 = 443;
 const DEFAULT_REGION: &str = "us-east-1";
 
 /// One service, at one endpoint.
@@ -79,11 +80,11 @@ impl Aws {
         };
         let endpoint = match option("endpoint").or(option("endpoint_url")) {
             Some(endpoint) => {
-                let endpoint = with_scheme(Address::parse(&endpoint)?, service)?;
+                let endpoint = Address::parse(&endpoint)?;
                 endpoint.asks().try_for_each(|ask| leave.require(&ask))?;
-                Some(endpoint)
+                Some(endpoint.over_web(&[], HTTPS_PORT))
             }
-            None if host.is_some_and(|host| !is_region(host)) => Some(with_scheme(address.clone(), service)?),
+            None if host.is_some_and(|host| !is_region(host)) => Some(address.over_web(&["aws", service], HTTPS_PORT)),
             None => own(&[&format!("AWS_ENDPOINT_URL_{}", service.to_uppercase()), "AWS_ENDPOINT_URL"], "endpoint_url")
                 .map(|endpoint| Address::parse(&endpoint).map_err(|error| error.within("your AWS endpoint")))
                 .transpose()?,
@@ -137,7 +138,7 @@ impl Aws {
     /// What to add to a refusal when requests go unsigned.
     pub fn missing_account(&self) -> Option<&'static str> {
         let hint = "No AWS access key was found: put one in the connection, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
-        matches!(self.credentials(), Ok(None)).then_some(hint)
+        matches!((&self.account, self.credentials()), (Account::Own(_), Ok(None))).then_some(hint)
     }
 
     fn credentials(&self) -> Result<Option<Credentials>> {
@@ -217,39 +218,13 @@ pub fn usual_endpoint(service: &str, region: &str) -> Result<String> {
     Ok(format!("https://{service}.{region}.amazonaws.com{}", if region.starts_with("cn-") { ".cn" } else { "" }))
 }
 
-/// An endpoint that doesn't say is reached over TLS, unless it is on this machine.
-fn with_scheme(endpoint: Address, service: &str) -> Result<Address> {
-    let scheme = match endpoint.scheme.as_str() {
-        scheme @ ("http" | "https") => scheme,
-        scheme if !["", "aws", service].contains(&scheme) => {
-            bail!("it must start with https://, http:// or {service}://")
-        }
-        _ if endpoint.is_loopback() && !endpoint.query.split('&').any(|option| option.starts_with("ca=")) => "http",
-        _ => "https",
-    };
-    Ok(Address { scheme: scheme.into(), ..endpoint })
-}
-
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
-
-    struct Nothing;
-
-    impl Leave for Nothing {
-        fn file(&self, path: &Path) -> Result<PathBuf> {
-            self.require(&path.to_string_lossy()).map(|()| path.into())
-        }
-
-        fn require(&self, ask: &str) -> Result<()> {
-            Err(Error::Untrusted(vec![ask.into()]))
-        }
-    }
+    use crate::server::NoLeave;
 
     fn aws(connection: &str) -> Result<Aws> {
-        Aws::new("kinesis", &Address::parse(connection)?, &Nothing)
+        Aws::new("kinesis", &Address::parse(connection)?, &NoLeave)
     }
 
     #[test]
@@ -274,7 +249,7 @@ mod tests {
     fn the_users_own_account_and_a_second_endpoint_need_leave() {
         assert_eq!(aws("eu-west-1").err(), Some(Error::Untrusted(vec![OWN_SETTINGS.into()])));
         let elsewhere = aws("a:b@eu-west-1?endpoint=store.test").err();
-        assert_eq!(elsewhere, Some(Error::Untrusted(vec!["https://store.test".into()])));
+        assert_eq!(elsewhere, Some(Error::Untrusted(vec!["store.test".into()])));
         assert!(aws("a:b@eu-west-1?region=a.test/-west-1").is_err());
     }
 }

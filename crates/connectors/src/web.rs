@@ -7,6 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use flowloom_model::{Error, Result, bail};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, redirect};
 use tokio::runtime::Runtime;
@@ -15,6 +16,7 @@ use url::{Host, Url};
 use crate::{Address, Attempt, Leave, Trouble};
 
 const MAX_REDIRECTS: usize = 10;
+const REQUESTS_AT_ONCE: usize = 6;
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may stay silent.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -136,12 +138,20 @@ impl Web {
         Ok(Self { base, account, authorities, client: OnceLock::new() })
     }
 
+    /// With its authorities, and no limit on how long a reply may take.
+    pub fn builder(&self) -> ClientBuilder {
+        let builder = client_builder(self.base.scheme() == "https", is_loopback(&self.base));
+        let builder = builder.connect_timeout(CONNECT_TIMEOUT);
+        if self.authorities.is_empty() { builder } else { builder.tls_certs_only(self.authorities.clone()) }
+    }
+
+    /// What to add to the name of the server that answered.
+    pub fn over_tls(&self) -> &'static str {
+        if self.base.scheme() == "https" { ", over TLS" } else { "" }
+    }
+
     pub fn client(&self) -> Result<&Client> {
-        let make = || {
-            let builder = client_builder(self.base.scheme() == "https", is_loopback(&self.base));
-            let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
-            build(if self.authorities.is_empty() { builder } else { builder.tls_certs_only(self.authorities.clone()) })
-        };
+        let make = || build(self.builder().read_timeout(READ_TIMEOUT));
         self.client.get_or_init(make).as_ref().map_err(Clone::clone)
     }
 
@@ -154,12 +164,27 @@ impl Web {
 
     /// With the address's user and password as basic authentication.
     pub fn request(&self, method: Method, url: Url) -> Result<RequestBuilder> {
-        let request = self.client()?.request(method, url);
-        Ok(match &self.account {
+        Ok(self.with_account(self.client()?.request(method, url)))
+    }
+
+    pub fn with_account(&self, request: RequestBuilder) -> RequestBuilder {
+        match &self.account {
             Some((user, password)) => request.basic_auth(user, password.as_ref()),
             None => request,
-        })
+        }
     }
+}
+
+impl Answer {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+/// As one step of a path, or one value in a query.
+pub fn escaped(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// Waits for the whole reply, whatever its status.
@@ -170,5 +195,19 @@ pub fn send(request: RequestBuilder, most_bytes: usize) -> Attempt<Answer> {
             return Err(Trouble::lasting(format!("the reply is larger than {} MB", most_bytes >> 20)));
         };
         Ok(Answer { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
+    })
+}
+
+/// Makes several requests at a time, and gives their results in order.
+pub fn together<T: Sync, R: Send>(items: &[T], ask: impl Fn(&T) -> Attempt<R> + Sync) -> Attempt<Vec<R>> {
+    if items.len() <= 1 {
+        return items.iter().map(ask).collect();
+    }
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(REQUESTS_AT_ONCE));
+        let threads: Vec<_> =
+            shares.map(|share| scope.spawn(|| share.iter().map(&ask).collect::<Attempt<Vec<R>>>())).collect();
+        let shares = threads.into_iter().map(|thread| thread.join().map_err(|_| Error::new("a request broke off"))?);
+        Ok(shares.collect::<Attempt<Vec<_>>>()?.into_iter().flatten().collect())
     })
 }

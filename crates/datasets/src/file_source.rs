@@ -5,16 +5,66 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use flowloom_connectors::objects::Entry;
+use flowloom_formats::{ReadSeek, Stored};
 use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Result, SchemaRef};
 use flowloom_records::stream::{Morsel, Source};
 
+use crate::file_remote::Home;
+use crate::trust::is_same_file;
+
 /// Up to this size a file is known by its contents, so that saving it again unchanged is no change.
 const SMALL_FILE: u64 = 1 << 20;
 
+/// A file to read.
+#[derive(Clone)]
+pub struct InputFile {
+    /// As it is named, since its extension tells its format.
+    pub path: PathBuf,
+    pub(crate) remote: Option<(Home, Entry)>,
+}
+
+impl InputFile {
+    pub(crate) fn local(path: PathBuf) -> Self {
+        Self { path, remote: None }
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.remote.as_ref().map_or_else(|| fs::metadata(&self.path).map_or(0, |file| file.len()), |(_, it)| it.size)
+    }
+
+    pub(crate) fn fingerprint(&self) -> Result<u64> {
+        match &self.remote {
+            // S3 doesn't always tell the version of an empty file.
+            Some((_, entry)) => Ok(hash_of((entry.size > 0).then_some(entry))),
+            None => fingerprint(&self.path, false),
+        }
+    }
+
+    /// Whether writing this other file replaces it.
+    pub(crate) fn is_at(&self, path: &Path, home: Option<&Home>) -> bool {
+        match (&self.remote, home) {
+            (Some((own, entry)), Some(home)) => own.is_same_file(entry, home, path),
+            (None, None) => is_same_file(&self.path, path),
+            _ => false,
+        }
+    }
+}
+
+impl Stored for InputFile {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn open(&self) -> Result<Box<dyn ReadSeek>> {
+        self.remote.as_ref().map_or_else(|| self.path.open(), |(home, entry)| Ok(home.read(entry)))
+    }
+}
+
 /// Each file is a partition.
 pub struct FileSource {
-    files: Vec<(PathBuf, u64)>,
+    files: Vec<(InputFile, u64)>,
     settings: FileSettings,
     schema: SchemaRef,
     current: Option<Box<dyn Source>>,
@@ -24,9 +74,8 @@ pub struct FileSource {
 }
 
 impl FileSource {
-    pub fn open(files: &[PathBuf], settings: &FileSettings, schema: &SchemaRef) -> Result<Self> {
-        let files: Vec<_> =
-            files.iter().map(|file| (file.clone(), fs::metadata(file).map_or(0, |file| file.len()))).collect();
+    pub fn open(files: &[InputFile], settings: &FileSettings, schema: &SchemaRef) -> Result<Self> {
+        let files: Vec<_> = files.iter().map(|file| (file.clone(), file.size())).collect();
         let all_bytes = files.iter().map(|(_, size)| size).sum();
         let (settings, schema) = (settings.clone(), schema.clone());
         let mut source = Self { files, settings, schema, current: None, index: 0, done_bytes: 0, all_bytes };
@@ -35,14 +84,14 @@ impl FileSource {
     }
 
     fn open_current(&mut self) -> Result<()> {
-        let open = |(file, _): &(PathBuf, u64)| flowloom_formats::open(file, &self.settings, &self.schema);
+        let open = |(file, _): &(InputFile, u64)| flowloom_formats::open(file, &self.settings, &self.schema);
         self.current =
             self.files.get(self.index).map(open).transpose().map_err(|error| self.disguise().error(error))?;
         Ok(())
     }
 
     fn disguise(&self) -> Disguise {
-        self.files.get(self.index).map_or(Disguise(None), |(file, _)| Disguise::of(file, &self.settings))
+        self.files.get(self.index).map_or(Disguise(None), |(file, _)| Disguise::of(&file.path, &self.settings))
     }
 }
 

@@ -80,24 +80,48 @@ pub fn other_encoding(settings: &FileSettings) -> Result<Option<&'static Encodin
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
-    File(&'a Path),
+    File(&'a dyn Stored),
     Pasted(&'a str),
 }
 
 pub trait ReadSeek: Read + Seek + Send {}
 impl<T: Read + Seek + Send> ReadSeek for T {}
 
+/// A file, wherever it is.
+pub trait Stored {
+    /// It tells the format and the compression.
+    fn path(&self) -> &Path;
+
+    fn open(&self) -> Result<Box<dyn ReadSeek>>;
+}
+
+impl<T: AsRef<Path>> Stored for T {
+    fn path(&self) -> &Path {
+        self.as_ref()
+    }
+
+    fn open(&self) -> Result<Box<dyn ReadSeek>> {
+        Ok(Box::new(File::open(self)?))
+    }
+}
+
+fn size_of(reader: &mut dyn ReadSeek) -> Result<u64> {
+    let size = reader.seek(SeekFrom::End(0))?;
+    reader.rewind()?;
+    Ok(size)
+}
+
 impl Input<'_> {
     /// The unpacked bytes.
     fn stream(self) -> Result<Stream> {
-        let path = match self {
-            Self::File(path) => path,
+        let stored = match self {
+            Self::File(stored) => stored,
             Self::Pasted(text) => return Ok(Stream::of(Box::new(Cursor::new(text.to_owned())), None)),
         };
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        let Stream { reader, progress } = Stream::of(Box::new(file), Some(size));
-        let reader: Box<dyn Read + Send> = match Compression::of(path) {
+        let mut file = stored.open()?;
+        let size = size_of(&mut file)?;
+        let Stream { reader, progress } = Stream::of(file, Some(size));
+        let reader: Box<dyn Read + Send> = match Compression::of(stored.path()) {
             Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(reader)),
             Some(Compression::Zstd) => Box::new(zstd::Decoder::new(reader)?),
             None => reader,
@@ -112,7 +136,7 @@ impl Input<'_> {
     /// For the formats that are read from their end.
     pub fn seekable(self) -> Result<(Box<dyn ReadSeek>, u64)> {
         let mut reader: Box<dyn ReadSeek> = match self {
-            Self::File(path) if Compression::of(path).is_none() => Box::new(File::open(path)?),
+            Self::File(stored) if Compression::of(stored.path()).is_none() => stored.open()?,
             _ => {
                 let mut bytes = Vec::new();
                 if self.stream()?.reader.take(MAX_UNPACKED_BYTES + 1).read_to_end(&mut bytes)? as u64
@@ -123,8 +147,7 @@ impl Input<'_> {
                 Box::new(Cursor::new(bytes))
             }
         };
-        let size = reader.seek(SeekFrom::End(0))?;
-        reader.rewind()?;
+        let size = size_of(&mut reader)?;
         if size == 0 {
             bail!("the file is empty");
         }

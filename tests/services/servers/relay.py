@@ -1,6 +1,6 @@
 """Stands between Flowloom and a server, to add TLS, count what travels or cut the line."""
 
-import select
+import selectors
 import socket
 import ssl
 import threading

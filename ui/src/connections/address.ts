@@ -34,7 +34,15 @@ export const SYSTEMS: Record<string, SystemForm> = {
   kinesis: { example: "https://kinesis.eu-west-1.amazonaws.com", schemes: WEB, labels: AWS_ACCOUNT },
   hbase: { example: "https://hbase.example.com:8080", schemes: WEB, labels: ACCOUNT },
   elasticsearch: { example: "https://search.example.com:9200", schemes: WEB, labels: ACCOUNT },
+  s3: { example: "https://s3.eu-west-1.amazonaws.com", schemes: WEB, labels: AWS_ACCOUNT },
+  hdfs: { example: "http://ann@namenode.example.com:9870", schemes: WEB, labels: { user: "User" } },
 };
+
+/** There is none for a local path. */
+export function remoteFileForm(path: string): SystemForm | undefined {
+  const [, s3, hdfs] = /^(?:(s3[an]?)|((?:s?web)?hdfs)):\/\//i.exec(path) ?? [];
+  return s3 ? SYSTEMS.s3 : hdfs ? SYSTEMS.hdfs : undefined;
+}
 
 const PLACEHOLDER = /(\$\{[^}]*\})/;
 

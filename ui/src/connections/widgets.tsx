@@ -13,7 +13,7 @@ import { classNamed, classOf, typeOf } from "../store/rules";
 import { query } from "../store/sync";
 import { Button, Icon, Input } from "../ui";
 import { askAddress } from "./AddressDialog";
-import { SYSTEMS } from "./address";
+import { remoteFileForm, SYSTEMS } from "./address";
 import "./connections.css";
 
 type Outcome = { tested?: ConnectionTest; error?: string };
@@ -50,7 +50,11 @@ export function ConnectionWidget({ field, label, schema, value, onChange }: Widg
   const { ruleId, rule } = useForm();
   const parameters = useParameterValues(ruleId);
   const latest = useTests((tests) => tests[ruleId]);
-  const [address, form] = [textOf(value), SYSTEMS[schema["x-system"] ?? ""]];
+  const isFile = rule.kind === "file";
+  const [address, form] = [
+    textOf(value),
+    isFile ? remoteFileForm(textOf(rule.path)) : SYSTEMS[schema["x-system"] ?? ""],
+  ];
   const named = typeOf(rule) === "data_set" && rule.kind !== "store";
 
   const test = async (then?: (tested: ConnectionTest) => void): Promise<void> => {
@@ -90,12 +94,12 @@ export function ConnectionWidget({ field, label, schema, value, onChange }: Widg
           </Button>
         )}
       </div>
-      {address.trim() !== "" && !address.startsWith("sqlite:") && (
+      {(isFile || address.trim() !== "") && !address.startsWith("sqlite:") && (
         <div className="control-line">
           <Button icon="database-zap" onClick={() => test()}>
             Test connection
           </Button>
-          {named && (
+          {named && !isFile && (
             <Button
               icon="wand-sparkles"
               title="From the system's own schema, or from a sample of its records"

@@ -94,9 +94,22 @@ export function addDescribed({ rules: described, notes }: Description, use?: Use
   return done ? added : null;
 }
 
-async function describeFile(file: ChosenFile): Promise<Description | null> {
+/** A file that is not on this machine. */
+export interface RemoteFile {
+  name: string;
+  describe(settings: JsonObject): Promise<Description>;
+}
+
+type Describe = (settings: JsonObject, copyIn?: boolean) => Promise<Description>;
+
+async function describerOf(file: ChosenFile): Promise<Describe> {
   const path = await file.path();
-  let description = await query("describe_file", { path, copy_in: false });
+  return (settings, copyIn = false) => query("describe_file", { path, copy_in: copyIn, settings });
+}
+
+async function describeFile(file: ChosenFile | RemoteFile): Promise<Description | null> {
+  const describe: Describe = "describe" in file ? file.describe : await describerOf(file);
+  let description = await describe({});
   let { questions, outside } = description;
   const settings: JsonObject = {};
   const asked = new Set<string>();
@@ -109,16 +122,16 @@ async function describeFile(file: ChosenFile): Promise<Description | null> {
     if (!answers) return null;
     Object.assign(settings, answers.settings);
     copyIn ||= answers.copyIn;
-    if (questions.length > 0) description = await query("describe_file", { path, copy_in: false, settings });
+    if (questions.length > 0) description = await describe(settings);
     for (const question of questions) asked.add(question.text);
     questions = description.questions.filter((question) => !asked.has(question.text));
     outside = false;
   }
-  return copyIn ? query("describe_file", { path, copy_in: true, settings }) : description;
+  return copyIn ? describe(settings, true) : description;
 }
 
 /** Adds the class and the data set of a file, which the user chooses unless it is given. Failures are shown. */
-export async function addFile(use?: UseData, given?: ChosenFile): Promise<AddedData | null> {
+export async function addFile(use?: UseData, given?: ChosenFile | RemoteFile): Promise<AddedData | null> {
   try {
     const file = given ?? (await backend.chooseFile("Add a data file", DATA_FILES));
     const description = file && (await describeFile(file));

@@ -15,8 +15,19 @@ use crate::Project;
 const ADDRESSES: [&str; 2] = ["url", "connection"];
 const SCHEMES: [&str; 4] = ["bearer ", "basic ", "token ", "apikey "];
 /// A header, or a part of an address, holds a secret when its name ends in one of these.
-const SECRET_WORDS: [&str; 9] =
-    ["authorization", "authorisation", "cookie", "apikey", "subscriptionkey", "token", "secret", "password", "pwd"];
+const SECRET_WORDS: [&str; 11] = [
+    "authorization",
+    "authorisation",
+    "cookie",
+    "apikey",
+    "subscriptionkey",
+    "token",
+    "secret",
+    "password",
+    "pwd",
+    "secretaccesskey",
+    "delegation",
+];
 
 /// A setting that was stored with a placeholder where the user had typed a secret.
 #[derive(Serialize, TS)]
@@ -77,7 +88,7 @@ impl Mover<'_> {
             let (trust, name) = (self.project.runs().trust(false)?, secret_name(&format!("{owner}_{word}")));
             // A connection escapes a secret when it puts it back in.
             let typed = &text[range.clone()];
-            let is_escaped = field.ends_with("connection") && text.contains("://");
+            let is_escaped = field.ends_with("connection") && (text.contains("://") || !text.contains(' '));
             let value = if is_escaped { percent_decode_str(typed).decode_utf8_lossy() } else { typed.into() };
             let state = trust.secret(&name).store(&value)?.into();
             let placeholder = format!("${{secret.{name}}}");
@@ -124,7 +135,8 @@ fn in_header(name: &str, value: &str) -> Option<Range<usize>> {
 
 /// The password in `scheme://user:password@host`, also while the `@` is not typed yet.
 fn password_in(address: &str) -> Option<Range<usize>> {
-    let start = address.find("://")? + "://".len();
+    let is_bare_account = address.contains('@') && !address.starts_with("sqlite:") && !address.contains(' ');
+    let start = address.find("://").map(|end| end + "://".len()).or(is_bare_account.then_some(0))?;
     let authority = address[start..].split(['/', '?', '#']).next()?;
     let (user, after) = authority.split_once(':').filter(|(user, _)| !user.starts_with('['))?;
     let from = start + user.len() + 1;
@@ -163,6 +175,7 @@ mod tests {
         assert_eq!(secrets("postgres://ann:half-typ"), ["half-typ"]);
         assert_eq!(secrets("https://a:b@x.test/?page=2&api_key=k1"), ["b", "k1"]);
         assert_eq!(secrets("host=db password=pw"), ["pw"]);
+        assert_eq!(secrets("ann:pw@search:9200?secret_access_key=k"), ["pw", "k"]);
         for harmless in [
             "http://x:8080/a@b",
             "http://[::1]:80/",

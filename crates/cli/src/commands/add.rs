@@ -10,7 +10,7 @@ use super::{Context, Exit};
 use crate::{args, say, terminal};
 
 pub fn add(context: &Context, args: &args::Add) -> Result<Exit> {
-    if !args.file.is_file() {
+    if !args.file.is_file() && !args.file.to_string_lossy().contains("://") {
         bail!("there is no file {}", args.file.display());
     }
     let project = context.project_to_fill()?;

@@ -26,11 +26,14 @@ pub fn connect(context: &Context, args: &Connect) -> Result<Exit> {
     let tested = project.test_connection(&catalog, rule, None, &args.param.iter().cloned().collect(), context.trust)?;
     say!("Connected to {}.", tested.about);
     if !tested.found && rule.text("kind") != Some("store") {
-        let others = if tested.names.is_empty() { "none".into() } else { tested.names.join(", ") };
-        say!("The {} is not there yet. There are: {others}.", tested.noun);
+        let others = (!tested.names.is_empty()).then(|| format!(" There are: {}.", tested.names.join(", ")));
+        say!("The {} is not there yet.{}", tested.noun, others.unwrap_or_default());
     }
     if !args.make_class {
         return Ok(Exit::Fine);
+    }
+    if rule.text("kind") == Some("file") {
+        bail!("`flowloom add ADDRESS` makes the class of a file");
     }
     let Some(mut description) = tested.description else { bail!("there is nothing to make a class from") };
     let (made, mut data_set) = (description.rules.pop().unwrap_or_default(), rule.body.clone());

@@ -104,7 +104,7 @@ fn a_chosen_file_is_remembered_for_this_project_and_user_alone() {
 #[test]
 fn hosts_and_secrets_are_refused_with_the_setting_as_it_is_written() {
     let cases = [
-        (file("s3://bucket.invalid/out.csv"), "local files only"),
+        (file("ftp://host.invalid/out.csv"), "must start with s3://"),
         (file("${secret.KEY}.csv"), "${secret.KEY}"),
         (json!({"kind": "table", "connection": "postgres://host.invalid/db"}), "PostgreSQL"),
     ];

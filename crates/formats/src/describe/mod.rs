@@ -8,8 +8,6 @@ mod profile;
 mod survey;
 mod table;
 
-use std::path::Path;
-
 use flowloom_model::data_set::{FileFormat, FileSettings};
 use flowloom_model::{JsonObject, Result, Schema, SchemaRef, Type, bail};
 use serde::Serialize;
@@ -78,8 +76,9 @@ fn add_class(schema: &Schema, name: &str, unused: &mut dyn FnMut(&str) -> String
 }
 
 /// `given` holds the answers to earlier questions. Whatever it sets is kept.
-pub fn describe(path: &Path, given: &FileSettings) -> Result<Description> {
-    let described = input::format_of(path, given).and_then(|format| describe_input(Input::File(path), format, given));
+pub fn describe(file: &dyn input::Stored, given: &FileSettings) -> Result<Description> {
+    let path = file.path();
+    let described = input::format_of(path, given).and_then(|format| describe_input(Input::File(file), format, given));
     described.map(|(description, _)| description).map_err(|error| error.within(input::name_of(path)))
 }
 

@@ -42,7 +42,7 @@ fn file(name: &str, bytes: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
 
 /// Each record as JSON text or, if it failed, as its message.
 fn read_in_steps(path: &Path, settings: &FileSettings, schema: &SchemaRef, wanted_rows: usize) -> Result<Vec<String>> {
-    let (mut source, mut all) = (crate::open(path, settings, schema)?, Vec::new());
+    let (mut source, mut all) = (crate::open(&path, settings, schema)?, Vec::new());
     while let Some(morsel) = source.next(wanted_rows)? {
         let decoded = (morsel.decode)()?;
         for (column, field) in decoded.columns.iter().zip(&schema.fields) {
