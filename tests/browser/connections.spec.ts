@@ -1,8 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { box, button, field } from "./fields";
+import { box, button, field, segment } from "./fields";
 import { test as base, expect } from "./harness";
+import { LEARNING, teach } from "./visitors";
 
 const TABLES = `
   CREATE TABLE orders (id integer PRIMARY KEY, shop varchar(20), amount numeric(12, 2), placed date);
@@ -55,4 +56,32 @@ test("connect to PostgreSQL, pick a table, and see its records", async ({ design
   await expect(page.getByRole("row").filter({ hasText: "Gent" })).toContainText("1234567890.10");
   expect(JSON.stringify(await designer.rules())).not.toMatch(/p(@|%40)ss/);
   await designer.expectAccessible();
+});
+
+test("the project keeps its models in PostgreSQL, and their report reads them there", async ({
+  designer,
+  page,
+  postgres,
+}) => {
+  await designer.open(LEARNING);
+  await designer.menu("File", "Project settings");
+  const address = box(page, "Decision connection");
+  await address.fill(`postgres://owner:${encodeURIComponent(postgres.password)}@localhost:${postgres.port}/postgres`);
+  await address.blur();
+  await expect(address).toHaveValue(/\$\{secret\./);
+  await designer.row("Clicks").click();
+  await segment(page, "Report").click();
+  await button(page, "Review…").click();
+  await button(page.getByRole("dialog"), "Allow").click();
+  await expect(page.getByText("Nothing has been learned yet")).toBeVisible();
+  await designer.menu("File", "Project settings");
+  await button(page, "Test connection").click();
+  await expect(field(page, "decision_connection").getByRole("status")).toContainText("Connected to PostgreSQL");
+  await page.keyboard.press("ControlOrMeta+s");
+  await expect.poll(() => designer.cli("export")).toContain("decision_connection");
+  designer.env.FLOWLOOM_SECRET_PROJECT_PASSWORD = postgres.password;
+  teach(designer, 20);
+  await designer.row("Clicks").click();
+  await segment(page, "Report").click();
+  await expect(page.getByRole("region", { name: "Success rate by proposition" })).toContainText("18 responses");
 });

@@ -34,7 +34,7 @@ export async function centreOf(target: Locator | Point): Promise<Point> {
 export class Designer {
   readonly folder = mkdtempSync(join(tmpdir(), "flowloom-"));
   readonly project = join(this.folder, "Shop");
-  private readonly env = {
+  readonly env: NodeJS.ProcessEnv = {
     ...process.env,
     FLOWLOOM_CONFIG_DIR: join(this.folder, "config"),
     FLOWLOOM_PROJECTS_DIR: join(this.folder, "projects"),

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use flowloom_model::remote::System;
 use flowloom_model::{Error, Result, bail};
 use flowloom_store::target::{Home, OutboxItem, Parcel, Receipt, Writer};
 use serde::{Deserialize, Serialize};
@@ -15,8 +17,8 @@ use crate::file_sinks::Publication;
 use crate::remote::Connected;
 use crate::{Journal, shape_at};
 
-/// A smaller parcel is delivered so soon that the run may as well wait for it.
-const LEAST_TO_SEND_ON: usize = 4 << 20;
+/// From this size on, a parcel for a database is worth a file and a thread of its own.
+const LARGE_BYTES: usize = 4 << 20;
 
 /// The steps of a commit, in order. Those up to `Commit` leave nothing behind, and later ones are finished on recovery.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +43,8 @@ pub type StepWatcher = Arc<dyn Fn(CommitStep) -> Result<()> + Send + Sync>;
 enum Task {
     Publish(Vec<Publication>),
     Rows(Parcel),
+    /// Its rows are in a file in the work folder, which costs a third of what they would here.
+    Large(Parcel),
     /// Only the run itself can deliver them, through the stream that it reads.
     Carried(SizedParcels),
 }
@@ -76,7 +80,17 @@ impl Journal {
         if let Home::Foreign { path, .. } = &mut parcel.table.home {
             *path = self.portable(path);
         }
-        self.target.enqueue(run, &serde_json::to_string(&Task::Rows(parcel))?, payload)
+        if payload.len() < LARGE_BYTES || parcel.table.remote().is_none_or(|it| it.system != System::Postgres) {
+            return self.target.enqueue(run, &serde_json::to_string(&Task::Rows(parcel))?, payload);
+        }
+        let mut file = File::create(self.rows_file(run, &parcel))?;
+        file.write_all(payload).and_then(|()| file.sync_all())?;
+        sync_folder(&self.work_folder(run))?;
+        self.target.enqueue(run, &serde_json::to_string(&Task::Large(parcel))?, &[])
+    }
+
+    fn rows_file(&self, run: u64, parcel: &Parcel) -> PathBuf {
+        self.work_folder(run).join(format!("rows-{:016x}", crate::file_source::hash_of(&parcel.token)))
     }
 
     pub(crate) fn promise_carried(&self, run: u64, parcels: Vec<(Parcel, Vec<u8>)>) -> Result<()> {
@@ -115,15 +129,18 @@ impl Journal {
                     self.target.commit_lightly(settle)?;
                 }
                 Task::Carried(_) => break,
+                Task::Large(parcel) => {
+                    self.step(CommitStep::DeliverRows)?;
+                    self.send_on(run, item.id, parcel)?;
+                    if may_go_on && self.target.outbox_len(run)? == 1 {
+                        break;
+                    }
+                    self.await_delivery(run)?;
+                }
                 Task::Rows(parcel) => {
                     self.step(CommitStep::DeliverRows)?;
                     let enter = |receipt| self.enter(run, item.id, &parcel, receipt);
-                    let may_go_on =
-                        may_go_on && item.payload.len() >= LEAST_TO_SEND_ON && self.target.outbox_len(run)? == 1;
                     match (self.connections.table(&self.trust, &parcel.table)?, &parcel.table.home) {
-                        (Some(remote), _) if may_go_on && remote.server.has_transactions() => {
-                            return self.send_on(remote, parcel.into(), item);
-                        }
                         (Some(remote), _) => {
                             enter(remote.ask(|client| client.deliver(&parcel, &item.payload))?)?;
                             // What it keeps against a repeat is harmless if it stays.
@@ -140,16 +157,19 @@ impl Journal {
         Ok(())
     }
 
-    fn send_on(
-        &self,
-        remote: Connected,
-        parcel: Arc<Parcel>,
-        OutboxItem { id, payload, .. }: OutboxItem,
-    ) -> Result<()> {
+    fn send_on(&self, run: u64, item: i64, parcel: Parcel) -> Result<()> {
+        let (path, remote) = (self.rows_file(run, &parcel), self.connections.table(&self.trust, &parcel.table)?);
+        // A link could lead to any file of the user's.
+        let Some(remote) = remote.filter(|_| fs::symlink_metadata(&path).is_ok_and(|about| about.is_file())) else {
+            bail!("the rows that the run had yet to save to {} are gone; restart the run", parcel.table.label);
+        };
+        let parcel = Arc::new(parcel);
         let (own_remote, own_parcel) = (remote.clone(), parcel.clone());
-        let thread = std::thread::Builder::new()
-            .spawn(move || own_remote.ask(|client| client.deliver(&own_parcel, &payload)))?;
-        self.under_way.set(Some(UnderWay { item: id, remote, parcel, thread }));
+        let thread = std::thread::Builder::new().spawn(move || {
+            let payload = fs::read(path)?;
+            own_remote.ask(|client| client.deliver(&own_parcel, &payload))
+        })?;
+        self.under_way.set(Some(UnderWay { item, remote, parcel, thread }));
         Ok(())
     }
 
@@ -158,7 +178,9 @@ impl Journal {
         let Some(UnderWay { item, remote, parcel, thread }) = self.under_way.take() else { return Ok(()) };
         let receipt =
             thread.join().map_err(|_| Error::new(format!("saving to {} broke off", parcel.table.label)))??;
-        self.enter(run, item, &parcel, receipt).map(|()| _ = remote.client.settled(&parcel))
+        self.enter(run, item, &parcel, receipt)?;
+        _ = (remote.client.settled(&parcel), fs::remove_file(self.rows_file(run, &parcel)));
+        Ok(())
     }
 
     fn enter(&self, run: u64, item: i64, parcel: &Parcel, receipt: Receipt) -> Result<()> {

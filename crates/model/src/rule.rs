@@ -136,7 +136,7 @@ pub struct ClassSettings {
     pub properties: IndexMap<String, TypeName>,
 }
 
-/// The project's name, and the order and locks of its rulesets.
+/// The project's name, where its decisions are kept, and the order and locks of its rulesets.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct ProjectSettings {
     /// The project's name. Without it, the folder's name is used.

@@ -57,7 +57,7 @@ const EDITORS: Record<string, Editor> = {
   case_type: { Body: CaseTypeEditor, beside: ["parameters"], wide: true, Tools: CaseViews },
   class: { Body: ClassEditor, beside: [] },
   data_set: { Body: DataSetEditor, beside: ["parameters"] },
-  project: { Body: ProjectEditor, beside: [] },
+  project: { Body: ProjectEditor, beside: ["parameters"] },
   test: { Body: TestEditor, beside: [], wide: true, family: "group" },
   text_analyzer: { Body: AnalyzerEditor, beside: ["class", "parameters"], wide: true, family: "decide" },
   report: { Body: TypeSettings, beside: ["class", "parameters"] },

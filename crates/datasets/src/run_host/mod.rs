@@ -215,7 +215,7 @@ impl Host for RunHost<'_> {
             for table in opened.tables.written.values() {
                 let changes = &table.state.lock().changes;
                 buffered += changes.size() as u64;
-                room = if changes.is_shuffled() { SHUFFLED_BUFFER_BYTES } else { room };
+                room = if changes.is_shuffled() && table.remote.is_none() { SHUFFLED_BUFFER_BYTES } else { room };
             }
             buffered > room.min(self.settings.memory_limit / 4)
                 || opened.folders.values().any(|folder| folder.has_files_to_publish())

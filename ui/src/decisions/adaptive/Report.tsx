@@ -1,10 +1,10 @@
 import { type ReactNode, useEffect, useState } from "react";
-import { messageOf } from "../../api";
+import { BackendError, messageOf } from "../../api";
 import type { ContextReport } from "../../api/generated";
 import { useForm } from "../../forms/context";
 import { plural } from "../../grid/columns";
 import { query } from "../../store/sync";
-import { EmptyState, Select } from "../../ui";
+import { Button, EmptyState, Select } from "../../ui";
 import { Bar, percent } from "./charts";
 import { evidenceOf, ModelDetail, rateOf } from "./ModelDetail";
 import "./report.css";
@@ -22,18 +22,23 @@ interface Proposition {
 }
 
 /** Runs and calls go on teaching while the report is open. */
-function useReports(id: string): { reports?: ContextReport[]; error?: string } {
+function useReports(id: string): { reports?: ContextReport[]; error?: string; review?: () => void } {
   const [answer, setAnswer] = useState<ReturnType<typeof useReports>>({});
   useEffect(() => {
     let [open, timer] = [true, 0];
-    const load = async (): Promise<void> => {
-      const next = await query("model_reports", { id }).then(
+    const load = async (ask = false): Promise<void> => {
+      clearTimeout(timer);
+      const next = await query("model_reports", { id }, { ask }).then(
         (reports) => ({ reports }),
-        (error) => ({ error: messageOf(error) }),
+        (error) =>
+          error instanceof BackendError && error.untrusted
+            ? { error: `Reading the shared models would use ${error.untrusted.join(", ")}.`, review: () => load(true) }
+            : { error: messageOf(error) },
       );
       if (!open) return;
       setAnswer(next);
-      timer = window.setTimeout(load, REFRESH_MS);
+      clearTimeout(timer);
+      timer = window.setTimeout(() => load(), REFRESH_MS);
     };
     void load();
     return () => {
@@ -64,13 +69,28 @@ const channelOf = ({ channel, direction }: ContextReport): string =>
   [channel ?? "No channel", direction].filter(Boolean).join(", ");
 
 export function Report(): ReactNode {
-  const { reports, error } = useReports(useForm().ruleId);
+  const { reports, error, review } = useReports(useForm().ruleId);
   const [wanted, setWanted] = useState<{ key: string; channel?: string }>();
   const propositions = propositionsOf(reports ?? []);
   const chosen = propositions.find(({ key }) => key === wanted?.key) ?? propositions[0];
   // The order changes as responses arrive, and what is being read must stay.
   if (chosen && chosen.key !== wanted?.key) setWanted({ key: chosen.key });
   const model = chosen?.models.find((one) => channelOf(one) === wanted?.channel) ?? chosen?.models[0];
+  if (review) {
+    return (
+      <EmptyState
+        icon="shield-alert"
+        title="This needs your permission"
+        actions={
+          <Button small onClick={review}>
+            Review…
+          </Button>
+        }
+      >
+        {error}
+      </EmptyState>
+    );
+  }
   if (error !== undefined) {
     return (
       <EmptyState icon="circle-alert" title="The report can't be read">
