@@ -65,6 +65,22 @@ impl Project {
         });
         Ok(ConnectionTest { about: probe.about, noun, names: probe.names, found, description })
     }
+
+    /// Saves the described classes, and the data set with the first of them and its keys.
+    pub fn give_class(&self, data_set: &Rule, description: &Description) -> Result<()> {
+        if self.snapshot()?.entries.get(&data_set.id).is_some_and(|entry| entry.is_unsaved()) {
+            bail!("{} has unsaved edits in the designer; save or undo them first", data_set.name());
+        }
+        let Some((made, classes)) = description.rules.split_last() else { return Ok(()) };
+        let mut body = data_set.body.clone();
+        body.extend(made.clone().into_iter().filter(|(key, _)| key == "class" || key == "keys"));
+        body.shift_remove("columns");
+        self.import(classes.into())?;
+        // The class is a part of a rule's key, so an import would add a second data set.
+        let mut database = self.database();
+        database.put_drafts([(data_set.id.clone(), Some(body))])?;
+        database.save(std::slice::from_ref(&data_set.id))
+    }
 }
 
 /// With the keys.

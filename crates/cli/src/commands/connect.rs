@@ -2,7 +2,6 @@
 
 use clap::Args;
 use flowloom_model::{Result, bail};
-use serde_json::Value;
 
 use super::{Context, Exit};
 use crate::say;
@@ -35,13 +34,9 @@ pub fn connect(context: &Context, args: &Connect) -> Result<Exit> {
     if rule.text("kind") == Some("file") {
         bail!("`flowloom add ADDRESS` makes the class of a file");
     }
-    let Some(mut description) = tested.description else { bail!("there is nothing to make a class from") };
-    let (made, mut data_set) = (description.rules.pop().unwrap_or_default(), rule.body.clone());
-    data_set.extend(made.into_iter().filter(|(key, _)| key == "class" || key == "keys"));
-    data_set.shift_remove("columns");
-    say!("Made the class {}.", data_set.get("class").and_then(Value::as_str).unwrap_or_default());
-    description.rules.push(data_set);
-    super::definitions::say_replaced(&project.import(description.rules.clone())?.replaced_drafts);
+    let Some(description) = tested.description else { bail!("there is nothing to make a class from") };
+    project.give_class(rule, &description)?;
+    say!("Made the class {}.", description.rules[0]["name"].as_str().unwrap_or_default());
     super::add::say_class(&description);
     Ok(Exit::Fine)
 }
