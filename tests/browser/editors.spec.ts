@@ -46,7 +46,7 @@ test("a data set is typed in, read from a file, or made up", async ({ designer, 
   await designer.expectAccessible();
   await button(page, "Previous page").click();
 
-  await select(list(page, "Kind"), "File");
+  await select(list(field(page, "kind"), "Kind"), "File");
   await box(page, "Path").fill("prices.csv");
   await button(page, "Detect from file").click();
   await expect(column(page, "Price")).toHaveText(["2.50", "1200.10"]);
