@@ -36,7 +36,7 @@ export function Values({ story, step }: { story: Story; step: Step }): ReactNode
   return (
     <>
       <h3 className="why-title">
-        {left ? "Leaving" : "At"} {titleAt(step)}
+        {left && step.outcome === "passed" ? "Leaving" : "At"} {titleAt(step)}
         {step.output_count > 1 && <span className="muted">the first of {step.output_count}</span>}
       </h3>
       <table className="why-values" aria-label="Values">
