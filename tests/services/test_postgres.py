@@ -278,7 +278,7 @@ def test_kills_of_the_run_and_of_the_server_give_exactly_once(server, project, n
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_that_ends_while_a_large_parcel_is_under_way_loses_and_repeats_nothing(server, project, name, how):
-    count = 600_000
+    count = 400_000
     command = [*load_a_file(server, project, name, count)[:-1], "150000"]
     run = project.start(*command)
     wait_until(

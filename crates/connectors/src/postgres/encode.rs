@@ -204,14 +204,18 @@ fn uuid(text: &str) -> Option<u128> {
 /// A list as the text of an array.
 fn array(kind: Kind, ty: &Type, value: &Value, out: &mut Vec<u8>) -> Result<(), Misfit> {
     let text = match (ty, value) {
-        (_, Value::Null) => return Ok(out.extend_from_slice(b"NULL")),
+        (_, Value::Null) => {
+            out.extend_from_slice(b"NULL");
+            return Ok(());
+        }
         (Type::List(item), Value::Array(items)) => {
             out.push(b'{');
             for (index, value) in items.iter().enumerate() {
                 out.extend((index > 0).then_some(b','));
                 array(kind, item, value, out)?;
             }
-            return Ok(out.push(b'}'));
+            out.push(b'}');
+            return Ok(());
         }
         (Type::Double, Value::Number(number)) => number.as_f64().unwrap_or_default().to_string(),
         (_, Value::String(text)) => text.clone(),
