@@ -4,12 +4,14 @@ import json
 import signal
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 from project import Json, Project, flow, records_of
-from servers.base import wait_until
+from servers.base import Certificate, wait_until
 from servers.feeds import TOKEN, Site, status
+from servers.relay import Relay
 
 TIMELINE = "/api/v1/timelines/public"
 KINDS = pytest.mark.parametrize("path", [TIMELINE, "/feed.rss", "/feed.atom"])
@@ -217,3 +219,13 @@ def test_the_class_is_made_and_a_wrong_one_is_refused(project: Project, site: Si
     project.cli("connect", "Posts", "--make-class", "--trust")
     [post] = project.browse("Posts")
     assert len(post) == 16 and post["URL"].endswith("/1") and post["HTML"].startswith("<p>Post 1")
+
+
+def test_a_certificate_is_checked(project: Project, site: Site) -> None:
+    site.numbers = [1]
+    with closing(Relay(site.server_port, Certificate.make(project.folder)).open()) as secure:
+        load(project, f"https://localhost:{secure.port}/feed.atom")
+        assert "certificate" in project.cli("browse", "Posts", "--trust", code=1).stderr
+        load(project, f"https://localhost:{secure.port}/feed.atom?ca=ca.pem")
+        assert numbers(project.browse("Posts")) == [1]
+    assert [request.query for request in site.requests] == [{}]

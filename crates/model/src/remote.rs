@@ -125,7 +125,7 @@ pub struct ElasticsearchSettings {
 /// Posts from a Mastodon timeline or an RSS or Atom feed. A flow that reads it runs in real time.
 #[derive(Deserialize, JsonSchema)]
 pub struct FeedSettings {
-    /// The address of the feed or the timeline.
+    /// An RSS or Atom feed, or the page of a Mastodon account or hashtag, such as https://mastodon.social/tags/rust.
     #[serde(rename = "url")]
     #[schemars(title = "URL", extend("x-widget" = "connection", "x-system" = "feed"))]
     pub connection: Template,

@@ -159,3 +159,17 @@ fn post(entry: &Entry, feed: &Feed) -> Post {
     });
     Post { id, time, parts }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ttl_is_the_shortest_pause() {
+        let seconds = |ttl_minutes| {
+            let pauses = round(Vec::new(), Position { ttl_minutes, ..Position::default() }).pauses.unwrap();
+            (pauses.start().as_secs(), pauses.end().as_secs())
+        };
+        assert_eq!([0, 2, 60, u32::MAX].map(seconds), [(5, 300), (120, 300), (3600, 3600), (86_400, 86_400)]);
+    }
+}
