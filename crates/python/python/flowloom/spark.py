@@ -30,7 +30,7 @@ def apply(flow: Flow, dataframe: DataFrame, *, max_shipped_bytes: int = 256 << 2
     engine = flow._engine
     places = engine.columns(dataframe.columns)
     names = [dataframe.columns[place] for place in places]
-    # Spark reads dots in a name as a path, and ignores letter case, so within it columns go by their places.
+    # Spark reads dots in a name as a path, and ignores letter case, so within it the input's columns go by their places.
     frame = dataframe.toDF(*_labels(len(dataframe.columns))).select(*(f"c{place}" for place in places))
     sample = to_arrow_schema(frame.schema, timezone="UTC").empty_table().rename_columns(names)
     grouping = engine.grouping(sample)
@@ -45,7 +45,7 @@ def apply(flow: Flow, dataframe: DataFrame, *, max_shipped_bytes: int = 256 << 2
         frame = _grouped(frame, job, *grouping, _table(engine.grouping_values(sample)).schema)
 
     output, failed = _table(engine.output()).schema, _table(secondary_failures).select(FAILURE_COLUMNS)
-    records = frame.mapInArrow(job.records, _labelled(output)).toDF(*output.names)
+    records = frame.mapInArrow(job.records, from_arrow_schema(output))
     failures = frame.mapInArrow(job.failures, from_arrow_schema(failed.schema))
     if failed.num_rows:
         failures = dataframe.sparkSession.createDataFrame(failed).unionAll(failures)
@@ -60,7 +60,8 @@ def _grouped(
     if None in keys + time:
         # As text, "7" and "007" would part, and times would sort by their spelling.
         order = _labels(len(converted), "k")
-        frame = frame.mapInArrow(job.with_keys, StructType([*frame.schema, *_labelled(converted, "k")]))
+        added = from_arrow_schema(pa.schema(zip(order, converted.types, strict=True)))
+        frame = frame.mapInArrow(job.with_keys, StructType([*frame.schema, *added]))
     else:
         order = [own[place] for place in keys + time if place is not None]
     return frame.repartition(*order[: len(keys)]).sortWithinPartitions(*order, ROW).select(*own)
@@ -75,7 +76,7 @@ class _Job:
 
     def records(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in self._run(batches, failures=False):
-            yield from table.rename_columns(_labels(table.num_columns)).to_batches()
+            yield from table.to_batches()
 
     def failures(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in self._run(batches, failures=True):
@@ -107,7 +108,3 @@ def _table(records: Records) -> pa.Table:
 
 def _labels(count: int, prefix: str = "c") -> list[str]:
     return [f"{prefix}{place}" for place in range(count)]
-
-
-def _labelled(schema: pa.Schema, prefix: str = "c") -> StructType:
-    return from_arrow_schema(pa.schema(zip(_labels(len(schema), prefix), schema.types, strict=True)))
