@@ -11,6 +11,7 @@ from project import copy, flow, records_of
 from servers.base import Certificate, wait_until
 from servers.moto import BUCKET
 from servers.relay import Relay
+from test_postgres_sharing import serve
 from test_shared import FILES, PAIR, on, pairs
 
 s3, hdfs = pytest.mark.server("moto"), pytest.mark.server("hdfs")
@@ -158,6 +159,22 @@ def test_reprocessed_records_go_beside_the_first_file(system, server, project, n
     divide(".N")
     project.cli("reprocess", "Divide", "--trust")
     assert [server.get(f"{name}/{file}") for file in server.names(name)] == [b"ID,N\nb,2\n", b"ID,N\na,0\n"]
+
+
+@on(FILES)
+def test_a_served_flow_follows_a_changed_file_and_adds_to_a_folder(system, server, project, name):
+    server.put(f"{name}.csv", b"ID,N\na,1\n")
+    starts = [{"kind": "source", "id": "side", "data_set": "Side"}, {"kind": "source", "id": "in"}]
+    merge = {"kind": "merge", "id": "both", "from": "in", "secondary": "side", "on": {".ID": ".ID"}}
+    ends = [{"kind": "destination", "data_set": "Remote"}, {"kind": "destination", "from": "both"}]
+    side, shop = data_set("Side", server.file(f"{name}.csv")), {"type": "project", "name": "P", "client": "shop"}
+    load(project, server.file(f"{name}/"), side, shop, flow("Look", "Pair", *starts, merge, *ends))
+    call = serve(project)
+    assert call("Look", {"ID": "a"})[0] == 200
+    assert project.run("Read") == pairs(("a", 1))
+    server.put(f"{name}.csv", b"ID,N\na,22\n")
+    wait_until(lambda: "22" in json.dumps(call("Look", {"ID": "a"})[1]), "the new file", 30, pause=1)
+    assert project.run("Read")[-1] == {"ID": "a", "N": 22}
 
 
 @s3

@@ -106,7 +106,7 @@ fn hosts_and_secrets_are_refused_with_the_setting_as_it_is_written() {
     let cases = [
         (file("ftp://host.invalid/out.csv"), "must start with s3://"),
         (file("${secret.KEY}.csv"), "${secret.KEY}"),
-        (json!({"kind": "table", "connection": "postgres://host.invalid/db"}), "PostgreSQL"),
+        (json!({"kind": "table", "connection": "mysql://host.invalid/db"}), "must be postgres://"),
     ];
     for (data_set, words) in cases {
         copying(file("in.csv"), data_set).call(&["run", "F", "--trust"]).exits(1, words);

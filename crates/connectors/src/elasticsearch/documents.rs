@@ -115,7 +115,9 @@ fn conformed(value: &Value, ty: &Type, definition: &Value) -> Value {
             };
             Value::Object(members.iter().map(member).collect())
         }
-        (_, Type::Date | Type::DateTime) => instant(value, ty, definition).unwrap_or_else(|| value.clone()),
+        (_, Type::Date | Type::DateTime) if matches!(definition["type"].as_str(), Some("date" | "date_nanos")) => {
+            instant(value, ty, definition).unwrap_or_else(|| value.clone())
+        }
         _ => value.clone(),
     }
 }
@@ -125,7 +127,7 @@ fn instant(value: &Value, ty: &Type, definition: &Value) -> Option<Value> {
     // Four digits are a year to the server.
     let unit = formats(definition).find(|format| format.starts_with("epoch_") || count.len() == 4)?;
     let places = [("epoch_millis", 3), ("epoch_second", 6)].into_iter().find(|(name, _)| *name == unit)?.1;
-    let micros = i64::try_from(scalar_read::decimal(count, places)?).ok().filter(|_| definition["type"].is_string())?;
+    let micros = i64::try_from(scalar_read::decimal(count, places)?).ok()?;
     let mut text = Vec::new();
     scalar_write::datetime(&mut text, micros);
     let text = String::from_utf8_lossy(&text);

@@ -115,9 +115,9 @@ impl Index {
             .map(Option::unwrap_or_default)
             .collect();
         let mode = |row: usize| parcel.writers[rows[row].writer].save;
-        let must_look =
-            !keys.is_empty() && !(mapping.ids_are_keys && (0..rows.len()).all(|row| mode(row) == SaveMode::Insert));
-        let mut slots = if must_look { self.slots(mapping, &keys)? } else { HashMap::new() };
+        // Where ids are keys, the server itself skips what an insert finds.
+        let is_blind = mapping.ids_are_keys && (0..rows.len()).all(|row| mode(row) == SaveMode::Insert);
+        let mut slots = if keys.is_empty() || is_blind { HashMap::new() } else { self.slots(mapping, &keys)? };
         let (mut bulk, mut fates) = (Bulk::default(), vec![Fate::Saved; rows.len()]);
         for (row, record) in json_write::record_texts(&self.table.layout.schema, &records).iter().enumerate() {
             let values: Vec<Value> =

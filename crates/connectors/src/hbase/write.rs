@@ -17,6 +17,9 @@ use crate::{Attempt, web};
 /// A deletion also hides what is put in the same millisecond.
 const AFTER_DELETING: Duration = Duration::from_millis(2);
 
+/// A row's key, the families to delete, and a cell that it has.
+type Deletion<'a> = (&'a str, &'a [String], (&'a Vec<u8>, &'a Vec<u8>));
+
 #[derive(Default)]
 struct Change {
     /// Whether the row that is there goes, with the cells that the class doesn't know.
@@ -72,7 +75,7 @@ impl HbaseTable {
         };
         let fates = rows.iter().zip(&keys).map(fate).collect();
 
-        let delete = |deletions: &[(&str, &[String], (&Vec<u8>, &Vec<u8>))]| -> Attempt<()> {
+        let delete = |deletions: &[Deletion]| -> Attempt<()> {
             web::together(deletions, |(key, families, (column, value))| {
                 gateway.delete(table, key, families, (column, value))
             })?;

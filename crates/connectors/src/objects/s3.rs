@@ -169,7 +169,7 @@ impl Bucket {
 
 impl FileStore for Bucket {
     fn about(&self) -> String {
-        format!("Amazon S3{}", self.aws.web.over_tls())
+        format!("S3{}", self.aws.web.over_tls())
     }
 
     fn identity(&self) -> String {
