@@ -13,10 +13,14 @@ use flowloom_expr::{Conversion, Expr, Failures, Frame, Scope, common_type, sort_
 use flowloom_model::{Edit, Fault, Type};
 
 use super::cell::{self, Test};
+use crate::matching::{KeySet, Keys};
 use crate::site::Site;
 
 /// How much memory a grid's bits may take.
 const MAX_BYTES: usize = 256 << 20;
+
+/// With fewer constants or records, searching is quicker than hashing.
+const FEW: usize = 6;
 
 /// A cell's field, for markers, and its text.
 pub type Cell<'a> = (String, &'a str);
@@ -27,8 +31,6 @@ pub struct Column {
     pub input_type: Type,
     /// The distinct constants that are not null, in order, each with its sort key.
     pub constants: Vec<(Box<[u8]>, ArrayRef)>,
-    /// The start of each constant's key, which settles most comparisons.
-    prefixes: Vec<u128>,
     /// For each stretch, the words from its first bit to its last.
     spans: Vec<Range<usize>>,
     /// For each stretch, one bit for each row. A cell that is not constant has its bit in all of them.
@@ -47,12 +49,6 @@ pub struct Grid {
 
 fn key_of(value: &ArrayRef) -> Box<[u8]> {
     sort_rows(&[(value.clone(), false)]).row(0).data().into()
-}
-
-fn prefix_of(key: &[u8]) -> u128 {
-    let mut prefix = [0; 16];
-    prefix.iter_mut().zip(key).for_each(|(to, from)| *to = *from);
-    u128::from_be_bytes(prefix)
 }
 
 pub fn converted(values: &ArrayRef, from: &Type, to: &Type, failures: &mut Failures) -> ArrayRef {
@@ -94,7 +90,6 @@ impl Column {
             input_type: input.clone(),
             texts: cells.iter().filter(|_| site.checker.explains).map(|(_, text)| text.trim().into()).collect(),
             constants: Vec::new(),
-            prefixes: Vec::new(),
             spans: Vec::new(),
             bits: Vec::new(),
             values,
@@ -116,7 +111,6 @@ impl Column {
         self.constants = present.map(|value| (key_of(value), value.clone())).collect();
         self.constants.sort_by(|a, b| a.0.cmp(&b.0));
         self.constants.dedup_by(|a, b| a.0 == b.0);
-        self.prefixes = self.constants.iter().map(|(key, _)| prefix_of(key)).collect();
         let (words, null) = (tests.len().div_ceil(64), self.null_stretch());
         if (null + 1) * words * size_of::<u64>() > MAX_BYTES {
             return site.error(
@@ -160,14 +154,21 @@ impl Column {
     }
 
     fn stretch_of(&self, key: &[u8]) -> usize {
-        let prefix = prefix_of(key);
-        let from = self.prefixes.partition_point(|other| *other < prefix);
-        let ties = match self.prefixes.get(from + 1) {
-            Some(next) if *next == prefix => self.prefixes[from..].partition_point(|other| *other == prefix),
-            _ => usize::from(self.prefixes.get(from) == Some(&prefix)),
-        };
-        let found = self.constants[from..][..ties].binary_search_by(|(constant, _)| (**constant).cmp(key));
-        from * 2 + found.map_or_else(|above| above * 2, |equal| equal * 2 + 1)
+        self.constants
+            .binary_search_by(|(constant, _)| (**constant).cmp(key))
+            .map_or_else(|above| above * 2, |equal| equal * 2 + 1)
+    }
+
+    /// Each record's stretch. Among many constants, each different value is searched for once.
+    fn stretches(&self, values: &Values) -> Vec<usize> {
+        let stretch = |record: usize| values.key(record).map_or(self.null_stretch(), |key| self.stretch_of(key));
+        let len = values.array.len();
+        if len.min(self.constants.len()) < FEW {
+            return (0..len).map(stretch).collect();
+        }
+        let (numbers, firsts) = KeySet::default().insert(&Keys::new(std::slice::from_ref(&values.array), len));
+        let found: Vec<usize> = firsts.iter().map(|record| stretch(*record as usize)).collect();
+        numbers.iter().map(|number| found[*number as usize]).collect()
     }
 
     pub fn is_indexed(&self) -> bool {
@@ -213,6 +214,7 @@ fn matching_stretches(tests: &[Test<usize>], stretches: &[Option<usize>], null: 
 
 /// One value for each record, comparable as bytes.
 struct Values {
+    array: ArrayRef,
     nulls: Option<NullBuffer>,
     keys: Rows,
     failures: Failures,
@@ -221,7 +223,7 @@ struct Values {
 impl Values {
     fn new(array: &ArrayRef, from: &Type, to: &Type, mut failures: Failures) -> Self {
         let array = converted(array, from, to, &mut failures);
-        Self { nulls: array.logical_nulls(), keys: sort_rows(&[(array, false)]), failures }
+        Self { nulls: array.logical_nulls(), keys: sort_rows(&[(array.clone(), false)]), array, failures }
     }
 
     fn key(&self, record: usize) -> Option<&[u8]> {
@@ -251,13 +253,15 @@ impl Grid {
             .iter()
             .flat_map(|input| input.failures.iter())
             .for_each(|(record, message)| failures.fail(record, message));
+        let searched = self.columns.iter().zip(&inputs).take_while(|_| words > 0);
+        let stretches: Vec<Vec<usize>> = searched.map(|(column, input)| column.stretches(input)).collect();
         let varies = self.columns.iter().any(|column| !column.varying.is_empty());
         let (mut evaluated, mut candidates) = (HashMap::new(), Vec::with_capacity(inputs.len()));
         for record in 0..len {
             candidates.clear();
             let mut span = 0..words;
-            for (column, input) in self.columns.iter().zip(&inputs).take_while(|_| words > 0) {
-                let stretch = input.key(record).map_or(column.null_stretch(), |key| column.stretch_of(key));
+            for (column, stretches) in self.columns.iter().zip(&stretches) {
+                let stretch = stretches[record];
                 candidates.push(column.rows_of(stretch, words));
                 span = span.start.max(column.spans[stretch].start)..span.end.min(column.spans[stretch].end);
             }
