@@ -39,7 +39,7 @@ jobs:
           cp -r flows/sales-report "$RUNNER_TEMP/shop"
           target/release/flowloom -p "$RUNNER_TEMP/shop" import flows/sales-report
           target/release/flowloom -p "$RUNNER_TEMP/shop" run RankProducts
-      - run: python -m pip wheel --no-deps --wheel-dir packages ./crates/python
+      - run: python -m pip wheel --no-deps --wheel-dir packages .
       - run: find target/release/bundle -maxdepth 2 -type f \( -name '*.deb' -o -name '*.dmg' -o -name '*.exe' \) -exec cp {} packages \;
       - uses: actions/upload-artifact@v5
         with:
