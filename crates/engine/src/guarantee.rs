@@ -72,7 +72,7 @@ pub(crate) fn guarantee(plan: &Plan, kind: RunKind) -> String {
         if !plan.holds_records() && read.any(|used| system_of(used) == Some(System::Kafka)) {
             parts.push(
                 "Runs of this flow share the topic. When one takes over from a killed one, \
-                 topics on the same brokers get each record once, and all else at least once."
+                 topics on the same connection get each record once, and all else at least once."
                     .into(),
             );
         }

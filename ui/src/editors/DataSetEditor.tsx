@@ -16,6 +16,9 @@ import { Button, confirm, Icon, Select } from "../ui";
 /** Kinds whose keys are rarely needed. */
 const UNKEYED = ["inline", "file", "monte_carlo", "feed"];
 
+/** Systems that have no kind of their own, for those who look for them in the list. */
+const ALSO: Record<string, string> = { file: "also S3, HDFS", table: "also PostgreSQL, SQLite" };
+
 const isElsewhere = (key: string): boolean => key === "kind" || HEADER_KEYS.includes(key);
 
 /** The settings that all data sets have, then the kind's own. */
@@ -55,6 +58,9 @@ export function DataSetEditor(): ReactNode {
       <span className="kind-choice">
         <Icon name={view.icon} size={14} />
         {view.label}
+        <span className="help" aria-hidden>
+          {ALSO[view.kind]}
+        </span>
       </span>
     ),
   }));

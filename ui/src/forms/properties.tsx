@@ -2,6 +2,7 @@
 
 import type { ReactNode } from "react";
 import { CallRuleSettings } from "../calls/CallRule";
+import { Guarantee } from "../runs/Guarantee";
 import { ruleKind, shapeKind } from "../store/kinds";
 import { typeOf } from "../store/rules";
 import { useAnalysis } from "../store/session";
@@ -72,6 +73,7 @@ function FlowSettings(): ReactNode {
       <OwnSettings schema={schema} elsewhere={(key) => [...HEADER_KEYS, ...drawn].includes(key)}>
         {hasSamples && <Samples />}
       </OwnSettings>
+      <Guarantee ruleId={ruleId} />
       <Identity />
     </>
   );

@@ -110,13 +110,15 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
   const views = preview ? viewsOf(preview, range.limit) : [];
   const view = views.some(({ value }) => value === wantedView) ? wantedView : OUTPUT;
   const shown = preview?.output.records.length ?? 0;
-  const hasMore = !following && preview !== undefined && !preview.complete && !preview.cancelled;
+  const hasMore = !following && !refusal && preview !== undefined && !preview.complete && !preview.cancelled;
   const otherIsFull = preview?.other_outputs[view]?.records.length === range.limit;
 
   const previewed = { id: ruleId, shape: shapeId ?? origin?.place, parameters, subject: subject || null };
   const isSettled = preview !== undefined && !refusal && !progress;
   const further = isSettled && !preview.cancelled && live.length === 0 ? previewed : undefined;
   const showsProfiles = useShowsProfiles();
+  const isOpen = useSession((state) => state.activeId === ruleId);
+  const title = [(!shape || !isOpen) && titleOf(rule), shape && shapeTitle(shape, rule)].filter(Boolean).join(" › ");
 
   return (
     <div className="pane" data-testid="preview">
@@ -127,9 +129,9 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
         >
           <Icon name={shapeKind(shape, rule)?.icon ?? iconOf(rule)} size={13} />
         </span>
-        <strong className="truncate preview-title">{shape ? shapeTitle(shape, rule) : titleOf(rule)}</strong>
+        <strong className="truncate preview-title">{title}</strong>
         {views.length > 1 && <Segments label="Records shown" value={view} options={views} onChange={setView} />}
-        {views.length === 1 && offset === 0 && (
+        {views.length === 1 && offset === 0 && (shown > 0 || !(following || refusal)) && (
           <span className="muted pane-note">
             {following ? "Latest " : hasMore && "First "}
             {plural(shown, "record")}

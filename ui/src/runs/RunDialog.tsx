@@ -11,6 +11,7 @@ import { nameOf, type Rule, type Rules, type Shape, shapesOf, titleOf, typeOf } 
 import { goToField, useAnalysis, useSession } from "../store/session";
 import { type Around, RunActivities, RunTarget } from "../targets/RunChoices";
 import { Button, Dialog, DialogButtons, Icon, Input, Labelled } from "../ui";
+import { Guarantee } from "./Guarantee";
 import { followRun } from "./store";
 
 type Windows = NonNullable<Params<"start_run">["windows"]>;
@@ -118,6 +119,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
           />
         )}
       </Labelled>
+      <Guarantee ruleId={ruleId} />
       {(fault || refusal) && (
         <div className="message error" role="alert">
           <Icon name="circle-x" size={14} />

@@ -1,15 +1,14 @@
 /** The bottom pane's last tab, which tries the open rule out in the way that suits it. */
 
 import { useDocument } from "../store/document";
-import { type Rule, typeOf } from "../store/rules";
+import { isSendable, type Rule, typeOf } from "../store/rules";
 import { type Session, useSession } from "../store/session";
 
 export type Trial = "bench" | "call";
 
 export function trialOf({ activeId, analyses }: Session, rule: Rule | undefined): Trial | undefined {
   if (typeOf(rule) === "event_strategy") return "bench";
-  const isStream = typeOf(rule) === "data_set" && rule?.kind === "stream";
-  return isStream || analyses[activeId ?? ""]?.run_kind === "single_case" ? "call" : undefined;
+  return isSendable(rule) || analyses[activeId ?? ""]?.run_kind === "single_case" ? "call" : undefined;
 }
 
 export function useTrial(): Trial | undefined {

@@ -76,3 +76,7 @@ export const humanise = (key: string): string => key.charAt(0).toUpperCase() + k
 
 export const classNamed = (rules: Rules, name: string): Rule | undefined =>
   Object.values(rules).find((rule) => typeOf(rule) === "class" && nameOf(rule) === name);
+
+/** Whether it is a data set that records can be sent to over HTTP. */
+export const isSendable = (rule: Rule | undefined): boolean =>
+  typeOf(rule) === "data_set" && ["stream", "kafka", "kinesis"].some((kind) => rule?.kind === kind);

@@ -107,9 +107,6 @@ impl From<KafkaError> for Trouble {
             Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => Self::lasting(
                 "the broker takes only smaller messages; give its limit as message.max.bytes in the connection",
             ),
-            Code::FencedInstanceId => {
-                Self::lasting("a copy of this run has been continued elsewhere, and has taken its place")
-            }
             Code::ClusterAuthorizationFailed
             | Code::InconsistentGroupProtocol
             | Code::InvalidPartitions

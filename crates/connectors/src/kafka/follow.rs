@@ -157,7 +157,7 @@ impl Group {
 
 impl Follower for Reader {
     fn next(&mut self, wanted_rows: usize) -> Attempt<Option<Arrivals>> {
-        match &self.group {
+        match &mut self.group {
             Some(group) => _ = group.member.listen(Duration::ZERO)?,
             None => {
                 let count = self.survey.ends.lock().0.len();

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata};
-use rdkafka::error::KafkaError;
+use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::types::RDKafkaRespErr;
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
 use super::client::{briefly, close, consumer_config, create};
 use super::positions::{Mark, Marks, Positions};
@@ -17,6 +17,7 @@ use crate::web::CONNECT_TIMEOUT;
 use crate::{Attempt, Sharing, Trouble};
 
 const LONGEST_GOODBYE: Duration = Duration::from_secs(1);
+const MOST_SHUT_OUTS: usize = 3;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Standing {
@@ -54,7 +55,8 @@ impl ConsumerContext for Seat {
                 consumer.group_metadata().map(|generation| Share { partitions, generation }.into()),
             );
             _ = consumer.assign(&TopicPartitionList::new());
-        } else if state.0 == Standing::Holding && !self.is_leaving.load(Ordering::Relaxed) {
+        } else if matches!(state.0, Standing::Holding | Standing::Recalled) && !self.is_leaving.load(Ordering::Relaxed)
+        {
             state.0 = Standing::Recalled;
         } else {
             *state = Default::default();
@@ -68,6 +70,15 @@ pub struct Member {
     topic: String,
     pub group: String,
     pub run: String,
+    config: ClientConfig,
+    /// When it had to begin again, within the last minute.
+    shut_out: Vec<Instant>,
+}
+
+fn subscribed(config: &ClientConfig, topic: &str) -> Attempt<Arc<BaseConsumer<Seat>>> {
+    let consumer: BaseConsumer<Seat> = create(config)?;
+    consumer.subscribe(&[topic])?;
+    Ok(consumer.into())
 }
 
 impl Member {
@@ -80,9 +91,8 @@ impl Member {
         config.set("group.protocol", "classic").set("partition.assignment.strategy", "range");
         config.set("session.timeout.ms", settings.session_millis.to_string());
         config.set("heartbeat.interval.ms", (settings.session_millis / 10).to_string());
-        let consumer: BaseConsumer<Seat> = create(&config)?;
-        consumer.subscribe(&[&topic.name])?;
-        Ok(Self { consumer: consumer.into(), topic: topic.name.clone(), group, run })
+        let consumer = subscribed(&config, &topic.name)?;
+        Ok(Self { consumer, topic: topic.name.clone(), group, run, config, shut_out: Vec::new() })
     }
 
     pub fn standing(&self) -> Standing {
@@ -100,19 +110,34 @@ impl Member {
     }
 
     /// Hears what the group has to say.
-    pub fn listen(&self, mut timeout: Duration) -> Attempt<Standing> {
+    pub fn listen(&mut self, mut timeout: Duration) -> Attempt<Standing> {
         while let Some(heard) = self.consumer.poll(std::mem::take(&mut timeout)) {
-            if let Some((code, reason)) = self.consumer.client().fatal_error() {
-                return Err(match KafkaError::Global(code).into() {
-                    Trouble::Passing(_) => Trouble::lasting(reason),
-                    lasting => lasting,
-                });
-            }
             if let Err(lasting @ Trouble::Lasting(_)) = heard.map_err(Trouble::from) {
                 return Err(lasting);
             }
         }
+        match (self.consumer.client().fatal_error(), self.standing()) {
+            (None, _) | (_, Standing::Recalled) => {}
+            (Some(_), Standing::Holding) => self.consumer.context().state.lock().0 = Standing::Recalled,
+            (Some((Code::FencedInstanceId, _)), _) => self.join_again()?,
+            (Some((_, reason)), _) => return Err(Trouble::lasting(reason)),
+        }
         Ok(self.standing())
+    }
+
+    /// After an outage a member can be shut out by its own late request, and the library then gives up for good.
+    fn join_again(&mut self) -> Attempt<()> {
+        self.shut_out.retain(|moment| moment.elapsed() < Duration::from_secs(60));
+        self.shut_out.push(Instant::now());
+        if self.shut_out.len() > MOST_SHUT_OUTS {
+            return Err(Trouble::lasting(
+                "a copy of this run has been continued elsewhere, and keeps taking its place",
+            ));
+        }
+        let old = std::mem::replace(&mut self.consumer, subscribed(&self.config, &self.topic)?);
+        old.context().is_leaving.store(true, Ordering::Relaxed);
+        briefly(move || close(&old));
+        Ok(())
     }
 
     pub fn hold(&self) {
@@ -161,9 +186,10 @@ impl Member {
     }
 
     pub fn commit(&self, offsets: &TopicPartitionList) -> Attempt<()> {
-        Ok(if offsets.count() > 0 {
-            self.consumer.commit(offsets, CommitMode::Sync)?
-        })
+        if offsets.count() > 0 {
+            self.consumer.commit(offsets, CommitMode::Sync)?;
+        }
+        Ok(())
     }
 }
 

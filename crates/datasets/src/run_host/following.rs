@@ -1,10 +1,12 @@
 //! The part that an outside stream has in a commit.
 
+use std::sync::atomic::Ordering;
+
 use flowloom_connectors::{Carried, Sharing};
 use flowloom_model::{Error, Result};
 use flowloom_records::host::Access;
 use flowloom_records::mix_text;
-use flowloom_store::target::{Parcel, Table};
+use flowloom_store::target::Table;
 use serde::{Deserialize, Serialize};
 
 use super::RunHost;
@@ -68,10 +70,13 @@ impl RunHost<'_> {
             carried.push(Carried { to: remote.client, parcel, payload });
         }
         let saved = || self.stream.ask(|follower| follower.saved(&carried)).unwrap_or(Ok(Vec::new()));
-        let receipts = connections.patience.wait_out(saved).map_err(|error| match carried.first() {
-            Some(Carried { parcel: Parcel { table, .. }, .. }) => error.within(&table.label),
-            None => error,
-        })?;
+        let receipts = match (connections.patience.wait_out(saved), carried.first()) {
+            (Ok(receipts), _) => receipts,
+            (Err(error), Some(Carried { parcel, .. })) => return Err(error.within(&parcel.table.label)),
+            // All is saved, so a stop need not fail for a server that has not heard of it.
+            (Err(_), None) if self.settings.stopped.load(Ordering::Relaxed) => Vec::new(),
+            (Err(error), None) => return Err(error),
+        };
         let Some((item, _)) = &waiting else { return Ok(()) };
         journal.step(CommitStep::SettleRows)?;
         journal.target.commit(|| {

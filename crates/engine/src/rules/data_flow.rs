@@ -44,6 +44,7 @@ pub fn check(site: &mut Site<'_>, focus: Focus<'_>, checked: &mut Checked) {
     let located = faults.into_iter().map(|(node, fault)| fault.locate(site.rule, plan.nodes[node].shape.as_deref()));
     checked.analysis.diagnostics.extend(located);
     checked.analysis.run_kind = Some(RunKind::of(&plan));
+    checked.analysis.guarantee = Some(crate::guarantee::guarantee(&plan, RunKind::of(&plan)));
     checked.plan = Some(Arc::new(plan));
 }
 

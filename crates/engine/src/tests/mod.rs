@@ -4,6 +4,7 @@ mod business;
 mod checking;
 mod events;
 mod explaining;
+mod guarantees;
 mod host;
 mod properties;
 mod running;
