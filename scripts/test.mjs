@@ -18,6 +18,7 @@ const flowloom = binary("debug", "flowloom");
 const STEPS = [
   { name: "designer", command: ["npm", "run", "build"] },
   { name: "rustfmt", command: ["cargo", "fmt", "--all", "--check"] },
+  { name: "rustfmt-fuzz", command: ["rustfmt", "--check", "--edition=2024", "fuzz/src/main.rs"] },
   { name: "clippy", command: ["cargo", "clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"] },
   { name: "biome", command: ["npm", "exec", "--no", "--", "biome", "ci", "--error-on-warnings"] },
   { name: "tsc", command: ["npm", "run", "typecheck"] },

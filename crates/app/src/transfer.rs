@@ -42,9 +42,9 @@ pub fn read(path: &Path) -> Result<Vec<JsonObject>> {
 
 pub(crate) fn read_file(path: &Path) -> Result<Vec<JsonObject>> {
     let read = || {
-        let mut text = String::new();
-        File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)?;
-        definition::parse(&text)
+        let file = File::open(path)?;
+        definition::check_size(file.metadata()?.len())?;
+        definition::parse(&std::io::read_to_string(file.take(MAX_BYTES as u64 + 1))?)
     };
     read().map_err(|error| error.within(path.display()))
 }

@@ -18,6 +18,8 @@ use crate::{Expr, Parameters};
 const MAX_DEPTH: usize = 224;
 /// How many names the path of a property that is set may have.
 const MAX_PATH: usize = 32;
+/// On one expression. The fix of each holds the whole text.
+const MAX_MARKERS: usize = 100;
 
 /// The records that an expression can read.
 #[derive(Debug, Clone)]
@@ -215,7 +217,10 @@ impl<'a> Compiler<'a> {
 
     pub(crate) fn or_unknown(&mut self, value: Checked<Expr>, site: &Site) -> Expr {
         value.unwrap_or_else(|slip| {
-            self.faults.push(slip.into_fault(site.field, site.text, site.is_key));
+            let marked = self.faults.iter().rev().take_while(|fault| fault.field.as_deref() == Some(site.field));
+            if marked.count() < MAX_MARKERS {
+                self.faults.push(slip.into_fault(site.field, site.text, site.is_key));
+            }
             Expr::unknown()
         })
     }

@@ -147,7 +147,7 @@ pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
 pub(crate) fn united(a: &Schema, b: &Schema) -> (SchemaRef, Vec<Clash>) {
     notes::match_schemas(a, b, Match::United);
     let class = a.class.clone().or_else(|| b.class.clone());
-    let mut schema = Schema { class, fields: a.fields.clone(), incomplete: a.incomplete || b.incomplete };
+    let mut schema = Schema { class, incomplete: a.incomplete || b.incomplete, ..Schema::clone(a) };
     let mut clashes = Vec::new();
     for field in &b.fields {
         let Some(index) = a.index_of(&field.name) else {

@@ -1,6 +1,6 @@
 //! The typing of operators.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
@@ -10,14 +10,12 @@ use flowloom_records::arrays;
 
 use crate::functions::Call;
 use crate::kernels::compare::compare;
+use crate::kernels::lists::{LOOKUP_FROM, Lookup};
 use crate::kernels::{booleans, both, either, lists, numbers, truth};
 use crate::slip::{Checked, Slip, converted, described};
 use crate::syntax::{Arithmetic, Comparison, Operator};
 use crate::transform::check_size;
-use crate::{Expr, common_type, sort_rows};
-
-/// From this many constants on, `in` looks a value up instead of comparing it with each.
-const LOOKUP_FROM: usize = 16;
+use crate::{Expr, common_type};
 
 pub fn binary(operator: Operator, mut call: Call) -> Checked<Expr> {
     match operator {
@@ -68,19 +66,30 @@ pub fn one_of(mut call: Call) -> Checked<Expr> {
     for index in 1..call.arguments.len() {
         comparable(&call, Comparison::Equal, index, call.ty(index))?;
     }
-    let alike = call.arguments[1..].iter().map(|item| item.as_constant().filter(|_| item.ty == *call.ty(0)).cloned());
-    if let Some(items) = alike.collect::<Option<Vec<ArrayRef>>>().filter(|items| items.len() >= LOOKUP_FROM) {
-        let key = |item| sort_rows(&[(item, false)]).row(0).data().to_vec();
-        let keys: HashSet<Vec<u8>, foldhash::fast::RandomState> = items.into_iter().map(key).collect();
+    let alike = call.arguments[1..].iter().map(|item| constant_as(item, call.ty(0), &call.quote));
+    if call.arguments.len() > LOOKUP_FROM
+        && let Some(lookup) = alike.collect::<Option<Vec<ArrayRef>>>().map(Lookup::of)
+    {
         call.arguments.truncate(1);
-        return call.kernel(Type::Boolean, move |values, _| {
-            booleans(sort_rows(&[(values[0].clone(), false)]).iter().map(|row| keys.contains(row.data())).collect())
-        });
+        return call.kernel(Type::Boolean, move |values, _| booleans(lookup.has(&values[0])));
     }
     call.kernel(Type::Boolean, |values, _| {
         let matches = values[1..].iter().map(|item| compare(Comparison::Equal, &values[0], item));
         booleans(matches.reduce(|a, b| either(&a, &b)).unwrap_or_else(|| BooleanBuffer::new_unset(1)))
     })
+}
+
+/// A constant in a type that holds its very value, as a decimal or a double does for most integers.
+fn constant_as(item: &Expr, ty: &Type, quote: &Arc<str>) -> Option<ArrayRef> {
+    let written = item.as_constant()?;
+    match (&item.ty, ty) {
+        (own, _) if own == ty => Some(written.clone()),
+        (Type::Integer, Type::Double) | (Type::Integer | Type::Decimal(_), Type::Decimal(_)) => {
+            let converted = item.clone().into_type(ty, quote).as_constant()?.clone();
+            compare(Comparison::Equal, written, &converted).has_true().then_some(converted)
+        }
+        _ => None,
+    }
 }
 
 /// Checks the first argument against `right`, which is the type of the argument at `index` or of its items.

@@ -61,9 +61,14 @@ impl Problems {
 
     /// Forgives an argument of the running kernel on the rows that don't need it.
     pub fn only_where(&mut self, argument: usize, needed: impl Fn() -> BooleanBuffer) {
+        self.forgive(|other| (other == argument).then(&needed));
+    }
+
+    /// As [`Problems::only_where`], for any of its arguments.
+    pub fn forgive(&mut self, needed: impl Fn(usize) -> Option<BooleanBuffer>) {
         self.found.retain_mut(|problem| {
-            if problem.slot == self.slot + argument {
-                problem.rows = both(&problem.rows, &needed());
+            if let Some(needed) = problem.slot.checked_sub(self.slot).and_then(&needed) {
+                problem.rows = both(&problem.rows, &needed);
             }
             problem.rows.has_true()
         });

@@ -71,7 +71,7 @@ impl Compiler<'_> {
             fields.push(Field::new(name, ty));
         }
         Parameters {
-            schema: Arc::new(Schema { class: None, fields, incomplete: !malformed.is_empty() }),
+            schema: Arc::new(Schema { fields, incomplete: !malformed.is_empty(), ..Schema::default() }),
             defaults,
             place,
         }

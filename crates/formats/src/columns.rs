@@ -6,6 +6,9 @@ use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Field, Result, Schema, bail, did_you_mean};
 use indexmap::IndexMap;
 
+/// Each is a search through all columns.
+const MOST_HINTS: usize = 20;
+
 /// The name of a column without one. `index` is from 0.
 pub fn positional_name(index: usize) -> String {
     format!("Column{}", index + 1)
@@ -91,12 +94,11 @@ impl Header {
         let found: Vec<_> = wanted.iter().map(|name| self.find((*name)?)).collect();
         let read: HashSet<_> = found.iter().flatten().collect();
         let unread = || (0..self.names.len()).filter(|index| !read.contains(index));
+        let unread_as: HashMap<_, _> = unread().rev().map(|index| (&self.written[index], index)).collect();
         let mut missing = Vec::new();
         for ((field, name), found) in schema.fields.iter().zip(wanted).zip(&found) {
             let Some(name) = name else { continue };
-            let twin = |index: usize| {
-                unread().find(|other| self.is_named(index) && self.written[*other] == self.written[index])
-            };
+            let twin = |index: usize| unread_as.get(&self.written[index]).copied().filter(|_| self.is_named(index));
             match *found {
                 Some(index)
                     if let Some(other) = self
@@ -115,7 +117,8 @@ impl Header {
                     );
                 }
                 None if field.ty.is_scalar() || only_mapped(settings).is_some() => {
-                    let meant = did_you_mean(name, unread().map(|index| &*self.names[index]));
+                    let candidates = unread().map(|index| &*self.names[index]);
+                    let meant = (missing.len() < MOST_HINTS).then(|| did_you_mean(name, candidates)).flatten();
                     let property = if name == &*field.name { String::new() } else { format!(" (for {})", field.name) };
                     missing.push(format!(
                         "{name}{property}{}",

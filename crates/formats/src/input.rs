@@ -138,13 +138,13 @@ impl Input<'_> {
         let mut reader: Box<dyn ReadSeek> = match self {
             Self::File(stored) if Compression::of(stored.path()).is_none() => stored.open()?,
             _ => {
-                let mut bytes = Vec::new();
-                if self.stream()?.reader.take(MAX_UNPACKED_BYTES + 1).read_to_end(&mut bytes)? as u64
+                let mut unpacked = tempfile::tempfile()?;
+                if io::copy(&mut self.stream()?.reader.take(MAX_UNPACKED_BYTES + 1), &mut unpacked)?
                     > MAX_UNPACKED_BYTES
                 {
                     return Err(too_large());
                 }
-                Box::new(Cursor::new(bytes))
+                Box::new(unpacked)
             }
         };
         let size = size_of(&mut reader)?;

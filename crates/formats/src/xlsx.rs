@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::io::BufReader;
+use std::io::{BufReader, Read, Seek};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Result, bail};
 
+use crate::chunks::MAX_RECORD_BYTES;
 use crate::columns::{self, Header};
 use crate::csv::MAX_COLUMNS;
 use crate::grid::{Cell, Form, GridBuilder};
@@ -18,9 +19,27 @@ use crate::time_text::span_text;
 
 /// Rows are handed over when they have this many cells, or bytes of text.
 const BUNDLE_WEIGHT: usize = 64 << 10;
+/// Only one endless cell packs this well, and the library would read it whole.
+const MAX_GROWTH: u64 = 500;
 
 fn unreadable(error: impl Display) -> Error {
     Error::new(format!("this is not a workbook that can be read: {error}"))
+}
+
+/// The library refuses a part that outgrows its stated size, so that can be trusted.
+fn refuse_if_too_large(mut archive: zip::ZipArchive<impl Read + Seek>) -> Result<()> {
+    let (mut packed, mut unpacked) = (0u64, 0u64);
+    for index in 0..archive.len() {
+        let part = archive.by_index_raw(index).map_err(unreadable)?;
+        (packed, unpacked) = (packed.saturating_add(part.compressed_size()), unpacked.saturating_add(part.size()));
+    }
+    if unpacked > input::MAX_UNPACKED_BYTES {
+        return Err(input::too_large());
+    }
+    if unpacked > packed.saturating_mul(MAX_GROWTH).max(MAX_RECORD_BYTES as u64) {
+        bail!("it unpacks to more than the limit of {MAX_GROWTH} times its size");
+    }
+    Ok(())
 }
 
 pub struct Workbook(Xlsx<BufReader<Box<dyn ReadSeek>>>);
@@ -28,10 +47,7 @@ pub struct Workbook(Xlsx<BufReader<Box<dyn ReadSeek>>>);
 impl Workbook {
     pub fn open(input: Input) -> Result<Self> {
         let mut reader = BufReader::new(input.seekable()?.0);
-        let unpacked = zip::ZipArchive::new(&mut reader).map_err(unreadable)?.decompressed_size();
-        if unpacked.is_some_and(|size| size > input::MAX_UNPACKED_BYTES.into()) {
-            return Err(input::too_large());
-        }
+        refuse_if_too_large(zip::ZipArchive::new(&mut reader).map_err(unreadable)?)?;
         Xlsx::new(reader).map(Self).map_err(unreadable)
     }
 
@@ -68,10 +84,12 @@ impl Workbook {
     fn each_row(&mut self, name: &str, mut each: impl FnMut(Row, u64) -> bool) -> Result<()> {
         let mut cells = self.0.worksheet_cells_reader(name).map_err(unreadable)?;
         let (mut row, last_line) = (Row::default(), u64::from(cells.dimensions().end.0) + 1);
+        let mut row_bytes = 0;
         let is_filled = |row: &Row| row.texts().any(|text| !text.trim().is_empty());
         while let Some(cell) = cells.next_cell().map_err(unreadable)? {
             let (line, column) = (u64::from(cell.get_position().0) + 1, cell.get_position().1 as usize);
             if line != row.line {
+                row_bytes = 0;
                 let finished = std::mem::replace(&mut row, Row { line, cells: Vec::new() });
                 if is_filled(&finished) && !each(finished, last_line) {
                     return Ok(());
@@ -80,6 +98,11 @@ impl Workbook {
             let Some(value) = text_of(cell.get_value()).filter(|(text, _)| !text.is_empty()) else { continue };
             if column >= MAX_COLUMNS {
                 bail!("it has more than the limit of {MAX_COLUMNS} columns");
+            }
+            // Many cells can name one long text.
+            row_bytes += value.0.len();
+            if row_bytes > MAX_RECORD_BYTES {
+                bail!("line {line}: the record is longer than the limit of {} MB", MAX_RECORD_BYTES >> 20);
             }
             row.cells.resize(row.cells.len().max(column + 1), (String::new(), Form::Bare));
             row.cells[column] = value;

@@ -202,7 +202,8 @@ impl Catalog {
         open.push(rule.name().into());
         let mut faults = Vec::new();
         let declared: Option<ClassSettings> = settings::read(&rule.body, RuleHeader::KEYS, &mut faults);
-        let mut schema = Schema { class: Some(rule.name().into()), fields: Vec::new(), incomplete: !faults.is_empty() };
+        let mut schema =
+            Schema { class: Some(rule.name().into()), incomplete: !faults.is_empty(), ..Schema::default() };
         let mut building = Building::default();
         match self.parent_of(rule).map(|parent| self.used_class(parent, "extends", &mut building, open)) {
             Some(Ok(parent)) => schema.fields.clone_from(&parent.fields),

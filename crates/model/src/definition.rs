@@ -12,11 +12,16 @@ pub const EXTENSION: &str = ".flow.json";
 pub const SAMPLES_KEY: &str = "samples";
 pub const MAX_BYTES: usize = 64 << 20;
 
-/// Reads the rules of a definition. Faults inside a rule are left for checking, because drafts must survive.
-pub fn parse(text: &str) -> Result<Vec<JsonObject>> {
-    if text.len() > MAX_BYTES {
+pub fn check_size(bytes: u64) -> Result<()> {
+    if bytes > MAX_BYTES as u64 {
         bail!("a definition can be {} MB at most", MAX_BYTES >> 20);
     }
+    Ok(())
+}
+
+/// Reads the rules of a definition. Faults inside a rule are left for checking, because drafts must survive.
+pub fn parse(text: &str) -> Result<Vec<JsonObject>> {
+    check_size(text.len() as u64)?;
     let text = text.trim_start_matches('\u{feff}');
     let document = serde_json::from_str::<DistinctKeys>(text).and_then(|_| serde_json::from_str(text));
     let Value::Object(mut document) = document.map_err(|error| Error::new(error).within("this is not valid JSON"))?

@@ -146,12 +146,14 @@ pub fn pointer(parent: &str, key: impl Display) -> String {
 
 /// The candidate that a mistyped name most likely stands for.
 pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    /// The distance takes the square of the length.
+    const LONGEST: usize = 200;
     let typed = typed.to_lowercase();
     let length = typed.chars().count();
     let allowed = (length / 3).clamp(1, 4);
     candidates
         .into_iter()
-        .filter(|candidate| candidate.chars().count().abs_diff(length) <= allowed)
+        .filter(|candidate| length <= LONGEST && candidate.chars().count().abs_diff(length) <= allowed)
         .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= allowed && *distance < length)
         .min_by_key(|(distance, _)| *distance)

@@ -11,6 +11,7 @@ pub mod fields;
 pub mod managed;
 pub mod notes;
 pub mod placement;
+mod positions;
 pub mod remote;
 pub mod rule;
 mod secrecy;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::positions::Positions;
+
 pub const DECIMAL_DIGITS: u8 = 38;
 
 pub type SchemaRef = Arc<Schema>;
@@ -110,11 +112,12 @@ pub struct Schema {
     pub fields: Vec<Field>,
     /// Set below a broken shape: the record may have more properties, and each is [`Type::Unknown`].
     pub incomplete: bool,
+    pub positions: Positions,
 }
 
 impl Schema {
     pub fn new(class: Option<Arc<str>>, fields: Vec<Field>) -> SchemaRef {
-        Arc::new(Self { class, fields, incomplete: false })
+        Arc::new(Self { class, fields, ..Self::default() })
     }
 
     pub fn empty() -> SchemaRef {
@@ -126,7 +129,7 @@ impl Schema {
     }
 
     pub fn index_of(&self, name: &str) -> Option<usize> {
-        self.fields.iter().position(|field| &*field.name == name)
+        self.positions.find(&self.fields, name)
     }
 
     pub fn type_of(&self, name: &str) -> Option<&Type> {

@@ -1,24 +1,24 @@
 //! The routes that other programs call.
 
 use std::fmt::Display;
-use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::Body;
 use axum::extract::rejection::PathRejection;
-use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
+use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, EXPECT};
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{any, get, post};
-use flowloom_app::calls::{Call, MAX_BODY, Problem, Route};
+use flowloom_app::calls::{Call, Problem, Route};
 use flowloom_model::Error;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::bodies::Bodies;
+use crate::connections::LIMITS;
 use crate::guard::{Tokens, require_token};
 use crate::{Served, bulk};
 
@@ -27,12 +27,10 @@ const PROBLEM_JSON: &str = "application/problem+json";
 /// The most calls that are handed over together.
 const GATHERED: usize = 1024;
 
-/// Many clients read no reply until they have sent all, so a body that is too large is read for a moment.
-const DISCARD_FOR: Duration = Duration::from_secs(1);
-
 struct Api {
     served: Served,
     calls: mpsc::Sender<Call>,
+    bodies: Bodies,
 }
 
 type Address = Result<Path<(String, String, String)>, PathRejection>;
@@ -51,7 +49,7 @@ pub fn routes(served: Served, tokens: Tokens) -> Router {
         .route("/health", get(async || reply(200, JSON, r#"{"status":"ok"}"#)))
         .method_not_allowed_fallback(async || problem(405, "this route takes another method"))
         .fallback(any(unknown))
-        .with_state(Arc::new(Api { served, calls }))
+        .with_state(Arc::new(Api { served, calls, bodies: Bodies::new(LIMITS.patience) }))
 }
 
 /// An error, as `application/problem+json`.
@@ -78,24 +76,16 @@ async fn hand_over(mut arrived: mpsc::Receiver<Call>, served: Served) {
     }
 }
 
-async fn call(route: Route, State(api): State<Arc<Api>>, address: Address, mut request: Request) -> Response {
+async fn call(route: Route, State(api): State<Arc<Api>>, address: Address, request: Request) -> Response {
     let (client, target, name) = match address {
         Ok(Path(address)) => address,
         Err(rejection) => return problem(400, rejection.body_text()),
     };
-    let too_large = || problem(413, format!("a body can be {} MB at most", MAX_BODY >> 20));
-    if request.body().size_hint().lower() > MAX_BODY as u64 {
-        if !request.headers().contains_key(EXPECT) {
-            _ = tokio::time::timeout(DISCARD_FOR, discard(request.into_body())).await;
-        }
-        return too_large();
-    }
     let is_bulk = route == Route::Rules && request.headers().contains_key(bulk::HEADER);
-    DefaultBodyLimit::max(MAX_BODY).apply(&mut request);
-    let body = match Bytes::from_request(request, &()).await {
-        Ok(body) => body,
-        Err(rejection) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => return too_large(),
-        Err(rejection) => return problem(400, rejection.body_text()),
+    let waits = request.headers().contains_key(EXPECT);
+    let (body, _room) = match api.bodies.read(request.into_body(), waits).await {
+        Ok(read) => read,
+        Err(refusal) => return reply(refusal.status, PROBLEM_JSON, refusal.to_json()),
     };
     if is_bulk && let Ok(project) = (api.served)() {
         return match bulk::call(&project, [client, target, name], body).await {
@@ -115,10 +105,6 @@ async fn call(route: Route, State(api): State<Arc<Api>>, address: Address, mut r
         (Err(_), served) if let Err(no_project) = served() => problem(404, no_project),
         (Err(_), _) => problem(500, "Flowloom hit a fault of its own during the call"),
     }
-}
-
-async fn discard(mut body: Body) {
-    while let Some(Ok(_)) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await {}
 }
 
 async fn metrics(State(api): State<Arc<Api>>) -> Response {

@@ -1,7 +1,9 @@
 //! The HTTP server, for the command line and for the desktop app's Serve switch.
 
 mod api;
+mod bodies;
 mod bulk;
+mod connections;
 mod guard;
 mod stand_in;
 mod switch;
@@ -12,12 +14,11 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::from_fn_with_state;
-use axum::serve::ListenerExt;
 use flowloom_app::{Listening, Project};
 use flowloom_model::{Error, Result};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 pub use self::api::problem;
@@ -53,7 +54,7 @@ pub struct Server {
     runtime: Runtime,
     address: SocketAddr,
     token: Token,
-    stop: oneshot::Sender<()>,
+    stop: watch::Sender<()>,
     serving: JoinHandle<()>,
 }
 
@@ -82,10 +83,8 @@ impl Port {
             routes = routes.merge(commands).fallback_service(pages);
         }
         let routes = routes.layer(from_fn_with_state(Arc::new(Hosts { address, names }), guard::require_own_origin));
-        let (stop, stopped) = oneshot::channel();
-        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        let serving = axum::serve(listener, routes).with_graceful_shutdown(async { _ = stopped.await });
-        let serving = tokio::spawn(async { _ = serving.await });
+        let (stop, stopped) = watch::channel(());
+        let serving = tokio::spawn(connections::serve(listener, routes, connections::LIMITS, stopped));
         drop(entered);
         Ok(Server { runtime, address, token, stop, serving })
     }

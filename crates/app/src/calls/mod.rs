@@ -89,6 +89,7 @@ impl Problem {
             403 => "Forbidden",
             404 => "Not Found",
             405 => "Method Not Allowed",
+            408 => "Request Timeout",
             413 => "Content Too Large",
             422 => "Unprocessable Content",
             503 => "Service Unavailable",

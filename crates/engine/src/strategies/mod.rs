@@ -66,7 +66,7 @@ pub static RESULT: LazyLock<SchemaRef> = LazyLock::new(|| {
 fn result_with(own: &Schema) -> SchemaRef {
     let further = own.fields.iter().filter(|field| RESULT.index_of(&field.name).is_none());
     let fields = RESULT.fields.iter().chain(further).cloned().collect();
-    Arc::new(Schema { class: None, fields, incomplete: own.incomplete })
+    Arc::new(Schema { fields, incomplete: own.incomplete, ..Schema::default() })
 }
 
 /// Shapes that choose and rank propositions for a customer.

@@ -81,12 +81,13 @@ fn coalesce(mut call: Call) -> Checked<Expr> {
     }
     let ty = call.widen(0)?;
     call.kernel(ty, |values, problems| {
-        let mut found = values[0].clone();
-        for (index, next) in values.iter().enumerate().skip(1) {
+        let (mut found, mut was_found) = (values[0].clone(), Vec::new());
+        for next in &values[1..] {
             let is_found = present(&found);
-            problems.only_where(index, || !&is_found);
             found = choose(&is_found, &found, next);
+            was_found.push(is_found);
         }
+        problems.forgive(|argument| was_found.get(argument.checked_sub(1)?).map(|rows| !rows));
         found
     })
 }

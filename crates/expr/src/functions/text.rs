@@ -13,13 +13,17 @@ use regex::Regex;
 use super::conversions::as_text;
 use super::{Call, Function, function};
 use crate::Expr;
-use crate::kernels::{Operand, booleans, integer_at, present, rows_of, text_at, truth};
+use crate::kernels::{Operand, booleans, integer_at, rows_of, text_at, truth};
 use crate::problems::Problems;
 use crate::slip::Checked;
 
 /// How long `concat` and `replace` may make a text. Repeating them would otherwise fill any memory.
 const MAX_BYTES: usize = 64 << 20;
+/// Reading a pattern can take 3,000 times its size.
+const MAX_PATTERN_BYTES: usize = 64 << 10;
+const MAX_PARTS: usize = 10_000_000;
 const TOO_LONG: &str = "text longer than 64 MB";
+const PATTERN_TOO_LARGE: &str = "is past the limit of a regular expression (64 kB, or 10 MB compiled)";
 
 pub const ALL: &[Function] = &[
     function("upper(text)", "The text in capital letters.", "upper(.Name)", |call| {
@@ -163,10 +167,13 @@ fn test(mut call: Call, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArra
 fn matches(mut call: Call) -> Checked<Expr> {
     call.expect_all(&Type::Text)?;
     let Some(pattern) = call.constant_text(1) else { return call.kernel(Type::Boolean, match_varying) };
-    let regex = Regex::new(pattern).map_err(|error| {
-        let explanation = error.to_string();
-        let reason = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        call.invalid(1, format!("{} is not a regular expression: {}.", call.quote_of(1), reason.trim_end_matches('.')))
+    let regex = compiled(pattern).map_err(|error| match error {
+        regex::Error::Syntax(explanation) => {
+            let reason = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            let reason = reason.trim_end_matches('.');
+            call.invalid(1, format!("{} is not a regular expression: {reason}.", call.quote_of(1)))
+        }
+        _ => call.invalid(1, format!("{} {PATTERN_TOO_LARGE}.", call.quote_of(1))),
     })?;
     call.kernel(Type::Boolean, move |values, _| {
         let is_match = |row| text_at(&values[0], row).is_some_and(|text| regex.is_match(text));
@@ -174,33 +181,47 @@ fn matches(mut call: Call) -> Checked<Expr> {
     })
 }
 
+fn compiled(pattern: &str) -> Result<Regex, regex::Error> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(regex::Error::CompiledTooBig(MAX_PATTERN_BYTES));
+    }
+    Regex::new(pattern)
+}
+
+/// Takes the rows pattern by pattern, so that each is compiled once and only one is held.
 fn match_varying(values: &[ArrayRef], problems: &mut Problems) -> ArrayRef {
-    const KEPT: usize = 64;
-    let mut compiled = std::collections::HashMap::new();
-    let mut outcome = |row| {
-        let (Some(text), Some(pattern)) = (text_at(&values[0], row), text_at(&values[1], row)) else {
-            return Some(false);
-        };
-        if compiled.len() > KEPT {
-            compiled.clear();
+    let len = rows_of(values);
+    let mut tests: Vec<_> =
+        (0..len).filter_map(|row| Some((text_at(&values[1], row)?, text_at(&values[0], row)?, row))).collect();
+    tests.sort_unstable_by_key(|(pattern, ..)| *pattern);
+    let [mut matched, mut malformed, mut too_large] = std::array::from_fn(|_| vec![false; len]);
+    for alike in tests.chunk_by(|a, b| a.0 == b.0) {
+        let regex = compiled(alike[0].0);
+        for (_, text, row) in alike {
+            match &regex {
+                Ok(regex) => matched[*row] = regex.is_match(text),
+                Err(regex::Error::Syntax(_)) => malformed[*row] = true,
+                Err(_) => too_large[*row] = true,
+            }
         }
-        compiled.entry(pattern).or_insert_with(|| Regex::new(pattern).ok()).as_ref().map(|regex| regex.is_match(text))
-    };
-    let outcomes: ArrayRef = Arc::new((0..rows_of(values)).map(&mut outcome).collect::<BooleanArray>());
-    problems.add_about(Some(!&present(&outcomes)), Some(&values[1]), "is not a regular expression");
-    outcomes
+    }
+    problems.add_about(Some(malformed.into()), Some(&values[1]), "is not a regular expression");
+    problems.add_about(Some(too_large.into()), Some(&values[1]), PATTERN_TOO_LARGE);
+    booleans(matched.into())
 }
 
 fn split(mut call: Call) -> Checked<Expr> {
     call.expect_all(&Type::Text)?;
-    call.kernel(Type::list_of(Type::Text), |values, _| {
-        let mut items = StringViewBuilder::new();
+    call.kernel(Type::list_of(Type::Text), |values, problems| {
+        let (mut items, mut too_long) = (StringViewBuilder::new(), vec![false; rows_of(values)]);
         let lengths = (0..rows_of(values)).map(|row| {
             let Some((text, separator)) = text_at(&values[0], row).zip(text_at(&values[1], row)) else { return 0 };
-            let parts = text.split(separator).filter(|part| !(separator.is_empty() && part.is_empty()));
-            parts.map(|part| items.append_value(part)).count()
+            let parts = || text.split(separator).filter(|part| !(separator.is_empty() && part.is_empty()));
+            too_long[row] = text.len() >= MAX_PARTS && parts().nth(MAX_PARTS).is_some();
+            if too_long[row] { 0 } else { parts().map(|part| items.append_value(part)).count() }
         });
         let offsets = OffsetBuffer::from_lengths(lengths);
+        problems.add(Some(too_long.into()), "a list longer than 10,000,000 items");
         arrays::list(offsets, Arc::new(items.finish()))
     })
 }

@@ -5,7 +5,8 @@ use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use flowloom_records::arrays;
 
 use super::compare::compare;
-use super::{at, interleave, rows_of, stretch};
+use super::{at, interleave, rows_of};
+use crate::sort_rows;
 use crate::syntax::Comparison;
 
 /// The row that each item belongs to.
@@ -27,10 +28,41 @@ pub fn offsets_of(owners: impl IntoIterator<Item = u32>, len: usize) -> OffsetBu
 }
 
 pub fn contains(lists: &ArrayRef, wanted: &ArrayRef) -> BooleanBuffer {
-    let len = super::common_len([lists.len(), wanted.len()]);
-    let (offsets, items) = arrays::list_items(stretch(lists, len).as_list());
+    let (offsets, items) = arrays::list_items(lists.as_list());
+    if lists.len() == 1 && wanted.len() != 1 {
+        return among(wanted, &items);
+    }
     let wanted = if wanted.len() == 1 { wanted.clone() } else { arrays::take(wanted, &owners(&offsets).into()) };
     any_item(&offsets, &compare(Comparison::Equal, &items, &wanted))
+}
+
+/// Whether each value is in one list that all rows share, which is not copied for each of them.
+fn among(values: &ArrayRef, items: &ArrayRef) -> BooleanBuffer {
+    if items.len() >= LOOKUP_FROM && items.data_type() == values.data_type() {
+        return Lookup::of([items.clone()]).has(values);
+    }
+    let equal = |index| compare(Comparison::Equal, values, &items.slice(index, 1));
+    (0..items.len()).fold(BooleanBuffer::new_unset(values.len()), |found, index| &found | &equal(index))
+}
+
+/// From this many items on, `in` looks a value up instead of comparing it with each.
+pub const LOOKUP_FROM: usize = 16;
+
+/// Values of one type.
+pub struct Lookup(foldhash::HashSet<Vec<u8>>);
+
+impl Lookup {
+    pub fn of(columns: impl IntoIterator<Item = ArrayRef>) -> Self {
+        let mut keys = foldhash::HashSet::default();
+        for column in columns {
+            keys.extend(sort_rows(&[(column, false)]).iter().map(|row| row.data().to_vec()));
+        }
+        Self(keys)
+    }
+
+    pub fn has(&self, values: &ArrayRef) -> BooleanBuffer {
+        sort_rows(&[(values.clone(), false)]).iter().map(|row| self.0.contains(row.data())).collect()
+    }
 }
 
 /// One list for each row, with an item from each of one or more columns.

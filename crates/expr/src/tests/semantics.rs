@@ -113,6 +113,30 @@ fn numbers_compare_by_value() {
 }
 
 #[test]
+fn a_long_list_finds_what_comparing_with_each_item_finds() {
+    let catalog = catalog(json!([]));
+    let records = [ADA, "{}", r#"{"Name": "7", "Age": 7, "Balance": 7, "Rate": 9007199254740992}"#];
+    let records = batch(&scope(&catalog).record, &records);
+    let numbers = (0..20).map(|number| number.to_string()).collect::<Vec<_>>().join(", ");
+    for value in [".Age", ".Balance", ".Rate"] {
+        for last in ["36", "10.25", "10.251", "2.675", "9007199254740993", "null"] {
+            let items = format!("{numbers}, {last}");
+            let compared: Vec<_> = items.split(", ").map(|item| format!("{value} == {item}")).collect();
+            let [found, expected] = [format!("{value} in [{items}]"), compared.join(" || ")]
+                .map(|text| evaluate(&catalog, &text, &records).unwrap());
+            assert_eq!(found, expected, "{value} in [{items}]");
+        }
+    }
+    for (text, expected) in [
+        (format!(r#".Name in split("{numbers}", ", ")"#), ["false", "false", "true"]),
+        (format!(".Age in coalesce([{numbers}, null], [])"), ["false", "true", "true"]),
+        (format!(".Balance in coalesce([{numbers}, null], [])"), ["false", "true", "true"]),
+    ] {
+        assert_eq!(evaluate(&catalog, &text, &records).unwrap(), expected, "{text}");
+    }
+}
+
+#[test]
 fn logic_has_two_values() {
     check(
         "{}",

@@ -126,8 +126,8 @@ impl Program {
     }
 
     /// Adds an action that changes one place.
-    pub(super) fn push(&mut self, target: Target, action: impl FnOnce(Target) -> Action) {
-        self.schema = target.schema().clone();
+    pub(super) fn push(&mut self, mut target: Target, action: impl FnOnce(Target) -> Action) {
+        self.schema = target.take_schema();
         self.note_changes([target.name()]);
         self.actions.push(action(target));
     }

@@ -52,6 +52,11 @@ impl Target {
         &self.levels[0].after
     }
 
+    /// Storing doesn't need it, and one for each entry of a long `set` would fill the memory.
+    pub(super) fn take_schema(&mut self) -> SchemaRef {
+        std::mem::take(&mut self.levels[0].after)
+    }
+
     /// The property of the record itself that changes.
     pub fn name(&self) -> &Arc<str> {
         &self.name

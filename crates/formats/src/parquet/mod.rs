@@ -1,9 +1,11 @@
 //! Parquet, through Arrow's reader and column writers.
 
+mod claims;
 pub(crate) mod conform;
 mod packing;
 mod pages;
 mod read;
+mod shared;
 mod write;
 
 pub use read::{ParquetFile, ParquetSource};

@@ -1,84 +1,45 @@
 //! Reads row groups in parallel, and a giant one a batch at a time.
 
 use std::fmt::Display;
-use std::io::{self, BufReader, Read, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
-use bytes::Bytes;
 use flowloom_model::data_set::FileSettings;
-use flowloom_model::{Error, Result, SchemaRef};
+use flowloom_model::{Error, Result, SchemaRef, bail};
 use flowloom_records::arrays;
 use flowloom_records::spelling::Spelling;
 use flowloom_records::stream::{Morsel, Source};
-use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::arrow::{ArrowListType, ArrowStringType, ProjectionMask};
 use parquet::basic::Type as PhysicalType;
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
+use super::shared::Shared;
 use crate::columns::Header;
 use crate::frame::FrameDecoder;
-use crate::input::{Input, ReadSeek};
+use crate::input::Input;
 
 /// A row group up to this size is one morsel.
 const WHOLE_GROUP_ROWS: usize = 150_000;
 const WHOLE_GROUP_BYTES: usize = 32 << 20;
+/// The most that the lists and fixed-size values of one morsel decode to. In the file they may take next to nothing.
+const MAX_DECODED_BYTES: usize = 256 << 20;
+/// A page may always have this many values, whatever the footer says.
+const FEW_VALUES: i64 = 1 << 20;
 /// Asking for fewer rows than this is taken for a preview.
 const PREVIEW_ROWS: usize = 2048;
 
 fn unreadable(error: impl Display) -> Error {
-    Error::new(format!("this is not a Parquet file that can be read: {error}"))
+    Error::new(format!("this is not a Parquet file that can be read: {error}").replace("External: ", ""))
 }
 
 /// The decoders may panic on a damaged file.
 fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|_| unreadable("it is damaged"))?.map_err(unreadable)
-}
-
-/// One open file that many threads read, each at its own position.
-#[derive(Clone)]
-struct Shared {
-    reader: Arc<Mutex<Box<dyn ReadSeek>>>,
-    size: u64,
-    position: u64,
-}
-
-impl Read for Shared {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut reader = self.reader.lock();
-        reader.seek(SeekFrom::Start(self.position))?;
-        let count = reader.read(buffer)?;
-        self.position += count as u64;
-        Ok(count)
-    }
-}
-
-impl Length for Shared {
-    fn len(&self) -> u64 {
-        self.size
-    }
-}
-
-impl ChunkReader for Shared {
-    type T = BufReader<Self>;
-
-    fn get_read(&self, position: u64) -> parquet::errors::Result<Self::T> {
-        Ok(BufReader::with_capacity(1024, Self { position, ..self.clone() }))
-    }
-
-    fn get_bytes(&self, position: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        if position.saturating_add(length as u64) > self.size {
-            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
-        }
-        let mut bytes = vec![0; length];
-        Self { position, ..self.clone() }.read_exact(&mut bytes)?;
-        Ok(bytes.into())
-    }
 }
 
 pub struct ParquetFile {
@@ -89,7 +50,7 @@ pub struct ParquetFile {
 impl ParquetFile {
     pub fn open(input: Input) -> Result<Self> {
         let (reader, size) = input.seekable()?;
-        let file = Shared { reader: Arc::new(Mutex::new(reader)), size, position: 0 };
+        let file = Shared::new(reader, size);
         let options = ArrowReaderOptions::new()
             .with_arrow_string_type(Some(ArrowStringType::Utf8View))
             .with_arrow_list_type(Some(ArrowListType::List));
@@ -106,11 +67,27 @@ impl ParquetFile {
     }
 
     fn reader(&self, group: usize, projection: &ProjectionMask, batch_size: usize) -> Result<ParquetRecordBatchReader> {
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone());
+        let counts = self.metadata.metadata().row_group(group).columns().iter().map(ColumnChunkMetaData::num_values);
+        let file = self.file.for_pages(counts.fold(FEW_VALUES, i64::max) as u64);
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());
         guarded(|| {
             builder.with_row_groups(vec![group]).with_projection(projection.clone()).with_batch_size(batch_size).build()
         })
     }
+}
+
+/// About what one of the group's records takes in lists and fixed-size values.
+fn decoded_bytes(group: &RowGroupMetaData, projection: &ProjectionMask) -> usize {
+    let of_column = |(leaf, column): (usize, &ColumnChunkMetaData)| {
+        let width = column.column_descr().type_length().max(0) as usize;
+        match column.column_descr().max_rep_level() {
+            _ if !projection.leaf_included(leaf) => 0,
+            0 if column.column_type() == PhysicalType::FIXED_LEN_BYTE_ARRAY => width,
+            0 => 0,
+            _ => width.max(16).saturating_mul((column.num_values() / group.num_rows().max(1)).max(1) as usize),
+        }
+    };
+    group.columns().iter().enumerate().map(of_column).fold(1, usize::saturating_add)
 }
 
 /// As nanoseconds, which is the default, an int96 after the year 2262 would wrap around.
@@ -194,8 +171,12 @@ impl Source for ParquetSource {
             self.next_group += 1;
             let [rows, bytes] = [group.num_rows(), group.total_byte_size()].map(|count| count.max(0) as usize);
             let is_preview = index == 0 && wanted_rows < PREVIEW_ROWS.min(rows);
-            if is_preview || rows > WHOLE_GROUP_ROWS || bytes > WHOLE_GROUP_BYTES {
-                let fitting = (WHOLE_GROUP_BYTES / (bytes / rows.max(1)).max(1)).clamp(1, WHOLE_GROUP_ROWS);
+            let most_rows = (MAX_DECODED_BYTES / decoded_bytes(group, &self.decoder.projection)).min(WHOLE_GROUP_ROWS);
+            if most_rows == 0 {
+                bail!("a record unpacks to more than the limit of {} MB", MAX_DECODED_BYTES >> 20);
+            }
+            if is_preview || rows > most_rows || bytes > WHOLE_GROUP_BYTES {
+                let fitting = (WHOLE_GROUP_BYTES / (bytes / rows.max(1)).max(1)).clamp(1, most_rows);
                 let batch_size = wanted_rows.max(PREVIEW_ROWS).min(fitting);
                 self.batches = Some(self.decoder.file.reader(index, &self.decoder.projection, batch_size)?);
             } else if rows > 0 {
