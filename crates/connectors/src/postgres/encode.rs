@@ -52,6 +52,7 @@ impl Slot<'_> {
     }
 
     /// Adds the value's size and its bytes. After a refusal, `out` ends in rubbish.
+    #[inline]
     pub fn write(&self, cell: Cell, out: &mut Vec<u8>) -> Result<(), String> {
         out.extend_from_slice(&(-1i32).to_be_bytes());
         if cell == Cell::Null {
@@ -121,6 +122,7 @@ fn spelled<'a>(ty: &Type, cell: Cell<'a>) -> Cow<'a, str> {
     }
 }
 
+#[inline(always)]
 fn scalar(kind: Kind, ty: &Type, cell: Cell, out: &mut Vec<u8>) -> Result<(), Misfit> {
     let plain = || text_of(cell).unwrap_or_default();
     match (kind, cell) {
@@ -177,7 +179,9 @@ fn check_text(kind: Kind, text: &str) -> Result<(), Misfit> {
 
 fn integer(value: i64, bytes: usize, out: &mut Vec<u8>) -> Result<(), Misfit> {
     let unused = 64 - 8 * bytes;
-    out.extend_from_slice(&value.to_be_bytes()[8 - bytes..]);
+    // Copying a fixed size is much quicker.
+    out.extend_from_slice(&(value << unused).to_be_bytes());
+    out.truncate(out.len() + bytes - 8);
     if value << unused >> unused == value { Ok(()) } else { Err("it is out of range") }
 }
 
@@ -236,8 +240,9 @@ struct Number<'a> {
 impl<'a> Number<'a> {
     fn parse(text: &'a str) -> Result<Self, Misfit> {
         let unsigned = text.strip_prefix('-').unwrap_or(text);
-        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-        let is_plain = whole.bytes().chain(fraction.bytes()).all(|digit| digit.is_ascii_digit())
+        let (whole, rest) = unsigned.split_at(unsigned.bytes().take_while(u8::is_ascii_digit).count());
+        let fraction = rest.strip_prefix('.').unwrap_or(rest);
+        let is_plain = fraction.bytes().all(|digit| digit.is_ascii_digit())
             && (whole == "0" || whole.starts_with(|first| first != '0'))
             && text.len() < i16::MAX as usize;
         if is_plain { Ok(Self { text, whole, fraction }) } else { Err("it holds numbers") }
@@ -264,8 +269,13 @@ impl<'a> Number<'a> {
         let sign = if self.text.starts_with('-') { 0x4000 } else { 0 };
         let header = [whole.len() + fraction.len(), whole.len() - 1, sign, self.fraction.len()].map(|it| it as u16);
         let value = |group: &[u8]| group.iter().fold(0, |value, digit| value * 10 + u16::from(digit - b'0'));
-        let groups = whole.map(value).chain(fraction.map(|group| value(group) * 10u16.pow(4 - group.len() as u32)));
-        header.into_iter().chain(groups).for_each(|number| out.extend_from_slice(&number.to_be_bytes()));
+        out.extend_from_slice(header.map(u16::to_be_bytes).as_flattened());
+        for group in whole {
+            out.extend_from_slice(&value(group).to_be_bytes());
+        }
+        for group in fraction {
+            out.extend_from_slice(&(value(group) * [1000, 100, 10, 1][group.len() - 1]).to_be_bytes());
+        }
     }
 }
 

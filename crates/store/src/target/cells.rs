@@ -78,6 +78,7 @@ pub struct Cells<'a>(pub &'a [u8]);
 impl<'a> Iterator for Cells<'a> {
     type Item = ValueRef<'a>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<ValueRef<'a>> {
         let tag = *self.0.split_off_first()?;
         let mut take = |size: usize| self.0.split_off(..size);
@@ -161,6 +162,7 @@ fn key_part_writer(array: &dyn Array) -> ValueWriter<'_> {
 }
 
 /// A cell as plain text, or `None` for null and for bytes that are not text.
+#[inline]
 pub fn text_of<'a>(cell: ValueRef<'a>) -> Option<Cow<'a, str>> {
     match cell {
         ValueRef::Null => None,
