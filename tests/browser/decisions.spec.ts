@@ -11,7 +11,7 @@ test("a tree is built, reordered and lit", async ({ designer, page }) => {
     branches: [minor, { set: { ".Offer": '"basic"' } }],
   });
   await button(page, "Split branch 2").click();
-  await pick(button(page, "Add test"), "Country");
+  await pick(button(page, "Add condition"), "Country");
   await page.keyboard.type("NL");
   await pick(button(page, "Add property"), "Offer");
   await box(page, "Value of .Offer").fill('"local"');

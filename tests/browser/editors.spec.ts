@@ -92,7 +92,7 @@ test("a report shows its result as it is built", async ({ designer, page }) => {
   await designer.open([...SHOP, { type: "report", name: "ByCountry", data_set: "" }]);
   await designer.row("ByCountry").click();
   await pick(list(page, "Data set"), "Customers");
-  await pick(button(page, "Add test"), "Age");
+  await pick(button(page, "Add condition"), "Age");
   await select(list(page, "Operator 1"), "is more than");
   await box(page, "Value 1").fill("0");
   await pick(field(page, "group_by").getByRole("button", { name: /^Add/ }), "Country");

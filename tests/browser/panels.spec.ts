@@ -4,12 +4,12 @@ import { expect, test } from "./harness";
 test("a condition is built from rows or typed, and the two stay in step", async ({ designer, page }) => {
   await designer.open([...SHOP, line("Customers", [{ id: "keep", kind: "filter", condition: "" }])]);
   await preview(designer, "keep");
-  await pick(button(page, "Add test"), "Country");
+  await pick(button(page, "Add condition"), "Country");
   await page.keyboard.type("NL");
   await expect(box(page, "Condition")).toHaveText('.Country == "NL"');
   await expect(column(page, "Name")).toHaveText(["Ada", "Cy"]);
 
-  await pick(button(page, "Add test"), "Joined");
+  await pick(button(page, "Add condition"), "Joined");
   await select(list(page, "Operator 2"), "is after");
   await box(page, "Value 2").fill("2025-01-01");
   await expect(column(page, "Name")).toHaveText(["Cy"]);

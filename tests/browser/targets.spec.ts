@@ -122,3 +122,20 @@ test("a case is found, edited, moved on and resolved beside another person", asy
   await page.getByRole("radio", { name: "Settings" }).click();
   await designer.expectAccessible();
 });
+
+test("a list in a case is edited in the inbox", async ({ designer, page }) => {
+  const [, orders, ...others] = RULES;
+  const properties = { Customer: "text", Amount: "decimal(2)", Note: "text", Tags: "list(text)" };
+  await designer.open([{ type: "class", name: "Order", properties }, { ...orders }, ...others]);
+  designer.cli("run", "Triage");
+  await designer.row("Complaint").click();
+  await page.getByRole("list", { name: "Cases" }).getByRole("listitem").filter({ hasText: "C-1" }).click();
+  const form = page.getByRole("form", { name: "Case C-1" });
+  await form.getByRole("button", { name: /0 items/ }).click();
+  await page.getByRole("button", { name: "Add record" }).click();
+  await page.getByRole("textbox", { name: "Item of record 1" }).fill("urgent");
+  await page.keyboard.press("Escape");
+  await form.getByRole("button", { name: "Save case" }).click();
+  await expect(page.getByTestId("toasts")).toContainText("Saved C-1");
+  expect(JSON.parse(designer.cli("browse", "Complaint").split("\n")[0] ?? "").Tags).toEqual(["urgent"]);
+});

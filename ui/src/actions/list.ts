@@ -12,6 +12,7 @@ import { chooseProject, newProject, showWelcome } from "../project/open";
 import { openProjectSettings } from "../project/ruleCommands";
 import { exportRules, importFile, importFolder } from "../project/transfer";
 import { RULE_NAME_ACTIONS } from "../rename/actions";
+import { cyclePanes } from "../shell/panes";
 import { trialOf } from "../shell/trial";
 import { changedIds, redo, undo, unsavedIds, useDocument } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
@@ -126,7 +127,7 @@ export const ACTIONS = {
   showProblems: bottom("Show Problems", "circle-alert", "problems", "Mod+2"),
   showRuns: bottom("Show Runs", "history", "runs", "Mod+3"),
   tryOut: inProject({
-    label: "Try it out",
+    label: "Try it",
     icon: "flask-conical",
     keys: ["Mod+4"],
     enabled: () => trialOf(useSession.getState(), activeRule()) !== undefined,
@@ -145,6 +146,13 @@ export const ACTIONS = {
     icon: "panel-bottom",
     keys: ["Mod+J"],
     run: () => useSession.setState(({ bottomOpen }) => ({ bottomOpen: !bottomOpen })),
+  }),
+  nextPane: inProject({ label: "Next pane", icon: "arrow-right", keys: ["F6"], run: () => cyclePanes(1) }),
+  previousPane: inProject({
+    label: "Previous pane",
+    icon: "arrow-left",
+    keys: ["Shift+F6"],
+    run: () => cyclePanes(-1),
   }),
   nextTab: inProject({
     label: "Next tab",
@@ -189,6 +197,7 @@ export const MENUS: Record<string, Action[][]> = {
     [app.commands],
     [canvas.zoomIn, canvas.zoomOut, canvas.fit, canvas.minimap],
     [app.showPreview, app.showProblems, app.showRuns, app.bottomPane],
+    [app.nextPane, app.previousPane],
     [app.nextTab, app.previousTab, app.closeTab],
   ],
   Flow: [

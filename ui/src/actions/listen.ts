@@ -18,7 +18,7 @@ const focusIsIn = (selector: string): boolean => document.activeElement?.closest
 
 /** The canvas gets keys and pastes unless the focus is in a pane that has uses of its own for them. */
 const focusIsOnCanvas = (): boolean =>
-  !focusIsIn(".explorer, .properties, .bottom-pane, .splitter, [role=menubar], [role=dialog]");
+  !focusIsIn(".explorer, .palette input, .properties, .bottom-pane, .splitter, [role=menubar], [role=dialog]");
 
 function takesPaste(): boolean {
   const { project, activeId } = useSession.getState();

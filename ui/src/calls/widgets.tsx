@@ -5,13 +5,12 @@ import type { ShapeView } from "../api/generated";
 import { textOf } from "../api/json";
 import { paths, useForm, useInvalid, useScope, type WidgetProps } from "../forms/context";
 import { type Option, Picker } from "../forms/Picker";
-import { Suggestions, useParameterOptions } from "../forms/widgets/basic";
+import { SettingInput, Suggestions, useParameterOptions } from "../forms/widgets/basic";
 import { Mapping, type Pair } from "../forms/widgets/Mapping";
 import { byName, formulaCell, nameOptions, starterFrom } from "../forms/widgets/mappings";
 import { propertyOptions, useShapeOptions } from "../forms/widgets/names";
 import { isNested } from "../grid/columns";
 import { useAnalysis } from "../store/session";
-import { Input } from "../ui";
 import "./calls.css";
 
 const COMMON_HEADERS = ["Authorization", "Accept", "Content-Type", "X-Api-Key"];
@@ -31,10 +30,8 @@ export function PatternWidget(props: Pick<WidgetProps, "field" | "label" | "valu
   const text = textOf(value);
   return (
     <div className="control-line">
-      <Input
-        aria-label={label}
-        aria-invalid={useInvalid(field)}
-        spellCheck={false}
+      <SettingInput
+        {...{ field, label }}
         placeholder={field === "url" ? "https://" : undefined}
         title={text}
         value={text}

@@ -43,6 +43,8 @@ const MULTI_SELECT = ["Control", "Meta", "Shift"];
 const MINIMAP_SIZE = { width: 116, height: 60 };
 /** Further out, text is too small to read, and drawing it for hundreds of shapes would slow panning down. */
 const DETAIL_ZOOM = 0.42;
+/** Further out, as with six shapes in a row, their text is set larger. */
+const LARGE_TEXT_ZOOM = 0.8;
 const NOT_DRAGGED = new Map<string, Point>();
 
 const linkOf = (ends: Connection | Edge): Link => ({
@@ -141,6 +143,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
   );
 
   const far = useViewportStore(({ transform: [, , zoom] }) => zoom < DETAIL_ZOOM);
+  const distant = useViewportStore(({ transform: [, , zoom] }) => zoom < LARGE_TEXT_ZOOM);
   const flow = useReactFlow();
   useEffect(() => useCanvas.setState({ flow }), [flow]);
   useEffect(() => {
@@ -172,7 +175,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
   return (
     <ReactFlow<CanvasNode, LinkEdge>
       aria-label="Canvas"
-      className={far ? "far" : undefined}
+      className={far ? "far" : distant ? "distant" : undefined}
       nodes={nodes}
       edges={edges}
       nodeTypes={NODE_TYPES}
@@ -230,7 +233,7 @@ export function Canvas({ ruleId }: { ruleId: string }): ReactNode {
     return () => useCanvas.setState({ element: null, flow: null });
   }, [ruleId]);
   return (
-    <div ref={element} className="canvas" tabIndex={-1} data-testid="canvas">
+    <div ref={element} className="canvas" tabIndex={-1} data-centre data-testid="canvas">
       <ReactFlowProvider>{start && <Graph ruleId={ruleId} start={start} />}</ReactFlowProvider>
       <FirstStep ruleId={ruleId} />
       <Live ruleId={ruleId} />

@@ -5,7 +5,7 @@ import { applyFix } from "../project";
 import { goToField } from "../store/session";
 import { Button, Icon } from "../ui";
 
-export const goTo = ({ rule_id, shape, field }: Diagnostic): void => goToField(rule_id, shape, field);
+const goTo = ({ rule_id, shape, field }: Diagnostic): void => goToField(rule_id, shape, field);
 
 export const diagnosticKey = (diagnostic: Diagnostic): string =>
   JSON.stringify([diagnostic.rule_id, diagnostic.shape, diagnostic.field, diagnostic.span, diagnostic.message]);

@@ -8,7 +8,7 @@ import { givesOutput, type Link, linkId, linksOf, mainPort, type Point } from ".
 import { positionOf, readGraph } from "../graph/layout";
 import { useRule } from "../store/document";
 import { humanise } from "../store/rules";
-import { Icon } from "../ui";
+import { Icon, moveThroughRows, RowGroup } from "../ui";
 import { activeGraph, add, addNote } from "./commands";
 import { cornerAt, idAt, useCanvas } from "./view";
 import "./palette.css";
@@ -129,31 +129,25 @@ export function ShapePalette({ ruleId }: { ruleId: string }): ReactNode {
     const [title, open] = [FAMILIES[family] ?? humanise(family), wanted !== "" || !folded.includes(family)];
     if (members.length === 0) return null;
     return (
-      <div key={family}>
-        <button
-          type="button"
-          className="rule-group"
-          aria-expanded={open}
-          onClick={() => setFolded(open ? [...folded, family] : folded.filter((other) => other !== family))}
-        >
-          {title}
-          <Icon name={open ? "chevron-down" : "chevron-right"} size={12} />
-        </button>
-        <ul aria-label={title} hidden={!open}>
-          {members.map((kind) => (
-            <Entry
-              key={kind.kind}
-              look={kind}
-              onAdd={(screen) => add(kind, screen && placeAt(screen, kind))}
-              targetAt={(screen) => targetOf(placeAt(screen, kind))}
-            />
-          ))}
-        </ul>
-      </div>
+      <RowGroup
+        key={family}
+        title={title}
+        open={open}
+        onToggle={() => setFolded(open ? [...folded, family] : folded.filter((other) => other !== family))}
+      >
+        {members.map((kind) => (
+          <Entry
+            key={kind.kind}
+            look={kind}
+            onAdd={(screen) => add(kind, screen && placeAt(screen, kind))}
+            targetAt={(screen) => targetOf(placeAt(screen, kind))}
+          />
+        ))}
+      </RowGroup>
     );
   };
   return (
-    <section className="palette" aria-label="Palette">
+    <section className="palette" aria-label="Palette" onKeyDown={moveThroughRows}>
       <div className="palette-head">
         <h2 className="pane-title">Shapes</h2>
         <input

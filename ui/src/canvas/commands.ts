@@ -26,8 +26,8 @@ import { edit, getRule } from "../store/document";
 import { shapeTitle } from "../store/kinds";
 import { isBuiltIn, type Rule, type Rules, type Shape, shapeOf, typeOf } from "../store/rules";
 import { goToField, openRule, select, useSession } from "../store/session";
-import { type PickItem, showPicker, toast } from "../ui";
-import { cornerAt, focusCanvas, menuPoint, reveal, useCanvas, zoomToFit } from "./view";
+import { focusCentre, type PickItem, showPicker, toast } from "../ui";
+import { cornerAt, menuPoint, reveal, useCanvas, zoomToFit } from "./view";
 
 export const activeId = (): string => useSession.getState().activeId ?? "";
 export const activeRule = (): Rule | undefined => getRule(activeId());
@@ -58,7 +58,7 @@ export function editGraph(
   if (!done || !Array.isArray(added)) return;
   select(added);
   reveal(graph, added, true);
-  focusCanvas();
+  focusCentre();
 }
 
 /** After the selected shape or, failing that, before the selected or first destination. */
@@ -119,13 +119,13 @@ export function link(wanted: Link): void {
   else editGraph("Connect", (graph) => connectInstead(graph, wanted));
 }
 
-export const unlink = (cut: Link): void => editGraph("Disconnect", (graph) => disconnect(graph, cut));
+const unlink = (cut: Link): void => editGraph("Disconnect", (graph) => disconnect(graph, cut));
 
 export function deleteSelection(): void {
   const cut = selectedLink();
   if (cut) unlink(cut);
   else editGraph("Delete", (graph) => removeShapes(graph, selectedIds()));
-  focusCanvas();
+  focusCentre();
 }
 
 export function moveTo(positions: Map<string, Point>): void {

@@ -26,7 +26,7 @@ import {
 import { NOTE_SIZE, positionOf, SHAPE } from "../graph/layout";
 import { shapeTitle } from "../store/kinds";
 
-export const PORT_SIZE = 10;
+const PORT_SIZE = 10;
 
 export interface PortView {
   id: string;

@@ -11,6 +11,7 @@ import {
 } from "@xyflow/react";
 import { type MouseEvent, memo, type ReactNode } from "react";
 import { MAIN } from "../graph/graph";
+import { formatCount } from "../grid/columns";
 import { classes, Icon } from "../ui";
 import { branch, offerPath, offerShapes } from "./commands";
 import type { LinkEdge, NoteNode, PortView, ShapeData, ShapeNode } from "./elements";
@@ -22,14 +23,13 @@ import { WayBack } from "./WayBack";
 /** A shorter bar would look like a speck. */
 const VISIBLE_SHARE = 0.05;
 
-const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const short = (count: number): string => (count < 100_000 ? whole : compact).format(count);
+const short = (count: number): string => (count < 100_000 ? formatCount(count) : compact.format(count));
 
 function Counts({ input, output, failed, share }: NonNullable<ShapeData["counts"]>): ReactNode {
   const percent = `${Math.round(share * 100)}%`;
   const parts = Object.entries({ in: input, out: output, failed }).filter(([, count]) => count !== undefined);
-  const title = `${parts.map(([name, count]) => `${whole.format(count ?? 0)} ${name}`).join(", ")}; ${percent} of the time`;
+  const title = `${parts.map(([name, count]) => `${formatCount(count ?? 0)} ${name}`).join(", ")}; ${percent} of the time`;
   const shown = [...new Set([input, output])].filter((count) => count !== undefined);
   return (
     <>

@@ -17,9 +17,9 @@ interface CanvasState {
   selectedLink: string | null;
   /** The link or shape that a dragged palette entry would go into or after. */
   dropTarget: string | null;
-  /** Whether a plain drag selects, in place of panning. */
   /** The shape at which the test bench's chosen event stopped. */
   spotlit: string | null;
+  /** Whether a plain drag selects, in place of panning. */
   boxSelect: boolean;
 }
 
@@ -123,5 +123,3 @@ export function idAt(what: "node" | "edge", { x, y }: Point): string | undefined
   const found = document.elementsFromPoint(x, y).map((element) => element.closest(`.react-flow__${what}`));
   return found.find(Boolean)?.getAttribute("data-id") ?? undefined;
 }
-
-export const focusCanvas = (): void => useCanvas.getState().element?.focus({ preventScroll: true });

@@ -5,13 +5,13 @@ import { create } from "zustand";
 import { messageOf } from "../api";
 import type { ConnectionTest } from "../api/generated";
 import { sameJson, setKey, textOf } from "../api/json";
-import { useForm, useInvalid, type WidgetProps } from "../forms/context";
-import { Suggestions, TextWidget, useParameterOptions } from "../forms/widgets/basic";
+import { useForm, type WidgetProps } from "../forms/context";
+import { SettingInput, Suggestions, TextWidget, useParameterOptions } from "../forms/widgets/basic";
 import { useParameterValues } from "../preview/ParameterValues";
 import { addDescribed, dropMade } from "../project/addData";
 import { classNamed, classOf, typeOf } from "../store/rules";
 import { query } from "../store/sync";
-import { Button, Icon, Input } from "../ui";
+import { Button, Icon } from "../ui";
 import { askAddress } from "./AddressDialog";
 import { remoteFileForm, SYSTEMS } from "./address";
 import "./connections.css";
@@ -76,9 +76,8 @@ export function ConnectionWidget({ field, label, schema, value, onChange }: Widg
   return (
     <>
       <div className="control-line">
-        <Input
-          aria-label={label}
-          aria-invalid={useInvalid(field)}
+        <SettingInput
+          {...{ field, label }}
           value={address}
           placeholder={form?.example}
           onChange={(event) => onChange(event.target.value, field)}

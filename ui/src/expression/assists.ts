@@ -47,6 +47,8 @@ export function completion(complete: Complete): Extension {
     if (!found) return null;
     const [from, to] = [toUnits(text, found.from), toUnits(text, found.to)];
     const help = await functionHelp();
+    // Nothing would close a list that opens after the focus has left.
+    if (!context.view?.hasFocus) return null;
     const options = found.items.map(({ label, insert, kind, detail, help: description }): Completion => {
       const about = kind === "function" ? help.find(({ name }) => name === label) : undefined;
       return {

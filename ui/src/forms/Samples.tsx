@@ -73,7 +73,7 @@ function SampleRecords(): ReactNode {
   );
 }
 
-export function editSamples(ruleId: string): void {
+function editSamples(ruleId: string): void {
   const rule = useDocument.getState().rules[ruleId];
   const use = ["data_flow", "activity"].includes(typeOf(rule))
     ? "the real input in previews and runs"

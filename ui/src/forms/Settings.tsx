@@ -64,7 +64,7 @@ function OneOf({ group, members, object, onChange }: OneOfProps): ReactNode {
   );
 }
 
-export function Fold({ title, open, children }: { title: string; open: boolean; children: ReactNode }): ReactNode {
+function Fold({ title, open, children }: { title: string; open: boolean; children: ReactNode }): ReactNode {
   // It opens when something in it wants to be seen, and only the user closes it.
   const [opened, setOpened] = useState(open);
   if (open && !opened) setOpened(true);

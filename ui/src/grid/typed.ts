@@ -2,6 +2,9 @@ import { useState } from "react";
 import { type Json, numberFrom } from "../api/json";
 import { isNumeric } from "./columns";
 
+/** How a value of each type of time is typed. */
+export const TIME_EXAMPLES: Record<string, string> = { date: "2026-03-01", datetime: "2026-03-01T09:30:00Z" };
+
 /** What typed text stands for in a property of this type. Text that doesn't fit stays text, for checking to mark. */
 export function valueFrom(text: string, type: string): Json | undefined {
   if (text === "") return undefined;

@@ -1,10 +1,10 @@
 import { type ReactNode, useState } from "react";
 import { call, messageOf } from "../api";
 import type { Inbox, PropertyView } from "../api/generated";
-import { fromEntries, getKey, type Json, parse, textOf } from "../api/json";
+import { fromEntries, getKey, type Json, parse, stringify, textOf } from "../api/json";
 import { cellText, isNested } from "../grid/columns";
-import { valueFrom } from "../grid/typed";
-import { Value } from "../grid/Value";
+import { Cell } from "../grid/EditableGrid";
+import { TIME_EXAMPLES, valueFrom } from "../grid/typed";
 import { Button, Icon, IconButton, Input, Labelled, Select, toast } from "../ui";
 
 /** CaseID, Stage and Created come before the properties of the class. */
@@ -15,7 +15,6 @@ const TRUTHS = [
   { value: "true", label: "Yes" },
   { value: "false", label: "No" },
 ];
-const EXAMPLES: Record<string, string> = { date: "2026-03-01", datetime: "2026-03-01T09:30:00Z" };
 
 export const caseId = (text: string): string => JSON.parse(text).CaseID;
 
@@ -34,12 +33,22 @@ interface PropertyProps {
   onType(text: string): void;
 }
 
-function Property({ property: { name, type }, value, typed, onType }: PropertyProps): ReactNode {
+/** An edited list or page is held as JSON. */
+const editedValue = (typed: string, type: string): Json =>
+  (isNested(type) ? parse(typed) : valueFrom(typed, type)) ?? null;
+
+function Property({ property, value, typed, onType }: PropertyProps): ReactNode {
+  const { name, type } = property;
   if (isNested(type)) {
     return (
       <div className="labelled">
         <span className="field-label">{name}</span>
-        <Value name={name} value={value} />
+        <Cell
+          label={name}
+          column={property}
+          value={typed === undefined ? value : parse(typed)}
+          onChange={(next) => onType(stringify(next ?? null))}
+        />
       </div>
     );
   }
@@ -49,7 +58,7 @@ function Property({ property: { name, type }, value, typed, onType }: PropertyPr
     const typing = { id, value: text, onChange: (event: { target: { value: string } }) => onType(event.target.value) };
     if (type === "boolean") return <Select id={id} value={text} options={TRUTHS} onChange={onType} />;
     if (stored.length > 44 || stored.includes("\n")) return <textarea className="input" rows={3} {...typing} />;
-    return <Input placeholder={EXAMPLES[type]} {...typing} />;
+    return <Input placeholder={TIME_EXAMPLES[type]} {...typing} />;
   };
   return <Labelled label={name}>{control}</Labelled>;
 }
@@ -78,7 +87,7 @@ export function CaseForm({ ruleId, listing, seen, edits, onEdit, onSeen, onClose
   const edited = properties.filter(({ name }) => Object.hasOwn(edits, name));
 
   const save = async (to?: string): Promise<void> => {
-    const values = edited.map(({ name, type }) => [name, valueFrom(edits[name] ?? "", type) ?? null] as const);
+    const values = edited.map(({ name, type }) => [name, editedValue(edits[name] ?? "", type)] as const);
     const changes = fromEntries(to === undefined ? values : [...values, ["Stage", to]]);
     setBusy(true);
     try {

@@ -97,7 +97,9 @@ export function Records(props: RecordsProps): ReactNode {
     view === FAILED ? failure?.row : table.rows[row],
   );
   const isTrial = isBusinessRule(rule);
-  const arrange = isTrial ? withNamedMatches : typeOf(rule) === "strategy" ? withTellingFirst : undefined;
+  const decider = shapeOf(rule, shapeId);
+  const areResults = typeOf(rule) === "strategy" || (decider?.kind === "strategy" && decider.output !== "embedded");
+  const arrange = isTrial ? withNamedMatches : areResults ? withTellingFirst : undefined;
   const shownTable = useMemo(() => arrange?.(table) ?? table, [arrange, table]);
   const isWhole = preview.complete && offset === 0 && (view === OUTPUT || table.records.length < props.limit);
   const hasProfile = useShowsProfiles() && !props.following && !withInput && view !== FAILED;

@@ -112,11 +112,11 @@ function CreateDialog({ wanted, close }: { wanted: NewRule; close(rule: Rule | n
   );
 }
 
-/** Asks for a new rule and adds it. Gives its name, or null when the user cancels. */
-export async function createRule(wanted: NewRule = {}): Promise<string | null> {
+/** Asks for a new rule and adds it. Gives null when the user cancels. */
+export async function createRule(wanted: NewRule = {}): Promise<{ id: string; name: string } | null> {
   const rule = await showDialog<Rule>((close) => <CreateDialog wanted={wanted} close={close} />);
   const id = newId();
   if (!rule || !edit(`Create ${nameOf(rule)}`, (rules) => Object.assign(rules, { [id]: rule }))) return null;
   if (wanted.open ?? true) openRule(id);
-  return nameOf(rule);
+  return { id, name: nameOf(rule) };
 }

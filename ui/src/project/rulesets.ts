@@ -22,7 +22,7 @@ function projectList(key: string, rules = currentRules()): string[] {
   return Array.isArray(list) ? list.map(textOf) : [];
 }
 
-export const isLocked = (ruleset: string, rules?: Rules): boolean => projectList("locked", rules).includes(ruleset);
+const isLocked = (ruleset: string, rules?: Rules): boolean => projectList("locked", rules).includes(ruleset);
 
 export function rulesetFault(ruleset: string): string | undefined {
   if (!RULESET.test(ruleset)) return `Write a name and a version, such as ${DEFAULT_RULESET}.`;

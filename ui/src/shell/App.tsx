@@ -1,5 +1,5 @@
 import { Tooltip } from "radix-ui";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { ActionButton } from "../actions/ActionButton";
 import { perform } from "../actions/action";
 import { ACTIONS } from "../actions/list";
@@ -15,7 +15,7 @@ import { isGraph } from "../store/kinds";
 import { rulesetOf, typeOf } from "../store/rules";
 import { placeOf, useLocked, useSession } from "../store/session";
 import { TestWatcher } from "../testing/Marks";
-import { Button, EmptyState, Icon } from "../ui";
+import { Button, EmptyState, focusCentre, focusIsLost, Icon } from "../ui";
 import { Dialogs } from "../ui/dialogs";
 import { Toasts } from "../ui/toast";
 import { BottomPane } from "./BottomPane";
@@ -72,6 +72,12 @@ function Workbench(): ReactNode {
   const bottomOpen = useSession((state) => state.bottomOpen);
   const bottomSize = useBottomSize();
   const graphType = useDocument(({ rules }) => (id !== null && isGraph(rules[id]) ? typeOf(rules[id]) : null));
+  // What opened another rule, such as a dialog or a button in the panel, has often gone with the last one.
+  const lastId = useRef(id);
+  useEffect(() => {
+    if (lastId.current !== id && focusIsLost()) focusCentre();
+    lastId.current = id;
+  }, [id]);
   return (
     <div className="workbench">
       <TopBar />
@@ -86,7 +92,7 @@ function Workbench(): ReactNode {
             {id === null && <NothingOpen />}
             {id !== null && graphType !== null && <Canvas ruleId={id} />}
             {id !== null && graphType === null && (
-              <div className="editor-area">
+              <div className="editor-area" tabIndex={-1} data-centre>
                 <RuleEditor ruleId={id} />
               </div>
             )}

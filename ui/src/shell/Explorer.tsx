@@ -1,4 +1,4 @@
-import { type KeyboardEvent, memo, type ReactNode, useState } from "react";
+import { memo, type ReactNode, useState } from "react";
 import { createRule } from "../project";
 import type { NewRule } from "../project/CreateDialog";
 import { revertRule } from "../project/ruleCommands";
@@ -20,7 +20,7 @@ import {
 } from "../store/rules";
 import { openRule, useSession, type Workspace } from "../store/session";
 import { TestMark } from "../testing/Marks";
-import { classes, EmptyState, Icon, IconButton } from "../ui";
+import { classes, EmptyState, Icon, IconButton, moveThroughRows, RowGroup } from "../ui";
 import { groupMenu, ruleMenu, withMenu } from "./ruleMenu";
 
 interface Group {
@@ -118,14 +118,6 @@ function DeletedRow({ id, rule }: { id: string; rule: Rule | undefined }): React
   );
 }
 
-function moveFocus(event: KeyboardEvent<HTMLElement>): void {
-  const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!by) return;
-  event.preventDefault();
-  const stops = [...event.currentTarget.querySelectorAll<HTMLElement>("input, .explorer-list button")];
-  stops[stops.indexOf(event.target as HTMLElement) + by]?.focus();
-}
-
 export function Explorer(): ReactNode {
   const rules = useDocument((state) => state.rules);
   const saved = useDocument((state) => state.saved);
@@ -144,7 +136,12 @@ export function Explorer(): ReactNode {
   const other = groupBy === "type" ? "class" : "type";
 
   return (
-    <nav className="explorer" aria-label="Explorer" {...withMenu("Project", () => groupMenu({}))} onKeyDown={moveFocus}>
+    <nav
+      className="explorer"
+      aria-label="Explorer"
+      {...withMenu("Project", () => groupMenu({}))}
+      onKeyDown={moveThroughRows}
+    >
       <div className="explorer-head">
         <h2 className="pane-title">Project</h2>
         <IconButton
@@ -167,27 +164,21 @@ export function Explorer(): ReactNode {
         {groups.map(({ title, wanted, ids }) => {
           const open = search !== "" || !folded.includes(title);
           return (
-            <div key={title}>
-              <button
-                type="button"
-                className="rule-group"
-                aria-expanded={open}
-                onClick={() => setFolded(open ? [...folded, title] : folded.filter((one) => one !== title))}
-                {...withMenu("Group", () => groupMenu(wanted))}
-              >
-                <span className="truncate">{title}</span>
-                <Icon name={open ? "chevron-down" : "chevron-right"} size={12} />
-              </button>
-              <ul aria-label={title} hidden={!open}>
-                {ids.map((id) =>
-                  rules[id] ? (
-                    <RuleRow key={id} id={id} hasNamesakes={(namesakes.get(nameKey(rules[id])) ?? 0) > 1} />
-                  ) : (
-                    <DeletedRow key={id} id={id} rule={saved[id]} />
-                  ),
-                )}
-              </ul>
-            </div>
+            <RowGroup
+              key={title}
+              title={title}
+              open={open}
+              onToggle={() => setFolded(open ? [...folded, title] : folded.filter((one) => one !== title))}
+              headingProps={withMenu("Group", () => groupMenu(wanted))}
+            >
+              {ids.map((id) =>
+                rules[id] ? (
+                  <RuleRow key={id} id={id} hasNamesakes={(namesakes.get(nameKey(rules[id])) ?? 0) > 1} />
+                ) : (
+                  <DeletedRow key={id} id={id} rule={saved[id]} />
+                ),
+              )}
+            </RowGroup>
           );
         })}
         {builtIn.length > 0 && (

@@ -2,14 +2,13 @@ import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
 import { ActionButton } from "../actions/ActionButton";
 import { textOf } from "../api/json";
 import { CANVAS_ACTIONS } from "../canvas/actions";
-import { focusCanvas } from "../canvas/view";
 import { FlowProperties, ShapeProperties } from "../forms";
 import { isNote } from "../graph/graph";
 import { setField, useRule } from "../store/document";
 import { iconOf, ruleKind, shapeKind, shapeTitle } from "../store/kinds";
 import { type Shape, shapesOf, titleOf, typeOf } from "../store/rules";
 import { useSession } from "../store/session";
-import { EmptyState, Icon } from "../ui";
+import { EmptyState, focusCentre, Icon } from "../ui";
 import { Guarded } from "./Guarded";
 
 function NoteText({ ruleId, note }: { ruleId: string; note: Shape }): ReactNode {
@@ -59,7 +58,7 @@ function Head({
 function leaveOnEscape(event: KeyboardEvent): void {
   if (event.key !== "Escape" || event.defaultPrevented || !event.currentTarget.contains(event.target as Node)) return;
   event.preventDefault();
-  focusCanvas();
+  focusCentre();
 }
 
 export function PropertiesPane({ ruleId }: { ruleId: string }): ReactNode {

@@ -5,7 +5,6 @@ import { ActionButton } from "../actions/ActionButton";
 import { type Action, keysOf, menuOf, perform } from "../actions/action";
 import { ACTIONS, MENUS } from "../actions/list";
 import { StandIn } from "../calls/StandIn";
-import { focusCanvas } from "../canvas/view";
 import { EVENTS, STRATEGY } from "../graph/graph";
 import { FolderButton } from "../history/FolderDialog";
 import { SaveState } from "../history/SaveState";
@@ -14,7 +13,7 @@ import { useRule } from "../store/document";
 import { type Rule, typeOf } from "../store/rules";
 import { isBrowsable, useSession } from "../store/session";
 import { TargetSwitcher } from "../targets/TargetSwitcher";
-import { Icon } from "../ui";
+import { focusCentre, focusIsLost, Icon } from "../ui";
 import { MenuItems } from "../ui/Menu";
 
 /** Rendered when its menu opens, so that each item knows whether it is available then. */
@@ -22,9 +21,9 @@ function Items({ groups }: { groups: Action[][] }): ReactNode {
   return <MenuItems items={menuOf(...groups)} parts={Menubar} />;
 }
 
-function backToCanvas(event: Event): void {
+function backToCentre(event: Event): void {
   event.preventDefault();
-  if (document.activeElement === document.body) focusCanvas();
+  if (focusIsLost()) focusCentre();
 }
 
 function MainButton({ rule }: { rule: Rule | undefined }): ReactNode {
@@ -46,7 +45,7 @@ export function TopBar(): ReactNode {
             <Menubar.Menu key={name}>
               <Menubar.Trigger className="menu-bar-title">{name}</Menubar.Trigger>
               <Menubar.Portal>
-                <Menubar.Content className="popup menu" sideOffset={4} onCloseAutoFocus={backToCanvas}>
+                <Menubar.Content className="popup menu" sideOffset={4} onCloseAutoFocus={backToCentre}>
                   <Items groups={groups} />
                 </Menubar.Content>
               </Menubar.Portal>

@@ -49,23 +49,6 @@ export function Welcome({ startup: { recent, examples } }: { startup: Startup })
             run={chooseProject}
           />
         </div>
-        {examples.length > 0 && (
-          <section aria-label="Examples">
-            <h2>Examples</h2>
-            <div className="welcome-cards tall">
-              {examples.map(({ name, title, description }) => (
-                <Card
-                  key={name}
-                  icon="workflow"
-                  family="combine"
-                  title={title}
-                  text={description}
-                  run={() => openExample(name)}
-                />
-              ))}
-            </div>
-          </section>
-        )}
         {recent.length > 0 && (
           <section aria-label="Recent">
             <h2>Recent</h2>
@@ -81,6 +64,23 @@ export function Welcome({ startup: { recent, examples } }: { startup: Startup })
                 <span className="muted truncate">{path}</span>
               </button>
             ))}
+          </section>
+        )}
+        {examples.length > 0 && (
+          <section aria-label="Examples">
+            <h2>Examples</h2>
+            <div className="welcome-cards">
+              {examples.map(({ name, title, description }) => (
+                <Card
+                  key={name}
+                  icon="workflow"
+                  family="combine"
+                  title={title}
+                  text={description}
+                  run={() => openExample(name)}
+                />
+              ))}
+            </div>
           </section>
         )}
       </div>

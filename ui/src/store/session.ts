@@ -51,7 +51,7 @@ export const NEW_WORKSPACE: Workspace = {
   activeId: null,
   bottomTab: "preview",
   bottomOpen: true,
-  sizes: { left: 204, right: 320, bottom: 248, bench: 400, why: 350 },
+  sizes: { left: 204, right: 320, bottom: 274, bench: 400, why: 350 },
   viewports: {},
   groupBy: "type",
   minimap: true,

@@ -87,7 +87,7 @@ function PromoteDialog({ id, close }: { id: string; close(): void }): ReactNode 
   return (
     <Dialog
       title={`Promote ${title}`}
-      description={`Copies it from ${target}, with all that it uses and calls. The target keeps its values, secrets and data.`}
+      description={`Your edits are saved. This copies it from ${target}, with all that it uses and calls. The target keeps its values, secrets and data.`}
       width={540}
       onClose={close}
       onSubmit={promote}

@@ -1,5 +1,6 @@
 import { Dialog as RadixDialog, Popover as RadixPopover, Tooltip as RadixTooltip } from "radix-ui";
-import type { ComponentProps, ReactElement, ReactNode } from "react";
+import { type ComponentProps, type ReactElement, type ReactNode, useState } from "react";
+import { focusKeeper } from "./focus";
 
 export function Tooltip({ content, children }: { content: ReactNode; children: ReactElement }): ReactNode {
   return (
@@ -61,6 +62,7 @@ export function Dialog({
   footer,
   children,
 }: DialogProps): ReactNode {
+  const [restoreFocus] = useState(focusKeeper);
   return (
     <RadixDialog.Root open onOpenChange={onClose}>
       <RadixDialog.Portal>
@@ -68,6 +70,7 @@ export function Dialog({
         <RadixDialog.Content
           className="popup dialog"
           style={{ width }}
+          onCloseAutoFocus={restoreFocus}
           {...(!description && { "aria-describedby": undefined })}
         >
           <form

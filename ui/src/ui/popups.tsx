@@ -4,6 +4,7 @@ import { Command, useCommandState } from "cmdk";
 import { DropdownMenu, Popover } from "radix-ui";
 import type { FocusEvent, ReactNode } from "react";
 import { showDialog } from "./dialogs";
+import { focusKeeper } from "./focus";
 import { Icon } from "./Icon";
 import { type MenuEntry, type MenuItem, MenuItems } from "./Menu";
 
@@ -17,16 +18,6 @@ export interface PickItem extends MenuItem {
   /** Shown below the list while the item is highlighted. */
   help?: string;
   family?: string;
-}
-
-/** Gives the focus back to where it was, unless something else has taken it. */
-function focusKeeper(): (event: Event) => void {
-  const before = document.activeElement;
-  return (event) => {
-    event.preventDefault();
-    if (before instanceof HTMLElement && document.activeElement === document.body)
-      before.focus({ preventScroll: true });
-  };
 }
 
 /** A menu that the keyboard opened starts on its first item. */

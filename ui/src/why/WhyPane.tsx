@@ -1,4 +1,4 @@
-import { type FormEvent, type ReactNode, useState } from "react";
+import { type FormEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import type { Question } from "../api/generated";
 import { Segments } from "../forms/Segments";
 import { formatCount } from "../grid/columns";
@@ -8,9 +8,8 @@ import { Refusal } from "../preview/Refusal";
 import { usePreview } from "../preview/usePreview";
 import { useRule } from "../store/document";
 import { isGraph } from "../store/kinds";
-import { titleOf } from "../store/rules";
 import { useSession } from "../store/session";
-import { Button, classes, EmptyState, IconButton, Input, Select } from "../ui";
+import { Button, classes, EmptyState, focusIsLost, IconButton, Input, Select } from "../ui";
 import { StoryView } from "./StoryView";
 import { type Asked, askWhy, useWhy } from "./store";
 import { glimpseOf } from "./words";
@@ -24,7 +23,12 @@ const MODES = [
 function Search({ ruleId, question }: Asked): ReactNode {
   const [mode, setMode] = useState(question.condition === undefined ? "text" : "condition");
   const [typed, setTyped] = useState(question.condition ?? question.text ?? "");
-  const title = titleOf(useRule(ruleId));
+  const input = useRef<HTMLInputElement>(null);
+  const isAsked = Object.keys(question).length > 0;
+  // What asked, such as Preview's button or the last search box, has just gone.
+  useEffect(() => {
+    if (isAsked && focusIsLost()) input.current?.focus();
+  }, [isAsked]);
   const submit = (event: FormEvent): void => {
     event.preventDefault();
     const search: Question = mode === "text" ? { text: typed } : { condition: typed };
@@ -34,10 +38,10 @@ function Search({ ruleId, question }: Asked): ReactNode {
     <form className="why-search" onSubmit={submit}>
       <Segments label="Search by" value={mode} options={MODES} onChange={setMode} />
       <Input
-        autoFocus={question.text !== undefined || question.condition !== undefined}
+        ref={input}
         className={classes(mode === "condition" && "why-condition")}
         aria-label="Find a record"
-        placeholder={mode === "text" ? `Find a record of ${title}` : '.ID == "c2"'}
+        placeholder={mode === "text" ? "Find a record" : '.ID == "c2"'}
         value={typed}
         onChange={({ target }) => setTyped(target.value)}
       />

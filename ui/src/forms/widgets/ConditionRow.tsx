@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { ConditionRows, PropertyView } from "../../api/generated";
 import { baseType, isNumeric, typeArgument } from "../../grid/columns";
-import { useTyping } from "../../grid/typed";
+import { TIME_EXAMPLES, useTyping } from "../../grid/typed";
 import { classes, IconButton, Input, Select } from "../../ui";
 import { Picker } from "../Picker";
 import { Formula } from "./formula";
@@ -35,9 +35,8 @@ const TIME_NAMES: Partial<typeof NAMES> = {
   "<": "is before",
   "<=": "is on or before",
 };
-const EXAMPLES: Record<string, string> = { date: "2026-03-01", datetime: "2026-03-01T09:30:00Z" };
 
-const isTime = (type: string): boolean => type in EXAMPLES;
+const isTime = (type: string): boolean => type in TIME_EXAMPLES;
 const takesValue = (operator: Operator): boolean => !operator.startsWith("is_");
 const takesSeveral = (operator: Operator): boolean => operator === "in" || operator === "not_in";
 
@@ -131,7 +130,7 @@ export function ConditionRow({ field, number, row, properties, onChange, onRemov
             ) : (
               <Input
                 aria-label={`Value ${number}`}
-                placeholder={several ? "Values, with commas between" : (EXAMPLES[type] ?? "Value")}
+                placeholder={several ? "Values, with commas between" : (TIME_EXAMPLES[type] ?? "Value")}
                 {...typing}
               />
             )}
@@ -145,7 +144,7 @@ export function ConditionRow({ field, number, row, properties, onChange, onRemov
           />
         </>
       )}
-      <IconButton small className="condition-remove" icon="x" label={`Remove test ${number}`} onClick={onRemove} />
+      <IconButton small className="condition-remove" icon="x" label={`Remove condition ${number}`} onClick={onRemove} />
     </div>
   );
 }

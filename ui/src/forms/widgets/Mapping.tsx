@@ -36,7 +36,7 @@ interface MappingProps extends Pick<WidgetProps, "field" | "value" | "onChange">
 }
 
 /** Stores each name that is typed, unless it is empty or another row has it. */
-export function KeyInput({
+function KeyInput({
   label,
   name,
   taken,

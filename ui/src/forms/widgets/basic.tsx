@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import type { ComponentProps, ReactNode } from "react";
 import { numberFrom, textOf } from "../../api/json";
 import { cellText } from "../../grid/columns";
 import { useTyping, valueFrom } from "../../grid/typed";
@@ -34,6 +34,13 @@ export function useParameterOptions(field: string): Option[] {
   }));
 }
 
+type SettingInputProps = Pick<WidgetProps, "field" | "label"> & ComponentProps<typeof Input>;
+
+/** The text box of a setting, which is red while the setting has an error. */
+export function SettingInput({ field, label, ...input }: SettingInputProps): ReactNode {
+  return <Input aria-label={label} aria-invalid={useInvalid(field)} {...input} />;
+}
+
 export function TextWidget({ field, label, schema, value, onChange }: WidgetProps): ReactNode {
   const parameters = useParameterOptions(field);
   const suggestions = (schema["x-suggestions"] ?? []).map((text) => ({
@@ -44,9 +51,8 @@ export function TextWidget({ field, label, schema, value, onChange }: WidgetProp
   const text = cellText(value);
   return (
     <div className="control-line">
-      <Input
-        aria-label={label}
-        aria-invalid={useInvalid(field)}
+      <SettingInput
+        {...{ field, label }}
         value={text.replaceAll("\t", "⇥")}
         placeholder={cellText(schema.default)}
         onChange={(event) => onChange(event.target.value.replaceAll("⇥", "\t"), field)}
@@ -86,13 +92,7 @@ export function NumberWidget({ field, label, schema, value, onChange }: WidgetPr
   });
   return (
     <div className="control-line">
-      <Input
-        aria-label={label}
-        aria-invalid={useInvalid(field)}
-        inputMode="decimal"
-        placeholder={cellText(schema.default)}
-        {...typing}
-      />
+      <SettingInput {...{ field, label }} inputMode="decimal" placeholder={cellText(schema.default)} {...typing} />
       {schema["x-widget"] === "count" && (
         <Suggestions label={label} options={parameters} onPick={(picked) => onChange(picked)} />
       )}
@@ -104,14 +104,7 @@ export function NumberWidget({ field, label, schema, value, onChange }: WidgetPr
 export function AnyWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
   const store = (typed: string): void =>
     onChange(numberFrom(typed) ?? (/^(true|false)$/.test(typed) ? typed === "true" : typed), field);
-  return (
-    <Input
-      aria-label={label}
-      aria-invalid={useInvalid(field)}
-      value={cellText(value)}
-      onChange={(event) => store(event.target.value)}
-    />
-  );
+  return <SettingInput {...{ field, label }} value={cellText(value)} onChange={(event) => store(event.target.value)} />;
 }
 
 const UNITS = Object.entries({ ms: "milliseconds", s: "seconds", m: "minutes", h: "hours", d: "days" }).map(

@@ -93,13 +93,13 @@ export function ConditionWidget({ field, label, value, onChange }: WidgetProps):
           />
         ))}
         <Picker
-          label="Property to test"
+          label="Property to compare"
           options={propertyOptions(properties)}
           onPick={add}
           afterPick={focusLastRow}
           trigger={
             <Button small variant="ghost" icon="plus">
-              Add test
+              Add condition
             </Button>
           }
         />

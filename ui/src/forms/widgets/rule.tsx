@@ -31,7 +31,7 @@ function setIn(rules: Rules, { ruleId, shapeId }: FormState, field: string, name
 }
 
 /** Makes a CSV file's data set and puts it in the field, as one undo step. */
-export function addOutputFile(form: FormState, field: string): void {
+function addOutputFile(form: FormState, field: string): void {
   edit("Add output file", (rules) => {
     const paths = Object.values(rules).map((rule) => textOf(rule.path).toLowerCase());
     const pathOf = (name: string): string => `output/${name}.csv`;
@@ -96,7 +96,10 @@ export function RuleWidget({ field, label, schema, value, optional, onChange }: 
   const create = async (): Promise<void> => {
     if (end === "destination") return addOutputFile(form, field);
     const made = await createRule({ type, class: from, open: false });
-    if (made) onChange(made);
+    if (!made) return;
+    onChange(made.name);
+    // It is empty, so filling it in is the next step. A class is also chosen in dialogs, which would hide it.
+    if (type !== "class") openRule(made.id);
   };
   return (
     <>
