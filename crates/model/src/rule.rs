@@ -96,6 +96,7 @@ pub fn parse_ruleset(ruleset: &str) -> Option<(&str, [u32; 3])> {
 /// What every rule may have besides its type and name.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct RuleHeader {
+    /// What the designer shows in place of the name.
     pub label: Option<String>,
     pub description: Option<String>,
     /// The class that this rule applies to.
@@ -122,6 +123,7 @@ impl RuleHeader {
 pub struct Parameter {
     #[serde(rename = "type")]
     pub ty: TypeName,
+    /// Without it, each run must give a value.
     pub default: Option<Value>,
     pub description: Option<String>,
 }

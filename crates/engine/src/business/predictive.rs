@@ -21,6 +21,7 @@ use crate::site::Site;
 /// Scores each record with a PMML model, and sets Propensity for a classifier or Score for a regression.
 #[derive(Deserialize, JsonSchema)]
 pub struct PredictiveModel {
+    /// The PMML file.
     #[schemars(title = "PMML file", extend("x-widget" = "path"))]
     path: Template,
     /// An expression for each field of the model. Any other field reads the property of its name.

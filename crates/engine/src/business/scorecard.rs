@@ -21,6 +21,7 @@ use crate::site::Site;
 pub struct Scorecard {
     #[serde(default)]
     predictors: Vec<Predictor>,
+    /// How the predictors' points make the score.
     #[serde(default)]
     #[schemars(extend("default" = "sum"))]
     combine: Combine,
@@ -44,13 +45,16 @@ struct Predictor {
 
 #[derive(Deserialize, JsonSchema)]
 struct Bin {
+    /// A cell as in a decision table, such as [18..65).
     #[serde(default)]
     when: String,
+    /// The points for a value in this bin.
     score: f64,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Segment {
+    /// A cell as in a decision table, such as >= 10.
     #[serde(default)]
     when: String,
     name: String,

@@ -23,7 +23,9 @@ pub struct DecisionTree {
 struct Branch {
     /// Without it, the branch always holds.
     when: Option<Condition>,
+    /// What a record that ends here gets.
     set: Option<Assignments>,
+    /// The next level, for a branch that splits again.
     branches: Option<Vec<Branch>>,
 }
 

@@ -55,8 +55,10 @@ struct Http {
     /// The address of the next page, from the record with its reply. Null ends it. Each page gives a record.
     #[schemars(title = "Next page's URL", extend("x-advanced" = true))]
     next_url: Option<Expression>,
+    /// Stops after this many. Without it, a record with more than 1,000 pages fails.
     #[schemars(title = "Most pages", extend("x-advanced" = true, "x-when" = {"next_url": [true]}))]
     max_pages: Option<Count>,
+    /// For the whole call, with its reply.
     #[schemars(extend("x-advanced" = true, "default" = "10s"))]
     timeout: Option<Duration>,
     /// How many calls may be under way at once. Records keep their order.

@@ -27,6 +27,7 @@ const PART_ITEMS: usize = 1 << 18;
 /// Embeds the matching records of a secondary source in each record.
 #[derive(Deserialize, JsonSchema)]
 struct Compose {
+    /// The shape that gives the records to match.
     #[serde(rename = "secondary")]
     _secondary: ShapeRef,
     /// All pairs must be equal. A null matches nothing.

@@ -18,6 +18,7 @@ struct DataTransform {
     /// A data transform that other flows can use too.
     #[schemars(extend("x-rule" = "data_transform", "x-one-of" = "definition"))]
     rule: Option<RuleRef>,
+    /// Values for the transform's parameters.
     #[serde(default)]
     #[schemars(extend("x-when" = {"rule": [true]}))]
     parameters: Arguments,

@@ -7,6 +7,7 @@ use flowloom_model::fields::{Arguments, Assignments, Count, RuleRef};
 use flowloom_model::notes::Tie;
 use flowloom_model::{Edit, Fault, Result, Schema, SchemaRef, Type};
 use flowloom_records::Batch;
+use flowloom_records::json_write::value_writer;
 use flowloom_records::stream::Sink;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use super::{Role, Shape, ShapeKind, ShapeSite};
 use crate::data_sets;
 use crate::exec::{Context, Operator, Setup};
+use crate::explain::Account;
 use crate::plan::{DataSetUse, Task, Work, WriteSettings};
 use crate::site::Site;
 use crate::strategies;
@@ -36,6 +38,7 @@ struct Destination {
     /// Opens a case for each record, from its properties with the same names.
     #[schemars(extend("x-rule" = "case_type", "x-one-of" = "target"))]
     case: Option<RuleRef>,
+    /// Values for the activity's parameters.
     #[serde(default)]
     #[schemars(extend("x-when" = {"activity": [true]}))]
     parameters: Arguments,
@@ -127,11 +130,13 @@ impl Destination {
         let keys = required_keys(site, &input, &used.data_set, "data_set");
         let is_history = matches!(used.data_set.storage, Storage::History { .. });
         let (save, files) = (self.save.filter(|_| !is_history).unwrap_or_default(), self.files.unwrap_or_default());
+        let is_insert = save == SaveMode::Insert && matches!(used.data_set.storage, Storage::Table(_));
+        let first_wins: Option<Arc<str>> = (is_insert && !keys.is_empty()).then(|| name.into());
         let write =
             WriteSettings { schema: schema.clone(), save, files, roll_every: self.roll_every.clone(), in_background };
         let start = move |setup: &Setup<'_>| {
-            let writer =
-                Writer { projection: projection.clone(), keys: keys.clone(), is_history, sink: setup.open_sink()? };
+            let (projection, keys, first_wins) = (projection.clone(), keys.clone(), first_wins.clone());
+            let writer = Writer { projection, keys, first_wins, is_history, sink: setup.open_sink()? };
             Ok(Arc::new(writer) as Arc<dyn Operator>)
         };
         let task = Task::new(Work::Process(Arc::new(start)), schema).taking(&used.parameters, &used.placeholders);
@@ -154,7 +159,8 @@ fn to_flow(site: &mut ShapeSite<'_, '_>, name: &str) -> Option<Task> {
     let input = site.input.clone();
     let projection = Arc::new(fitted(site, &input, &schema, name, "data_flow"));
     site.after = Some((name.into(), callee));
-    Some(Task::new(Work::stateless(Writer { projection, keys: Vec::new(), is_history: false, sink: None }), schema))
+    let writer = Writer { projection, keys: Vec::new(), first_wins: None, is_history: false, sink: None };
+    Some(Task::new(Work::stateless(writer), schema))
 }
 
 /// A file without a class takes whatever arrives.
@@ -209,6 +215,8 @@ struct Writer {
     projection: Arc<Projection>,
     /// The index and the name of each property that may not be null.
     keys: Vec<(usize, String)>,
+    /// The name of a table that skips a record whose key it has.
+    first_wins: Option<Arc<str>>,
     is_history: bool,
     sink: Option<Arc<dyn Sink>>,
 }
@@ -229,6 +237,17 @@ impl Operator for Writer {
             {
                 failures.fail(row, format!("the key {name} is null"));
             }
+        }
+        if let Some(table) = &self.first_wins {
+            context.explain(&batch, |_, row| {
+                let key = |(index, name): &(usize, String)| {
+                    let mut value = Vec::new();
+                    value_writer(records.array(*index))(&mut value, row);
+                    format!("{name} ({})", String::from_utf8_lossy(&value))
+                };
+                let key = self.keys.iter().map(key).collect::<Vec<_>>().join(" and ");
+                Account::of([format!("It is inserted, unless {table} has a record with its {key} by then")])
+            });
         }
         let records = context.survivors(&batch, &failures, records);
         if let Some(sink) = self.sink.as_ref().filter(|_| !records.is_empty()) {

@@ -31,6 +31,7 @@ const PART_ROWS: usize = 1 << 17;
 /// Adds the properties of matching records from a secondary source.
 #[derive(Deserialize, JsonSchema)]
 struct Merge {
+    /// The shape that gives the records to match.
     #[serde(rename = "secondary")]
     _secondary: ShapeRef,
     /// All pairs must be equal. A null matches nothing.

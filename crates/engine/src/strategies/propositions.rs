@@ -56,8 +56,10 @@ pub struct Propositions {
 #[derive(Deserialize, JsonSchema)]
 struct Item {
     name: String,
+    /// Its value for each of the properties.
     #[serde(default)]
     values: IndexMap<String, Value>,
+    /// One that is not active is never offered.
     #[serde(default = "enabled")]
     active: bool,
     /// The first day on which it is offered, in UTC, such as 2026-01-01.

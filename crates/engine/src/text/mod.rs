@@ -70,10 +70,12 @@ struct Intents {
 
 #[derive(Deserialize, JsonSchema)]
 struct Entity {
+    /// What a find is called, such as Account.
     #[serde(rename = "type")]
     name: String,
     /// A regular expression.
     pattern: Option<String>,
+    /// Whole words and phrases, in any letter case.
     #[serde(default)]
     keywords: Vec<String>,
 }

@@ -31,6 +31,7 @@ pub const KIND: ShapeKind =
 /// one, its last event.
 #[derive(Deserialize, JsonSchema)]
 struct Join {
+    /// The last shape of the other path.
     #[serde(rename = "secondary")]
     _secondary: ShapeRef,
     /// What must be equal besides the key.

@@ -26,6 +26,7 @@ pub const KIND: ShapeKind = ShapeKind::of::<Join>("join", "Join", "merge", Famil
 /// Gives one result for each match with another shape's results for the same customer.
 #[derive(Deserialize, JsonSchema)]
 struct Join {
+    /// The shape that gives the results to match.
     #[serde(rename = "secondary")]
     _secondary: ShapeRef,
     /// All pairs must be equal, and a null matches nothing. Without any, every result matches.
