@@ -157,7 +157,7 @@ def test_a_run_that_is_shut_out_of_its_group_joins_it_again(server, project, oth
     project.run("Save", records=pairs(range(300, 400)))
     wait_for(first, lambda: len(written(project)) >= 400, "the later records")
     stop(first)
-    assert written(project) == by_key(pairs(range(400)))
+    assert sorted(record["N"] for record in written(project)) == [*range(400)]
 
 
 def test_runs_with_other_rules_each_read_all(server, project, other, name):

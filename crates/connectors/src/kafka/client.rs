@@ -22,7 +22,7 @@ const LONGEST_CLOSE: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct Complaints {
     latest: Mutex<Option<Trouble>>,
-    all_are_down: AtomicBool,
+    pub all_are_down: AtomicBool,
     /// Why a message could not be written.
     pub undelivered: Mutex<Option<KafkaError>>,
 }
@@ -147,14 +147,16 @@ pub fn consumer_config(client: &ClientConfig, group: &str) -> ClientConfig {
     config
 }
 
+/// For calls of the library that may never return. One that is given up on keeps its thread.
+pub fn within<T: Send + 'static>(longest: Duration, call: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (answer, answered) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || _ = answer.send(call())).ok()?;
+    answered.recv_timeout(longest).ok()
+}
+
 /// Closing says goodbye to the brokers, which must not hold up a stop when they are gone.
 pub fn briefly(close: impl FnOnce() + Send + 'static) {
-    let (closing, closed) = mpsc::channel::<()>();
-    _ = std::thread::Builder::new().spawn(move || {
-        close();
-        drop(closing);
-    });
-    _ = closed.recv_timeout(LONGEST_CLOSE);
+    within(LONGEST_CLOSE, close);
 }
 
 /// The library's own way of closing looks only ten times a second.

@@ -140,7 +140,7 @@ impl Group {
     fn tell(&mut self, positions: &mut Positions, loads: &[Load<'_>]) -> Attempt<Option<Vec<Receipt>>> {
         let (offsets, mut receipts) = (self.member.offsets(positions)?, None);
         if let Some(mut writer) = self.writer.take_if(|_| !loads.is_empty()) {
-            receipts = Some(writer.transact(loads, Some((&offsets, &self.member.share()?.generation)))?);
+            receipts = Some(writer.transact(loads, Some((offsets, self.member.share()?.generation.clone())))?);
             self.writer = Some(writer);
         } else if positions.is_ahead() || !self.has_claimed {
             match self.member.commit(&offsets) {

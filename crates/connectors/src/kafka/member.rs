@@ -34,7 +34,7 @@ pub enum Standing {
 pub struct Share {
     pub partitions: Vec<i32>,
     /// A transaction that names it is refused once the group has moved on.
-    pub generation: ConsumerGroupMetadata,
+    pub generation: Arc<ConsumerGroupMetadata>,
 }
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl ConsumerContext for Seat {
             let partitions = given.elements().iter().map(|each| each.partition()).collect();
             *state = (
                 Standing::Offered,
-                consumer.group_metadata().map(|generation| Share { partitions, generation }.into()),
+                consumer.group_metadata().map(|generation| Share { partitions, generation: generation.into() }.into()),
             );
             _ = consumer.assign(&TopicPartitionList::new());
         } else if matches!(state.0, Standing::Holding | Standing::Recalled) && !self.is_leaving.load(Ordering::Relaxed)

@@ -1,5 +1,7 @@
 //! Writes parcels. A run's go in a transaction with their token, which Kafka keeps beside a consumer group's offset.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flowloom_store::target::{Parcel, Receipt};
@@ -9,7 +11,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer, PurgeConfig};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::Cluster;
-use super::client::{Asker, Complaints, consumer_config, create};
+use super::client::{Asker, Complaints, consumer_config, create, within};
 use super::topic::{Limits, Topic};
 use crate::messages::{Message, Outgoing};
 use crate::web::CONNECT_TIMEOUT;
@@ -55,13 +57,13 @@ impl Load<'_> {
 
 /// Where a sender's latest token is kept: in the group of its name, at a topic's first partition.
 struct Tokens {
-    group: ConsumerGroupMetadata,
+    group: Arc<ConsumerGroupMetadata>,
     topic: String,
     latest: String,
 }
 
 pub struct Writer {
-    producer: BaseProducer<Complaints>,
+    producer: Arc<BaseProducer<Complaints>>,
     batch_bytes: usize,
     timeout: Duration,
     tokens: Option<Tokens>,
@@ -81,7 +83,7 @@ impl Writer {
     pub fn for_calls(cluster: &Cluster, batch_bytes: usize) -> Attempt<Self> {
         let mut config = Self::config(cluster, batch_bytes);
         config.set("message.timeout.ms", CONNECT_TIMEOUT.as_millis().to_string()).set("linger.ms", "0");
-        Ok(Self { producer: create(&config)?, batch_bytes, timeout: CONNECT_TIMEOUT, tokens: None })
+        Ok(Self { producer: Arc::new(create(&config)?), batch_bytes, timeout: CONNECT_TIMEOUT, tokens: None })
     }
 
     /// It shuts out the sender's earlier writers, and ends their transaction. The tokens are kept at `home`.
@@ -94,7 +96,7 @@ impl Writer {
         config.set("transactional.id", &id).set("transaction.timeout.ms", millis.to_string());
         // This says why a cluster can't be reached, where the producer would only time out.
         cluster.partitions(&home.name)?;
-        let producer: BaseProducer<Complaints> = create(&config)?;
+        let producer: Arc<BaseProducer<Complaints>> = Arc::new(create(&config)?);
         producer.init_transactions(CONNECT_TIMEOUT * 2).map_err(|error| match error.into() {
             Trouble::Passing(error) => Trouble::Passing(error.within(
                 "no transaction could be begun, which takes as many brokers as transaction.state.log.replication.factor says",
@@ -111,7 +113,7 @@ impl Writer {
                 .map(|each| each.error().map(|()| each.metadata().to_owned()))
                 .collect::<Result<_, _>>()?;
             let group = asker.group_metadata().ok_or(KafkaError::MetadataFetch(Code::UnknownGroup))?;
-            Ok(Tokens { group, topic: home.name.clone(), latest })
+            Ok(Tokens { group: group.into(), topic: home.name.clone(), latest })
         })?;
         Ok(Self { producer, batch_bytes, timeout: Duration::from_millis(millis.into()), tokens: Some(tokens) })
     }
@@ -138,7 +140,7 @@ impl Writer {
     pub fn transact(
         &mut self,
         loads: &[Load<'_>],
-        offsets: Option<(&TopicPartitionList, &ConsumerGroupMetadata)>,
+        offsets: Option<(TopicPartitionList, Arc<ConsumerGroupMetadata>)>,
     ) -> Attempt<Vec<Receipt>> {
         let (Some(first), Some(tokens)) = (loads.first(), &self.tokens) else { return Ok(Vec::new()) };
         let mut token = TopicPartitionList::new();
@@ -149,10 +151,7 @@ impl Writer {
             self.producer.begin_transaction()?;
             let receipts = loads.iter().map(|load| self.send(*load)).collect::<Attempt<_>>()?;
             self.flush()?;
-            for (offsets, group) in [(&token, &tokens.group)].into_iter().chain(offsets) {
-                self.producer.send_offsets_to_transaction(offsets, group, self.timeout)?;
-            }
-            self.producer.commit_transaction(self.timeout)?;
+            self.commit([(token, tokens.group.clone())].into_iter().chain(offsets).collect())?;
             Ok(receipts)
         };
         let receipts = write().inspect_err(|_| self.abort())?;
@@ -160,10 +159,28 @@ impl Writer {
         Ok(receipts)
     }
 
+    /// A producer that has lost its connections may never find a group's coordinator again, and then keeps no timeout.
+    fn commit(&self, offsets: Vec<(TopicPartitionList, Arc<ConsumerGroupMetadata>)>) -> Attempt<()> {
+        if self.producer.context().all_are_down.load(Ordering::Relaxed) {
+            return Err(Trouble::passing("the connection was lost"));
+        }
+        let (producer, timeout) = (self.producer.clone(), self.timeout);
+        let committed = within(timeout, move || {
+            for (offsets, group) in &offsets {
+                producer.send_offsets_to_transaction(offsets, group, timeout)?;
+            }
+            Ok(producer.commit_transaction(timeout)?)
+        });
+        committed.unwrap_or_else(|| Err(Trouble::passing("no reply came in time")))
+    }
+
     /// Readers wait for an open transaction, so it is not left to time out where that can be helped.
     fn abort(&self) {
-        self.producer.purge(PurgeConfig::default().queue());
-        _ = self.producer.flush(ABORT_TIMEOUT).and_then(|()| self.producer.abort_transaction(ABORT_TIMEOUT));
+        let producer = self.producer.clone();
+        within(ABORT_TIMEOUT, move || {
+            producer.purge(PurgeConfig::default().queue());
+            _ = producer.flush(ABORT_TIMEOUT).and_then(|()| producer.abort_transaction(ABORT_TIMEOUT));
+        });
     }
 
     fn send(&self, load: Load<'_>) -> Attempt<Receipt> {
