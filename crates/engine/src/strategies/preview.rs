@@ -16,11 +16,16 @@ use crate::exec::Job;
 use crate::graph::{self, Given};
 use crate::plan::{Input, Node, Plan, Task, Work};
 use crate::site::Site;
+use crate::view::RunKind;
 
 /// The output that has what entered the shape. A preview shows it as the input.
 pub const ENTERING: &str = "entering";
 /// How many calling strategies a preview goes up through, for what they wire into an Input shape.
 const CALLERS_FOLLOWED: usize = 8;
+
+fn has_samples(rule: &Rule) -> bool {
+    rule.body.get(SAMPLES_KEY).and_then(|samples| samples.get(0)).is_some()
+}
 
 /// Whom a strategy's preview decides for.
 #[derive(Debug, Clone, Copy, Default)]
@@ -76,12 +81,11 @@ impl<'a> Checker<'a> {
                 called.rule_type() == "strategy" && self.uses(called).iter().any(calls_it)
             })
         });
-        let has_samples = rule.body.get(SAMPLES_KEY).and_then(|samples| samples.get(0)).is_some();
         let (mut plan, mut node, sampled) = match (&flow, named, &audience.data_set) {
             (_, Some(_), Some(_)) => bail!("the audience is either a data set or a flow, not both"),
             (_, _, Some(name)) => self.fed_by_data_set(rule, name)?,
             (None, Some(name), _) => bail!("no flow called {name} uses {}", rule.name()),
-            (Some(flow), ..) if named.is_some() || !(has_samples || are_given) => self.fed_by(flow)?,
+            (Some(flow), ..) if named.is_some() || !(has_samples(rule) || are_given) => self.fed_by(flow)?,
             _ => self.fed_by_samples(rule)?,
         };
 
@@ -130,6 +134,7 @@ impl<'a> Checker<'a> {
         Ok((Job { is_sound: false, plan: Arc::new(plan), shapes, shown, observer: None }, sampled))
     }
 
+    /// A flow that waits for calls and has no samples gives no records, so it counts only when there is no other.
     fn first_use(
         &self,
         rule_type: &str,
@@ -137,13 +142,17 @@ impl<'a> Checker<'a> {
         is_wanted: &dyn Fn(&Arc<Rule>) -> bool,
     ) -> Option<Use<'a>> {
         let fits = |rule: &&Arc<Rule>| rule.rule_type() == rule_type && name.is_none_or(|name| rule.name() == name);
-        self.catalog.rules().iter().filter(fits).find_map(|rule| {
+        let mut uses = self.catalog.rules().iter().filter(fits).filter_map(|rule| {
             let checked = self.checked(rule);
             let calls =
                 |opens: &Option<String>| opens.as_ref().and_then(|id| self.catalog.by_id(id)).is_some_and(is_wanted);
             let shape = checked.analysis.shapes.iter().find(|shape| calls(&shape.opens))?.id.clone();
             Some(Use { rule, checked, shape })
-        })
+        });
+        let has_records =
+            |user: &Use<'_>| user.checked.analysis.run_kind != Some(RunKind::SingleCase) || has_samples(user.rule);
+        let first = uses.next()?;
+        Some(if has_records(&first) { first } else { uses.find(has_records).unwrap_or(first) })
     }
 
     /// The flow's nodes, and its strategy shape's own.

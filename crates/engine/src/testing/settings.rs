@@ -103,6 +103,7 @@ pub struct Call {
     /// With 0 there is no reply.
     #[schemars(extend("default" = 200))]
     pub status: Option<u16>,
+    /// The reply's body.
     pub reply: Option<Value>,
     /// Why the call can't be made at all.
     pub refused: Option<String>,
