@@ -5,9 +5,13 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use parking_lot::RwLock;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// What is escaped in the query and in the path of a URL that is parsed as it stands.
+const IN_QUERY: &AsciiSet = &IN_ANY_PART.add(b'\'');
+const IN_PATH: &AsciiSet = &IN_ANY_PART.add(b'`').add(b'{').add(b'}');
+const IN_ANY_PART: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>');
 
 /// A shorter value turns up in ordinary text by chance, and hiding it there would give it away.
 const LEAST_LENGTH: usize = 4;
@@ -33,13 +37,16 @@ pub fn keep_secret(name: &str, value: &str) {
 
 /// As it is, in JSON, in a URL, and in Base64, where it may start at any of a group's three bytes.
 fn spellings(value: &str) -> impl Iterator<Item = String> {
-    let json = serde_json::Value::from(value).to_string();
-    let in_url = |escaped: &'static AsciiSet| utf8_percent_encode(value, escaped).to_string();
+    let in_url = [NON_ALPHANUMERIC, RESERVED, IN_QUERY, IN_PATH].map(|set| utf8_percent_encode(value, set).to_string());
+    let in_form = in_url[1].replace("%20", "+");
+    let in_json = |text: String| {
+        let json = serde_json::Value::from(&*text).to_string();
+        let json = &json[1..json.len() - 1];
+        [text, json.into(), json.replace('/', "\\/")]
+    };
     let in_base64 = (0..3).map(|skipped| &value.as_bytes()[skipped..]).filter(|rest| rest.len() >= 2 * LEAST_LENGTH);
     let in_base64 = in_base64.map(|rest| STANDARD.encode(&rest[..rest.len() / 3 * 3]));
-    [value.into(), json[1..json.len() - 1].into(), in_url(NON_ALPHANUMERIC), in_url(RESERVED)]
-        .into_iter()
-        .chain(in_base64)
+    [value.into(), in_form].into_iter().chain(in_url).chain(in_base64).flat_map(in_json)
 }
 
 pub fn conceal(text: &str) -> Cow<'_, str> {
@@ -70,6 +77,9 @@ mod tests {
     fn an_encoded_value_is_hidden_too() {
         keep_secret("KEY", "wr3n/n3st-and more");
         assert_eq!(conceal("?k=wr3n%2Fn3st-and%20more"), "?k=${secret.KEY}");
+        for sent in ["wr3n/n3st-and%20more", "wr3n%2Fn3st-and+more", r"wr3n\/n3st-and more"] {
+            assert_eq!(conceal(sent), "${secret.KEY}");
+        }
         for user in ["a:", "an:", "ann:"] {
             let shown = conceal(&STANDARD.encode(format!("{user}wr3n/n3st-and more"))).replace("${secret.KEY}", "");
             assert!(shown.len() <= 12, "{shown}");
