@@ -19,6 +19,7 @@ use crate::commands::{Context, Exit, add, check, definitions, history, records, 
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    flowloom_app::history::folder::offer_to_git();
     let exit = execute(Cli::parse()).unwrap_or_else(|error| {
         match error {
             Error::Untrusted(_) => say!("error: {error}\nIf you trust these rules, add --trust."),

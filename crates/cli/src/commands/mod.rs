@@ -4,6 +4,7 @@ pub mod add;
 pub mod check;
 pub mod connect;
 pub mod definitions;
+mod diff;
 pub mod explain;
 pub mod history;
 pub mod records;

@@ -244,3 +244,15 @@ fn a_file_that_links_out_of_the_folder_is_not_written() {
     project.call(&["sync"]).exits(1, "not a plain file inside the folder");
     assert!(project.read("../elsewhere").contains(".Age >= 18"));
 }
+
+#[test]
+fn git_is_given_the_program_under_whatever_name_it_has() {
+    let project = Project::with_rules(json!([person()]));
+    let (built, folder) = (env!("CARGO_BIN_EXE_flowloom"), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let renamed = folder.path().join(format!("flowloom-1.0{}", std::env::consts::EXE_SUFFIX));
+    std::fs::hard_link(built, &renamed).unwrap();
+    let mut sync = Command::new(renamed);
+    sync.args(["sync", "rules", "--set-up-git"]).current_dir(project.folder());
+    Outcome::from(sync.env("FLOWLOOM_CONFIG_DIR", project.path("../config")).output().unwrap()).succeeds();
+    assert!(git(&project, &["-C", "rules", "config", "merge.flowloom.driver"]).stdout.contains("flowloom-1.0"));
+}

@@ -1,6 +1,6 @@
 //! Combines two edits of the same rules. What can't be combined becomes a conflict that holds both sides.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use flowloom_model::rule::RuleKey;
 use flowloom_model::{JsonObject, Result, bail};
@@ -15,6 +15,12 @@ use super::table;
 use super::value::{LAYOUT, SHAPES, is_ordered, same, same_rule, title_of};
 
 pub fn merge(base: &[JsonObject], ours: &[JsonObject], theirs: &[JsonObject]) -> Result<Vec<JsonObject>> {
+    for (side, rules) in [("ours", ours), ("theirs", theirs)] {
+        let mut keys = HashSet::new();
+        if let Some(twice) = rules.iter().find(|rule| !keys.insert(RuleKey::of(rule))) {
+            bail!("{side} has the {} twice; rename or remove one and merge again", title_of(twice));
+        }
+    }
     let ((by_us, our_new), (by_them, their_new)) = (pair_rules(base, ours), pair_rules(base, theirs));
     let known = base.iter().zip(by_us).zip(by_them).map(|((base, ours), theirs)| (Some(base), ours, theirs));
     let mut their_new: HashMap<RuleKey, &JsonObject> = their_new.into_iter().map(|it| (RuleKey::of(it), it)).collect();
@@ -81,16 +87,19 @@ fn merge_edits(base: Option<&JsonObject>, mut ours: JsonObject, mut theirs: Json
     Some(merge_entries(&base, &ours, &theirs))
 }
 
-/// The designer names shapes after their kind, so two new shapes often share an id. Theirs gets another.
+/// The designer names a shape after its kind, or after the one that it copies, so two new shapes often share an id.
+/// Theirs then gets another. An id that both sides have chosen themselves stands for one shape.
 fn part_namesakes(base: &Graph, ours: &Graph, theirs: &mut Graph) {
     let covers =
         |a: &Value, b: &Value| a.as_object().into_iter().flatten().all(|(key, it)| same(key, Some(it), b.get(key)));
+    let stem_of = |id: &str| id.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
     let is_another = |(id, shape): &(&String, &Value)| {
         !base.shapes.contains_key(*id)
+            && (shape["kind"] == stem_of(id) || base.shapes.contains_key(&stem_of(id)))
             && ours.shapes.get(*id).is_some_and(|it| !covers(it, shape) && !covers(shape, it))
     };
     while let Some(id) = theirs.shapes.iter().find(is_another).map(|(id, _)| id.clone()) {
-        let stem = id.trim_end_matches(|c: char| c.is_ascii_digit());
+        let stem = stem_of(&id);
         let is_free = |id: &String| [base, ours, theirs].iter().all(|graph| !graph.shapes.contains_key(id));
         let free = (2u64..).map(|number| format!("{stem}{number}")).find(is_free).expect("the numbers never end");
         theirs.rename(&id, &free);

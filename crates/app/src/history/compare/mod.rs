@@ -6,6 +6,7 @@ mod graph;
 mod merge;
 mod merge_lists;
 mod pairing;
+mod remarks;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -14,5 +15,6 @@ mod value;
 pub use self::conflict::{Conflict, Keep, conflicts, resolve};
 pub use self::diff::{Difference, Mark, RuleDiff, diff, diff_rule};
 pub use self::merge::{merge, merge_rule};
-pub(crate) use self::pairing::renamed;
+pub(crate) use self::pairing::{distance, renamed};
+pub use self::remarks::remarks;
 pub(crate) use self::value::{same_rule, title_of, without_samples};

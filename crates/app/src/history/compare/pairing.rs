@@ -1,6 +1,6 @@
 //! Finds which item of a list, or which rule, became which.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use flowloom_model::JsonObject;
@@ -8,13 +8,13 @@ use flowloom_model::rule::RuleKey;
 use serde_json::Value;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
-use super::value::{LAYOUT, canonical};
+use super::value::{LAYOUT, canonical, without_samples};
 
 /// The share of their values that two things have in common when one is an edit of the other.
 const ALIKE_ITEMS: f64 = 0.5;
 /// Higher, because small rules of one type have half their settings in common by chance.
 const ALIKE_RULES: f64 = 0.7;
-/// Past this many pairs, the edited items of a stretch are paired by position alone.
+/// Past this many pairs, the edited items of a stretch are paired by position alone, and a class's rules by name alone.
 const MAX_PAIRS: usize = 40_000;
 
 /// The scalars in some values, each with the keys that lead to it.
@@ -38,9 +38,21 @@ impl Leaves {
     }
 }
 
-/// The pairs of indexes that are alike enough, the most alike first and, among those, the nearest.
-fn alike(old: &[Leaves], new: &[Leaves], least: f64) -> Vec<(usize, usize)> {
-    let pairs = (0..old.len()).flat_map(|a| (0..new.len()).map(move |b| (old[a].likeness(&new[b]), a, b)));
+/// How many values one of the rules has and the other lacks, sample records aside.
+pub fn distance(a: &JsonObject, b: &JsonObject) -> i64 {
+    let [a, b] = [a, b].map(without_samples);
+    let [a, b] = [&a, &b].map(|rule| Leaves::of(rule.iter().map(|(key, value)| (key.clone(), value))));
+    a.0.symmetric_difference(&b.0).count() as i64
+}
+
+/// Those pairs of indexes that are alike enough, the most alike first and, among those, the nearest.
+fn alike(
+    old: &[Leaves],
+    new: &[Leaves],
+    pairs: impl Iterator<Item = (usize, usize)>,
+    least: f64,
+) -> Vec<(usize, usize)> {
+    let pairs = pairs.map(|(a, b)| (old[a].likeness(&new[b]), a, b));
     let mut pairs: Vec<(f64, usize, usize)> = pairs.filter(|(likeness, ..)| *likeness >= least).collect();
     pairs.sort_by(|x, y| y.0.total_cmp(&x.0).then(x.1.abs_diff(x.2).cmp(&y.1.abs_diff(y.2))));
     pairs.into_iter().map(|(_, a, b)| (a, b)).collect()
@@ -65,7 +77,8 @@ fn edited(old: &[Value], from: Range<usize>, new: &[Value], to: Range<usize>) ->
     let mut pairs: Vec<(usize, usize)> = Vec::new();
     if (2..=MAX_PAIRS).contains(&(from.len() * to.len())) {
         let leaves = |items: &[Value]| Vec::from_iter(items.iter().map(|item| Leaves::of([(String::new(), item)])));
-        for (a, b) in alike(&leaves(&old[from.clone()]), &leaves(&new[to.clone()]), ALIKE_ITEMS) {
+        let all = (0..from.len()).flat_map(|a| (0..to.len()).map(move |b| (a, b)));
+        for (a, b) in alike(&leaves(&old[from.clone()]), &leaves(&new[to.clone()]), all, ALIKE_ITEMS) {
             let (a, b) = (from.start + a, to.start + b);
             if pairs.iter().all(|&(x, y)| (x < a && y < b) || (x > a && y > b)) {
                 pairs.push((a, b));
@@ -92,17 +105,30 @@ pub fn renamed(gone: &[&JsonObject], new: &[&JsonObject]) -> Vec<(usize, usize)>
         };
         rules.iter().map(of).collect()
     };
-    let mut pairs: Vec<(usize, usize)> = Vec::new();
-    for (a, b) in alike(&leaves(gone), &leaves(new), ALIKE_RULES) {
-        let (was, is) = (RuleKey::of(gone[a]), RuleKey::of(new[b]));
-        if was.rule_type == is.rule_type
-            && (was.name == is.name || was.class == is.class)
-            && pairs.iter().all(|&(x, y)| x != a && y != b)
-        {
-            pairs.push((a, b));
+    let mut pairs = alike(&leaves(gone), &leaves(new), related(gone, new).into_iter(), ALIKE_RULES);
+    let (mut is_gone_free, mut is_new_free) = (vec![true; gone.len()], vec![true; new.len()]);
+    pairs.retain(|&(a, b)| {
+        let are_free = is_gone_free[a] && is_new_free[b];
+        if are_free {
+            (is_gone_free[a], is_new_free[b]) = (false, false);
+        }
+        are_free
+    });
+    pairs
+}
+
+/// The pairs of one type that share a name or a class.
+fn related(gone: &[&JsonObject], new: &[&JsonObject]) -> BTreeSet<(usize, usize)> {
+    let mut groups: HashMap<_, [Vec<usize>; 2]> = HashMap::new();
+    for (side, rules) in [gone, new].into_iter().enumerate() {
+        for (index, key) in rules.iter().map(|rule| RuleKey::of(rule)).enumerate() {
+            for shared in [("name", key.name), ("class", key.class)] {
+                groups.entry((key.rule_type, shared)).or_default()[side].push(index);
+            }
         }
     }
-    pairs
+    let small = groups.values().filter(|[gone, new]| gone.len() * new.len() <= MAX_PAIRS);
+    small.flat_map(|[gone, new]| gone.iter().flat_map(|a| new.iter().map(|b| (*a, *b)))).collect()
 }
 
 /// What became of each old rule, and then the rules that are new.

@@ -233,3 +233,51 @@ fn a_diff_names_rows_cells_steps_and_properties() {
     let digits = |rule: &mut Value| rule["items"][0]["values"]["Value"] = serde_json::from_str("1.50").unwrap();
     assert_eq!(places(&offers, &digits), ["Changed proposition Gold › values › Value"]);
 }
+
+#[test]
+fn an_id_that_both_sides_chose_is_one_shape() {
+    let insert = |condition: &'static str| move |flow: &mut Value| insert_before(flow, "out", "adults", condition);
+    assert_eq!(merged(&line(1), insert(".X"), insert(".Y")).1, ["shape adults › condition"]);
+}
+
+#[test]
+fn a_clean_merge_tells_of_new_ids_and_of_errors_that_only_both_edits_make() {
+    let told = |ours: &dyn Fn(&mut Value), theirs: &dyn Fn(&mut Value)| {
+        let class = json!({"type": "class", "name": "C", "properties": {"X": "boolean"}});
+        let base = edited(&line(2), |flow| flow["class"] = "C".into());
+        let [base, ours, theirs] =
+            [base.clone(), edited(&base, ours), edited(&base, theirs)].map(|flow| [object(&class), object(&flow)]);
+        remarks(&merge(&base, &ours, &theirs).unwrap(), [&ours, &theirs])
+    };
+    let insert = |reader: &'static str| move |flow: &mut Value| insert_before(flow, reader, "filter", ".X");
+    assert_eq!(
+        told(&insert("s1"), &insert("out")),
+        ["data flow F: both sides added a shape with one id, so theirs is now filter2"]
+    );
+    let add = |flow: &mut Value| shape(flow, "s1")["set"][".C"] = "3".into();
+    assert!(told(&add, &insert("out")).is_empty());
+    let drop = |flow: &mut Value| shape(flow, "s1")["set"] = json!({".A": "1"});
+    let errors = told(&drop, &|flow| shape(flow, "s2")["set"][".A"] = ".B".into());
+    assert!(errors[0].starts_with("data flow F › shape s2 has an error that neither side had: .B is"), "{errors:?}");
+}
+
+#[test]
+fn a_rule_that_one_side_has_twice_is_not_dropped() {
+    let twice = [object(&line(1)), object(&line(2))];
+    assert!(
+        merge(&twice[..1], &twice[..1], &twice).unwrap_err().to_string().contains("theirs has the data flow F twice")
+    );
+}
+
+#[test]
+fn a_new_version_of_thousands_of_like_rules_pairs_each_with_its_namesake() {
+    let version = |ruleset: &str| -> Vec<JsonObject> {
+        let rule =
+            |number| json!({"type": "when", "name": format!("W{number}"), "ruleset": ruleset, "condition": "true"});
+        (0..3000).map(|number| object(&rule(number))).collect()
+    };
+    let (old, mut new) = (version("Main:01-01-01"), version("Main:01-01-02"));
+    new.reverse();
+    let (became, added) = super::pairing::pair_rules(&old, &new);
+    assert!(added.is_empty() && old.iter().zip(became).all(|(old, new)| old["name"] == new.unwrap()["name"]));
+}

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use flowloom_model::{Error, Result, bail};
 use flowloom_store::write_atomically;
@@ -10,6 +11,13 @@ use crate::Project;
 
 const ATTRIBUTES: &str = "*.flow.json merge=flowloom diff=flowloom text eol=lf";
 const IGNORED: [&str; 3] = ["/flowloom.db*", "/flowloom-*.db*", "/.flowloom/"];
+
+static IS_COMMAND_LINE: AtomicBool = AtomicBool::new(false);
+
+/// Says that git can run this very program, whatever its file is called.
+pub fn offer_to_git() {
+    IS_COMMAND_LINE.store(true, Ordering::Relaxed);
+}
 
 impl Project {
     pub(super) fn keep_databases_out_of_git(&self) -> Result<()> {
@@ -41,6 +49,9 @@ impl Project {
 
 /// The `flowloom` command: this program, one beside the desktop app, or one on the PATH.
 fn command_line() -> Result<PathBuf> {
+    if IS_COMMAND_LINE.load(Ordering::Relaxed) {
+        return Ok(std::env::current_exe()?);
+    }
     let name = format!("flowloom{}", std::env::consts::EXE_SUFFIX);
     let beside = std::env::current_exe()?.with_file_name(&name);
     let path = std::env::var_os("PATH").unwrap_or_default();

@@ -13,6 +13,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use self::files::Files;
+pub use self::git::offer_to_git;
 use super::compare::{Conflict, Keep};
 use crate::Project;
 
