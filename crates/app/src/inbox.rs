@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use flowloom_engine::Checker;
 use flowloom_engine::view::RecordView;
+use flowloom_engine::{Checker, Relabelling};
 use flowloom_model::data_set::{CASE_PROPERTIES, Storage};
-use flowloom_model::{Error, JsonObject, Result, bail};
+use flowloom_model::{Error, JsonObject, Result, SchemaRef, bail};
 use flowloom_records::Batch;
 use flowloom_records::json_read::RecordReader;
 use flowloom_records::json_write::record_texts;
@@ -43,29 +43,32 @@ pub struct StageCount {
 }
 
 impl App {
-    /// The table and the stages of a saved case type.
-    fn case_table(&self, id: &str) -> Result<(Arc<Table>, Vec<String>)> {
+    /// The table of a saved case type, what its cases have, and its stages. The table may have other names in pages.
+    fn case_table(&self, id: &str) -> Result<(Arc<Table>, SchemaRef, Vec<String>)> {
         let snapshot = self.project()?.snapshot()?;
         let rule =
             snapshot.saved_rule(id).ok_or_else(|| Error::new("a case type must be saved before it has cases"))?;
-        let data_set = Checker::new(&snapshot.saved).data_set(rule);
+        let checker = Checker::new(&snapshot.saved);
+        let data_set = checker.data_set(rule);
         let Some((data_set, Storage::Cases { prefix, stages, .. })) = data_set.as_ref().map(|it| (it, &it.storage))
         else {
             bail!("{} is not a case type without errors", rule.name())
         };
-        Ok((Arc::new(Table::of_cases(data_set, prefix)?), stages.clone()))
+        let table = Arc::new(Table::of_cases(data_set, prefix)?);
+        let schema = checker.record_schema(rule).unwrap_or_else(|| table.layout.schema.clone());
+        Ok((table, schema, stages.clone()))
     }
 
     /// Without a stage it lists the cases that are not resolved. A case must have each word of `search` in a value.
     pub(crate) fn list_cases(&self, id: String, stage: Option<String>, search: String, limit: usize) -> Result<Inbox> {
-        let (table, stages) = self.case_table(&id)?;
-        let (schema, resolved) = (&table.layout.schema, stages.last().cloned().unwrap_or_default());
+        let (table, schema, stages) = self.case_table(&id)?;
+        let (schema, resolved) = (&schema, stages.last().cloned().unwrap_or_default());
         let has_one_stage = stages.len() == 1;
         let mut stages: Vec<StageCount> = stages.into_iter().map(|name| StageCount { name, count: 0 }).collect();
         let words: Vec<String> = search.split_whitespace().map(str::to_lowercase).collect();
         let (mut matching, mut newest) = (0, VecDeque::new());
         Reader::open(self.project()?.runs().paths(), table.clone(), false)?.scan(0, |rows| {
-            let batch = table.decode_all(&rows)?;
+            let batch = labelled(schema, &table.decode_all(&rows)?);
             let texts = if words.is_empty() { Vec::new() } else { record_texts(schema, &batch) };
             let mut wanted = Vec::new();
             for row in (0..batch.len()).filter(|row| texts.get(*row).is_none_or(|text| has_words(text, &words))) {
@@ -88,15 +91,15 @@ impl App {
     }
 
     pub(crate) fn get_case(&self, id: String, case: String) -> Result<String> {
-        let (table, _) = self.case_table(&id)?;
+        let (table, schema, _) = self.case_table(&id)?;
         let found = Target::open(self.project()?.runs().paths())?.change_case(&table, &case, Ok)?;
-        Ok(record_texts(&table.layout.schema, &found).concat())
+        Ok(text_of_case(&schema, &found))
     }
 
     /// `seen` is the case as the user had it. What somebody else has changed since is kept, and a clash is refused.
     pub(crate) fn change_case(&self, id: String, seen: String, changes: JsonObject) -> Result<String> {
-        let (table, stages) = self.case_table(&id)?;
-        let (schema, seen): (_, JsonObject) = (&table.layout.schema, serde_json::from_str(&seen)?);
+        let (table, schema, stages) = self.case_table(&id)?;
+        let (schema, seen): (_, JsonObject) = (&schema, serde_json::from_str(&seen)?);
         let [id_name, stage_name, created_name] = CASE_PROPERTIES;
         let case = seen.get(id_name).and_then(Value::as_str).unwrap_or_default();
         let is_fixed =
@@ -108,7 +111,7 @@ impl App {
             bail!("{stage} is not a stage of {}", table.name);
         }
         let change = |stored: Batch| {
-            let mut record: JsonObject = serde_json::from_str(&record_texts(schema, &stored).concat())?;
+            let mut record: JsonObject = serde_json::from_str(&text_of_case(schema, &stored))?;
             let mut watched = changes.keys().map(String::as_str).chain([stage_name]);
             if let Some(name) = watched.find(|name| record.get(*name) != seen.get(*name)) {
                 bail!("{name} of {case} was changed to {} in the meantime, so nothing was saved", record[name]);
@@ -116,11 +119,19 @@ impl App {
             record.extend(changes.clone());
             let mut reader = RecordReader::new(schema, 1);
             reader.push(&Value::from(record).to_string()).map_err(Error::new)?;
-            Ok(Batch::from_arrays(reader.finish(), 0, 1))
+            Ok(labelled(&table.layout.schema, &Batch::from_arrays(reader.finish(), 0, 1)))
         };
         let changed = Target::open(self.project()?.runs().paths())?.change_case(&table, case, change)?;
-        Ok(record_texts(schema, &changed).concat())
+        Ok(text_of_case(schema, &changed))
     }
+}
+
+fn labelled(schema: &SchemaRef, cases: &Batch) -> Batch {
+    Relabelling((), schema.clone()).batch(cases)
+}
+
+fn text_of_case(schema: &SchemaRef, stored: &Batch) -> String {
+    record_texts(schema, &labelled(schema, stored)).concat()
 }
 
 fn has_words(record: &str, words: &[String]) -> bool {

@@ -66,9 +66,7 @@ pub fn check(site: &mut Site<'_>, _: Focus<'_>, checked: &mut Checked) {
         let message = format!("Every case has a {name} of its own. Rename that property of {}.", class.class_label());
         site.error("type_clash", "class", message);
     }
-    for name in columns.keys() {
-        data_sets::property_type(site, &class, name, &pointer("columns", name), true);
-    }
+    stored::check_column_names(site, &class, &columns);
     data_sets::inner_names::check(site, &inner_names, &class);
     site.tie(&class, Tie::Mapped("columns"));
     site.tie(&class, Tie::Inner);

@@ -15,6 +15,7 @@ use ts_rs::TS;
 use self::compare::{Keep, merge_rule, resolve};
 use crate::Project;
 use crate::project::overriding;
+use crate::rename::CatchUp;
 
 /// One state of a rule.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, TS)]
@@ -93,9 +94,18 @@ impl Project {
         }
     }
 
-    /// A revision under the names that its rule has now, by which other rules and its stored data know it.
+    /// A revision with today's names, by which it knows other rules, and they and its stored data know it.
     pub fn restored(&self, rule_id: &str, number: usize) -> Result<JsonObject> {
-        let mut body = self.database().rule_at(rule_id, number)?.body.clone();
+        let (then, now) = (self.catalog_at(rule_id, Version::Revision(number))?, self.snapshot()?.working.clone());
+        let mut catch_up = CatchUp::new(self, &then, &now);
+        for later in then.rules().iter().filter_map(|rule| now.by_id(&rule.id).filter(|it| it.name() != rule.name())) {
+            // Where the name was taken at that time, the restored rule gets a marker instead.
+            _ = catch_up.rename_rule(&later.id, later.name());
+        }
+        let classes = now.rules().iter().filter(|rule| rule.rule_type() == "class" && rule.id != rule_id);
+        classes.for_each(|class| catch_up.rename_properties(class));
+        let revision = self.database().rule_at(rule_id, number)?;
+        let mut body = catch_up.changed().find(|rule| rule.id == rule_id).unwrap_or(&revision).body.clone();
         if let Some(now) = self.rule_at(rule_id, Version::Draft)? {
             for key in ["name", "stored_as"] {
                 match now.body.get(key) {

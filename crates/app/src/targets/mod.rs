@@ -1,6 +1,7 @@
 //! What each target has of its own besides rules: parameter values and secrets. And promotion between targets.
 
 mod promotion;
+mod renames;
 mod typed_secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +17,7 @@ use serde_json::Value;
 use ts_rs::TS;
 
 pub use self::promotion::{ChangeKind, Promotion, RuleChange};
-pub use self::typed_secrets::MovedSecret;
+pub use self::typed_secrets::{MovedSecret, without_passwords};
 use crate::Project;
 
 #[derive(Serialize, TS)]

@@ -66,7 +66,10 @@ impl Project {
         let unset = destination.secrets_of(&rules)?.into_iter().filter(|secret| secret.state == SecretState::Missing);
         warnings.extend(unset.map(|it| format!("The secret {} is not set for {to}, nor is {}.", it.name, it.variable)));
         let bodies = rules.iter().map(|rule| rule.body.clone()).collect();
-        destination.database().promote(bodies, |before, after, imported| {
+        let seen = destination.snapshot()?;
+        let catch_up = self.carry_renames(catalog, &rules, &destination, &seen.saved)?;
+        let rewritten: Vec<Arc<Rule>> = catch_up.changed().cloned().collect();
+        destination.database().promote(&seen, &rewritten, bodies, |before, after, imported| {
             let (before, after) = (&*before.saved, &*after.saved);
             let copies: Vec<Arc<Rule>> = rules.iter().filter_map(|rule| twin(after, rule)).cloned().collect();
             let checker = Checker::new(after);
@@ -82,14 +85,19 @@ impl Project {
                 refuse_errors(&checker, &copies, to)?;
             }
             warnings.extend(side_effects(catalog, before, after, &rules));
-            let misfits = destination.runs().stored_data_faults(&checker, &copies);
+            let is_copy = |id: &String| copies.iter().any(|copy| copy.id == *id);
+            let concerns = catch_up.concerns.iter().filter(|concern| !is_copy(&concern.rule_id));
+            warnings.extend(concerns.map(|it| format!("{} in {to} has a renamed property. {}", it.rule, it.message)));
+            let misfits = destination.runs().stored_data_faults(&checker, after.rules());
             let misfits = misfits.into_iter().filter(|misfit| misfit.code == "needs_migration");
             warnings.extend(misfits.map(|misfit| format!("In {to}: {}", misfit.message)));
             let edits = imported.replaced_drafts.iter();
             warnings.extend(edits.map(|name| format!("The unsaved edits to {name} in {to} give way.")));
-            let both_sides = rules.iter().chain(rules.iter().filter_map(|rule| twin(before, rule)));
+            let changed = copies.iter().chain(rewritten.iter().filter(|rule| !is_copy(&rule.id)));
+            let changed: Vec<_> = changed.map(|rule| (rule, before.by_id(&rule.id))).collect();
+            let both_sides = changed.iter().flat_map(|(new, old)| old.iter().copied().chain([*new]));
             let fingerprint = mix_text(0, &definition::write(both_sides.map(|rule| &rule.body), false)).to_string();
-            let changes = rules.iter().map(|rule| change(rule, twin(before, rule))).collect();
+            let changes = changed.into_iter().map(|(new, old)| change(new, old)).collect();
             let promotion = Promotion { changes, warnings, tests_passed, fingerprint };
             decide(&promotion).map(|keep| (promotion, keep))
         })
@@ -97,7 +105,7 @@ impl Project {
 }
 
 /// The rule with the same key in another target.
-fn twin<'a>(catalog: &'a Catalog, rule: &Rule) -> Option<&'a Arc<Rule>> {
+pub(super) fn twin<'a>(catalog: &'a Catalog, rule: &Rule) -> Option<&'a Arc<Rule>> {
     catalog.namesakes(rule.rule_type(), rule.name()).find(|other| other.key() == rule.key() && !other.is_built_in())
 }
 
@@ -183,7 +191,7 @@ fn side_effects(source: &Catalog, before: &Catalog, after: &Catalog, rules: &[Ar
     let (earlier, later) = (Checker::new(before), Checker::new(after));
     let broken = after.rules().iter().filter_map(|rule| {
         let error = first_error(&later, rule)?;
-        let was_sound = first_error(&earlier, twin(before, rule)?).is_none();
+        let was_sound = first_error(&earlier, before.by_id(&rule.id)?).is_none();
         was_sound.then(|| format!("{} in {to} gets an error; promote it too: {}", rule.name(), error.message))
     });
     hidden.chain(broken).collect()

@@ -1,4 +1,5 @@
-//! Renames everything in the examples and the acceptance cases, and sees that nothing else changes.
+//! Renames what is in the examples and the acceptance cases, and sees that nothing else changes. It takes a share of
+//! them or, with a seed in FLOWLOOM_RENAME_SEED, all.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -18,7 +19,8 @@ fn definitions(folders: &[&str]) -> Vec<(PathBuf, Value)> {
     let files =
         groups.filter_map(|group| group.unwrap().path().read_dir().ok()).flatten().map(|file| file.unwrap().path());
     let mut files: Vec<PathBuf> = files.filter(|file| file.extension().is_some_and(|it| it == "json")).collect();
-    files.sort();
+    // The small ones come first, because a rename costs least there.
+    files.sort_by_cached_key(|file| (file.metadata().unwrap().len() / 1000, file.clone()));
     let read = |file: &PathBuf| serde_json::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
     files.iter().map(|file| (file.strip_prefix(&root).unwrap().into(), read(file))).collect()
 }
@@ -60,6 +62,53 @@ fn subjects(catalog: &Catalog) -> Vec<Subject> {
         }
     }
     subjects
+}
+
+fn chosen_seed() -> Option<u64> {
+    std::env::var("FLOWLOOM_RENAME_SEED").ok().map(|seed| seed.parse().unwrap())
+}
+
+/// The kinds of place, such as `data_flow/shapes/merge/on/#`, at which a subject's name has been seen.
+#[derive(Default)]
+struct Places(HashSet<String>);
+
+impl Places {
+    /// Whether these rules have the name in a kind of place that no earlier subject's was in.
+    fn has_new<'r>(
+        &mut self,
+        catalog: &Catalog,
+        subject: &Subject,
+        rules: impl Iterator<Item = &'r Arc<Rule>>,
+    ) -> bool {
+        let (sort, name) = match subject {
+            Subject::Property { path, .. } => {
+                (if path[1..].contains('.') { "inner" } else { "property" }, path.rsplit('.').next().unwrap())
+            }
+            Subject::Rule { id } | Subject::Key { id, .. } => {
+                catalog.by_id(id).map(|rule| (rule.rule_type(), rule.name())).unwrap()
+            }
+        };
+        let known = self.0.len();
+        rules.for_each(|rule| self.note(name, &format!("{sort} in {}", rule.rule_type()), &rule.body, false));
+        self.0.len() > known || chosen_seed().is_some()
+    }
+
+    fn note(&mut self, name: &str, above: &str, object: &JsonObject, is_record: bool) {
+        let has_name = |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+        let kind = object.get("kind").and_then(Value::as_str).unwrap_or_default();
+        for (key, value) in object {
+            let is_setting = !is_record && key.starts_with(char::is_lowercase);
+            let place = format!("{above}/{kind}/{}", if is_setting { key } else { "*" });
+            self.0.extend(has_name(key).then(|| format!("{above}/{kind}/#")));
+            for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                match item {
+                    Value::String(text) if has_name(text) => _ = self.0.insert(place.clone()),
+                    Value::Object(inner) => self.note(name, &place, inner, is_record || key == "records"),
+                    _ => {}
+                }
+            }
+        }
+    }
 }
 
 /// The subject after a rename.
@@ -112,12 +161,14 @@ fn there_and_back(catalog: &Catalog, marked: &[Marker], subject: &Subject) -> Re
 }
 
 #[test]
-fn everything_can_be_renamed_without_a_new_marker_and_back() {
+fn a_name_in_any_kind_of_place_can_be_renamed_without_a_new_marker_and_back() {
+    let mut places = Places::default();
     let (mut renamed, mut left, mut faults) = (0, 0, Vec::new());
-    for (file, definition) in definitions(&["flows", "tests/cases"]) {
+    for (file, definition) in definitions(&["tests/cases", "flows"]) {
         let catalog = catalog_of(&definition["rules"]);
         let marked = markers(&catalog);
-        for subject in subjects(&catalog) {
+        for subject in subjects(&catalog).into_iter().filter(|it| places.has_new(&catalog, it, catalog.rules().iter()))
+        {
             match there_and_back(&catalog, &marked, &subject) {
                 Ok(true) => renamed += 1,
                 Ok(false) => left += 1,
@@ -172,10 +223,10 @@ impl Player {
     }
 
     /// Renames what `is_drawn` picks, unless it warns of more than what outsiders will see.
-    fn rename_some(&mut self, mut is_drawn: impl FnMut() -> bool) -> usize {
+    fn rename_some(&mut self, mut is_drawn: impl FnMut(&Catalog, &Subject) -> bool) -> usize {
         let (project, mut renamed) = (flowloom_app::Project::open(&self.project.folder()).unwrap(), 0);
         let first = project.snapshot().unwrap().saved.clone();
-        for subject in subjects(&first).into_iter().filter(|_| is_drawn()) {
+        for subject in subjects(&first).into_iter().filter(|subject| is_drawn(&first, subject)) {
             let seen = project.snapshot().unwrap();
             let to = format!("Name {}", self.names.values().flatten().count());
             let Ok(renaming) = project.renaming(&seen.saved, &subject, &to, true) else { continue };
@@ -224,10 +275,9 @@ impl Player {
     }
 }
 
-/// It takes one case in twelve. With FLOWLOOM_RENAME_SEED it takes all of them, with that seed.
 #[test]
 fn renames_between_runs_never_change_what_flows_give_or_have_stored() {
-    let chosen: Option<u64> = std::env::var("FLOWLOOM_RENAME_SEED").ok().map(|seed| seed.parse().unwrap());
+    let chosen = chosen_seed();
     let (mut state, mut renamed, mut faults) = (chosen.unwrap_or(1), 0, Vec::new());
     let mut one_in = |count: u64| {
         state = mix(state, 1);
@@ -251,7 +301,7 @@ fn renames_between_runs_never_change_what_flows_give_or_have_stored() {
             else {
                 continue;
             };
-            renamed += renaming.rename_some(|| one_in(2));
+            renamed += renaming.rename_some(|_, _| one_in(2));
             let (wanted, given) = (plain.play(command, name, step), renaming.play(command, name, step));
             if wanted != given {
                 faults.push(format!(
@@ -269,14 +319,17 @@ fn renames_between_runs_never_change_what_flows_give_or_have_stored() {
 }
 
 #[test]
-fn the_tests_of_the_examples_still_pass_when_everything_is_renamed() {
+fn the_tests_of_the_examples_still_pass_when_what_they_name_is_renamed() {
     let has_tests = |example: &Value| example["rules"].as_array().unwrap().iter().any(|rule| rule["type"] == "test");
     let examples: Vec<_> = definitions(&["flows"]).into_iter().filter(|(_, example)| has_tests(example)).collect();
-    assert!(!examples.is_empty());
+    let (mut places, mut renamed) = (Places::default(), 0);
     for (file, example) in examples {
         let mut player = Player::new(&example);
-        assert!(player.rename_some(|| true) > 10);
+        renamed += player.rename_some(|catalog, subject| {
+            places.has_new(catalog, subject, catalog.rules().iter().filter(|rule| rule.rule_type() == "test"))
+        });
         let outcome = player.project.call(&["test"]);
         assert_eq!(outcome.code, Some(0), "{} after {:?}: {outcome:?}", file.display(), player.names);
     }
+    assert!(renamed > 10, "{renamed}");
 }

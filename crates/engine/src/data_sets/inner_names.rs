@@ -28,6 +28,10 @@ pub fn check(site: &mut Site<'_>, names: &IndexMap<String, String>, schema: &Sch
         return;
     }
     let (scope, known) = (site.scope(schema), paths(schema, "", &|field| field.name.clone()));
+    let pages = schema.fields.iter().map(|field| (property_reference(&field.name), field)).chain(known.clone());
+    for (above, page) in pages.filter_map(|(path, field)| Some((path, field.ty.pages()?))) {
+        super::stored_names::check_apart(site, KEY, names, page, |name| format!("{above}{}", property_reference(name)));
+    }
     for path in names.keys() {
         let field = pointer(KEY, path);
         if *site.compiler.key_expression(&field, path, &scope).ty() != Type::Unknown
@@ -88,7 +92,7 @@ fn relabel_all(columns: &[ArrayRef], schema: &Schema) -> Vec<ArrayRef> {
 pub struct Relabelling<T>(pub T, pub SchemaRef);
 
 impl<T> Relabelling<T> {
-    fn batch(&self, batch: &Batch) -> Batch {
+    pub fn batch(&self, batch: &Batch) -> Batch {
         batch.with_columns(relabel_all(&batch.arrays(), &self.1).into_iter().map(Into::into).collect())
     }
 }

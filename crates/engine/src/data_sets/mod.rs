@@ -5,6 +5,7 @@ pub mod inner_names;
 mod monte_carlo;
 mod remote;
 pub mod stored;
+mod stored_names;
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use crate::kind::{self, Kind};
 use crate::plan::{DataSetUse, Plan, Task};
 use crate::site::Site;
 
-/// Where records are kept or come from: a file, a table, a store, or made-up data.
+/// Where records are kept or come from: a file, a table, a store, a stream, an outside system, or made-up data.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct DataSetHeader {
     /// The properties that together identify a record.

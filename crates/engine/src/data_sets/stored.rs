@@ -6,7 +6,7 @@ use chrono::format::{Item, StrftimeItems};
 use flowloom_model::data_set::{DataSet, FileSettings, Storage, StoreSettings, StreamSettings, TableSettings};
 use flowloom_model::fields::Template;
 use flowloom_model::notes::Tie;
-use flowloom_model::{Fault, did_you_mean, pointer};
+use flowloom_model::{Fault, Schema, did_you_mean, pointer};
 use indexmap::IndexMap;
 
 use super::{Declared, Made, property_type, shared_keys};
@@ -18,7 +18,12 @@ pub fn file(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     if file.path.trim().is_empty() {
         site.error("missing_setting", "path", "Choose a file.");
     }
-    check_columns(site, &declared, file.columns.as_ref());
+    match file.others_by_name {
+        Some(true) => check_columns(site, &declared, file.columns.as_ref()),
+        _ => {
+            declared.schema.iter().zip(&file.columns).for_each(|(schema, columns)| check_listed(site, schema, columns))
+        }
+    }
     check_reading(site, &file);
     let texts = [
         ("path", Some(&*file.path)),
@@ -89,7 +94,16 @@ pub fn stream(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
 }
 
 pub(super) fn check_columns(site: &mut Site<'_>, declared: &Declared, columns: Option<&IndexMap<String, String>>) {
-    let Some((schema, columns)) = declared.schema.as_ref().zip(columns) else { return };
+    declared.schema.iter().zip(columns).for_each(|(schema, columns)| check_column_names(site, schema, columns));
+}
+
+/// For `columns` that leave the other properties their own names.
+pub fn check_column_names(site: &mut Site<'_>, schema: &Schema, columns: &IndexMap<String, String>) {
+    check_listed(site, schema, columns);
+    super::stored_names::check_apart(site, "columns", columns, schema, str::to_owned);
+}
+
+fn check_listed(site: &mut Site<'_>, schema: &Schema, columns: &IndexMap<String, String>) {
     for name in columns.keys() {
         property_type(site, schema, name, &pointer("columns", name), true);
     }

@@ -1,6 +1,7 @@
 //! Find uses and Rename. The checker notes every name that it resolves, and nothing here knows any shape's settings.
 
 mod attach;
+mod failures;
 mod index;
 mod reach;
 mod rename;

@@ -121,6 +121,7 @@ fn plan(reach: &Reach<'_>, to: &str, models: ModelFields<'_>, renaming: &mut Ren
     concerns.extend(new_matches(reach, &after, to, &respelt)?);
     concerns.extend(outside(reach, to));
     attaching.tidy();
+    super::failures::follow(reach.index, &after, reach.name(), &mut attaching.edits);
     concerns.append(&mut attaching.concerns);
     concerns.extend(reach.doubts());
     let markers = new_markers(reach.index, &after)?;

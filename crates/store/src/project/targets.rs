@@ -68,9 +68,11 @@ impl ProjectDatabase {
     }
 
     /// Puts rules into this target, creating it if need be. `review` sees the target before and after, and its
-    /// result says whether to keep the change.
+    /// result says whether to keep the change. First the target's own rules are `rewritten`, as worked out from `seen`.
     pub fn promote<T>(
         &mut self,
+        seen: &Snapshot,
+        rewritten: &[Arc<Rule>],
         bodies: Vec<JsonObject>,
         review: impl FnOnce(&Snapshot, &Snapshot, Imported) -> Result<(T, bool)>,
     ) -> Result<T> {
@@ -79,9 +81,17 @@ impl ProjectDatabase {
         let before = self.cache.current(&transaction)?;
         self.cache.version = None;
         self.cache.seat.create(&transaction)?;
-        let imported = add_rules(&transaction, &before, &bodies, Arrival::Promoted)?;
+        if before.saved.rules() != seen.saved.rules() {
+            bail!("the target's rules have changed in the meantime, so nothing was promoted; try again");
+        }
+        if !rewritten.is_empty() {
+            let changes = rewritten.iter().map(|rule| (rule.id.clone(), Some(rule.clone()))).collect();
+            super::change::apply(&transaction, &before, &changes, Arrival::Promoted)?;
+        }
+        let between = Snapshot::load(&transaction, &before, &self.cache.seat)?;
+        let imported = add_rules(&transaction, &between, &bodies, Arrival::Promoted)?;
         // It is not cached: the ids of revisions that are rolled back will be used again.
-        let after = Snapshot::load(&transaction, &before, &self.cache.seat)?;
+        let after = Snapshot::load(&transaction, &between, &self.cache.seat)?;
         let (result, keep) = review(&before, &after, imported)?;
         if keep {
             transaction.commit().map_err(sql_error)?;

@@ -1,9 +1,12 @@
 //! Find uses and Rename. The designer takes the renamed rules as one edit, and the command line saves them.
 
+mod catch_up;
+
 use flowloom_engine::references::{self, Renaming, Subject, Uses};
 use flowloom_model::{Catalog, Result, Rule, bail};
 use flowloom_store::project::Snapshot;
 
+pub(crate) use self::catch_up::CatchUp;
 use crate::{App, Project};
 
 impl Project {
