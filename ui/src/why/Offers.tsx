@@ -53,6 +53,8 @@ export function Offers({ decision: { subject, offers }, opened, onOpen }: Offers
   const [search, setSearch] = useState("");
   const fits = (offer: Offer): boolean => offerName(offer).toLowerCase().includes(search.trim().toLowerCase());
   const found = [...keyed(offers)].filter(([, offer]) => fits(offer));
+  const hasNamesake = (offer: Offer): boolean =>
+    offers.some((it) => it.name === offer.name && it.group !== offer.group);
   const made = offers.filter(({ rank }) => rank !== null).length;
   return (
     <>
@@ -82,6 +84,7 @@ export function Offers({ decision: { subject, offers }, opened, onOpen }: Offers
                 <Icon name={isOpen ? "chevron-down" : "chevron-right"} size={14} />
                 <span className="why-head">
                   <strong className="truncate" title={offer.group ?? undefined}>
+                    {offer.group !== null && hasNamesake(offer) && `${offer.group} › `}
                     {offerName(offer)}
                   </strong>
                   <span className={`badge ${tone}`}>

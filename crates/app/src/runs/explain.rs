@@ -2,15 +2,10 @@
 
 use std::sync::Arc;
 
-use flowloom_engine::{Audience, Checker, Control, Explanation, Funnel, Question, RunOptions, Sweeper};
+use flowloom_engine::{Audience, Checker, Control, Explanation, Funnel, Question, Sweeper};
 use flowloom_model::{Catalog, Result, Rule};
-use flowloom_records::host::Host;
 
-use super::{Input, Request, Runs};
-
-fn gives_records(request: &Request) -> bool {
-    matches!(request.input, Input::File(_) | Input::Stdin)
-}
+use super::{Request, Runs};
 
 impl Runs {
     /// Follows records through a flow, a strategy or an event strategy or, for a business rule, through its user.
@@ -27,7 +22,7 @@ impl Runs {
             let question = Question { shape: Some(trial.shape), ..question.clone() };
             return self.explain(catalog, &trial.user, &question, request, control);
         }
-        let course = checker.course(rule, question, gives_records(request))?;
+        let course = checker.course(rule, question, request.gives_records())?;
         self.sweeping(&course.sampled, request, control, |sweeper| checker.explain(&course, question, sweeper))
     }
 
@@ -41,7 +36,7 @@ impl Runs {
         request: &Request,
         control: &Control,
     ) -> Result<Funnel> {
-        let job = Checker::explaining(catalog).funnel(strategy, audience, gives_records(request))?;
+        let job = Checker::explaining(catalog).funnel(strategy, audience, request.gives_records())?;
         self.sweeping(&job.sampled.clone(), request, control, |sweeper| job.run(limit, sweeper))
     }
 
@@ -52,11 +47,6 @@ impl Runs {
         control: &Control,
         work: impl FnOnce(&Sweeper) -> Result<T>,
     ) -> Result<T> {
-        let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
-        let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
-        let input = request.input.open(sampled, &copy)?;
-        let new_host =
-            || Ok(Box::new(self.read_host(request, input.clone(), Arc::new(|_, _, _| Ok(())))?) as Box<dyn Host>);
-        work(&Sweeper { new_host: &new_host, options: &request.applied_to(RunOptions::default()), control })
+        self.rehearse(request, control, |new_host, options| work(&Sweeper { new_host: &|| new_host(sampled), options, control }))
     }
 }

@@ -28,7 +28,7 @@ impl Runs {
         request: &Request,
         control: &Control,
     ) -> Result<RecordedTest> {
-        self.rehearse(request, |new_host, options| {
+        self.rehearse(request, control, |new_host, options| {
             let (subject, is_given) = (request.subject.as_deref(), request.gives_records());
             Checker::new(catalog)
                 .record(rule, &Recording { shape, subject, is_given, limit, new_host, options, control })
@@ -36,11 +36,16 @@ impl Runs {
     }
 
     pub fn compare(&self, what_if: &WhatIf<'_>, request: &Request, control: &Control) -> Result<Comparison> {
-        self.rehearse(request, |new_host, options| what_if.compare(new_host, options, control))
+        self.rehearse(request, control, |new_host, options| what_if.compare(new_host, options, control))
     }
 
     /// Each host that the work asks for has the same input and the same clock.
-    fn rehearse<T>(&self, request: &Request, work: impl FnOnce(NewHost<'_>, &RunOptions) -> Result<T>) -> Result<T> {
+    pub(super) fn rehearse<T>(
+        &self,
+        request: &Request,
+        control: &Control,
+        work: impl FnOnce(NewHost<'_>, &RunOptions) -> Result<T>,
+    ) -> Result<T> {
         let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
         let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
         let request = Request { now: request.now.or(Some(RunOptions::default().now)), ..request.clone() };
@@ -49,7 +54,7 @@ impl Runs {
                 true => request.input.open_again(sampled, &copy),
                 false => request.input.open(sampled, &copy)?,
             };
-            Ok(Box::new(self.read_host(&request, input, Arc::new(|_, _, _| Ok(())))?))
+            Ok(Box::new(self.read_host(&request, input, Arc::new(|_, _, _| Ok(())))?.until(control.stop_flag())))
         };
         work(&new_host, &request.applied_to(RunOptions::default()))
     }

@@ -215,8 +215,10 @@ impl Text {
     }
 
     fn decision(&mut self, indent: usize, decision: &Decision) {
-        for Offer { name, rank, priority, steps, .. } in &decision.offers {
-            let name = name.as_deref().unwrap_or("(no name)");
+        for Offer { name, group, rank, priority, steps } in &decision.offers {
+            let has_namesake = decision.offers.iter().any(|other| other.name == *name && other.group != *group);
+            let group = group.as_ref().filter(|_| has_namesake).map(|group| format!("{group} › "));
+            let name = group.unwrap_or_default() + name.as_deref().unwrap_or("(no name)");
             let Some(rank) = rank else {
                 let stops = steps.iter().filter(|step| matches!(step.outcome, Fate::Dropped | Fate::Failed));
                 stops.for_each(|step| self.line(indent, format!("{name}: {}", verdict(step))));

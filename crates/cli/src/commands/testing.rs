@@ -75,6 +75,9 @@ pub fn test(context: &Context, args: &Test) -> Result<Exit> {
         let started = Instant::now();
         let report = checker.run_test(&test, &Control::default());
         print(&report)?;
+        for warning in checker.check(&test).diagnostics.iter().filter(|marker| !marker.is_error()) {
+            say!("warning: {}", printable(&format!("{}: {}", test.name(), warning.message)));
+        }
         if let (true, TestStatus::Failed, Some(settings)) = (args.accept, report.outcome.status, &report.accepted) {
             accepted.push(expecting(&test, settings));
         }

@@ -104,3 +104,18 @@ fn a_funnel_lists_those_without_an_offer_under_the_numbers_that_explain_takes() 
     let why = project.ok(&[&["explain", "--record", "2"], &audience[..]].concat()).stdout;
     assert!(why.contains("Silver: dropped at Best › old: Primary.Age (17) is not ≥ MinAge (18)"), "{why}");
 }
+
+#[test]
+fn an_insert_says_that_the_first_record_with_a_key_wins() {
+    let project = shop();
+    let flow = json!({"type": "data_flow", "name": "Load", "shapes": [
+        {"id": "in", "kind": "source", "data_set": "Customers"},
+        {"id": "new", "kind": "destination", "from": "in", "data_set": "Table"},
+        {"id": "all", "kind": "destination", "from": "in", "data_set": "Table", "save": "upsert"}]});
+    let table = json!({"type": "data_set", "name": "Table", "class": "Customer", "kind": "table", "keys": ["ID"]});
+    project.import(json!([flow, table])).succeeds();
+    let text = project.ok(&["explain", "Load", "--record", "2"]).stdout;
+    let ends = "=> delivered at new: It is inserted, unless Table has a record with its ID (\"c2\") by then\n  \
+                => delivered at all\n";
+    assert!(text.contains(ends), "{text}");
+}

@@ -100,3 +100,23 @@ fn a_strategy_tells_how_its_winners_shift() {
     assert_eq!(found["winners"], json!({"offers": offers, "moves": moves}));
     assert_eq!(counts(&found["destinations"][0]), json!([800, 500, 0, 400]));
 }
+
+#[test]
+fn offers_with_one_name_are_told_apart_by_their_groups() {
+    let version = |order: [&str; 2]| {
+        let offers =
+            |group: &str| json!({"type": "propositions", "name": group, "group": group, "items": [{"name": "Gold"}]});
+        let mut rules = people(json!([{"id": "out", "kind": "destination", "from": "in"}]));
+        let strategy = json!({"type": "strategy", "name": "Best", "class": "Person", "shapes": [
+            {"id": "cards", "kind": "propositions", "rule": "Cards"},
+            {"id": "loans", "kind": "propositions", "rule": "Loans"},
+            {"id": "results", "kind": "results", "from": order}]});
+        rules.as_array_mut().unwrap().extend([offers("Cards"), offers("Loans"), strategy]);
+        rules
+    };
+    let versions = [version(["cards", "loans"]), version(["loans", "cards"])];
+    let (project, found) = compared(versions, &["Best", "1", "2", "--audience", "People"]);
+    assert_eq!(found["winners"]["moves"], json!([{"from": "Cards › Gold", "to": "Loans › Gold", "customers": 1000}]));
+    let told = project.ok(&["explain", "Best", "--data-set", "People", "--record", "1"]).stdout;
+    assert!(told.contains("Loans › Gold: rank 1"), "{told}");
+}

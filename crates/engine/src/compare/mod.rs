@@ -24,7 +24,7 @@ use crate::view::{FailureView, RecordView, RunKind};
 
 /// The share of the progress bar that each side takes. The rest is for comparing them.
 const SIDE_SHARE: f64 = 0.4;
-const OFFER: &str = "Name";
+const OFFER: [&str; 2] = ["Name", "Group"];
 const SOURCE_ROW: &str = "Source row";
 const FAILED_AT: &str = "Failed at";
 const REASON: &str = "Reason";
@@ -185,10 +185,10 @@ impl Feeder<'_> {
     fn push(&mut self, side: usize, outlet: usize, schema: &Schema, batch: &Batch, are_results: bool) -> Result<()> {
         let Meeting { found, by_row, .. } = &self.meetings[outlet];
         // One customer's results are told apart by their offers.
-        let offer = (*by_row && are_results).then_some(OFFER);
+        let offer = (*by_row && are_results).then_some(OFFER[0]);
         let column = |name| Some((name, batch.array(schema.index_of(name)?)));
         let write_key = object_writer(found.keys.iter().map(String::as_str).chain(offer).filter_map(column));
-        let write_offer = object_writer(column(OFFER).filter(|_| are_results));
+        let write_offer = object_writer(OFFER.into_iter().filter(|_| are_results).filter_map(column));
         let (rows, positions, mut values) = (batch.ids.rows(), batch.ids.positions(), Vec::new());
         for (index, text) in record_texts(schema, batch).iter().enumerate() {
             values.clear();

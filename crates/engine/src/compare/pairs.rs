@@ -87,7 +87,10 @@ impl RecordPair {
         let (before, after) = (Record::new(before.clone()), Record::new(after.clone()));
         let value = |record: &Record, name: &String| record.cells.get(name).cloned().unwrap_or_else(|| "null".into());
         let change = |name: &String| format!("{name} {} → {}", value(&before, name), value(&after, name));
-        let kept = after.cells.iter().filter(|(name, _)| !self.changed.contains(name)).take(2);
+        // A strategy's result is known by its customer and its offer, which are not its first properties.
+        let of_result = ["SubjectID", "Name"].iter().map_while(|name| after.cells.get_key_value(*name));
+        let kept = of_result.chain(&after.cells).filter(|(name, _)| !self.changed.contains(name));
+        let kept = kept.collect::<IndexMap<_, _>>().into_iter().take(2);
         let who: Vec<String> = kept.map(|(name, value)| format!(" {name}={value}")).collect();
         format!("changed{}: {}", who.concat(), self.changed.iter().map(change).collect::<Vec<_>>().join(", "))
     }
@@ -148,5 +151,8 @@ mod tests {
         assert_eq!(pairs, [(Some(0), None), (Some(2), Some(0)), (Some(1), Some(1)), (None, Some(2))]);
         let changed = RecordPair::of(before.get(1), after.get(1));
         assert_eq!(changed.describe("", ""), r#"changed ID=2: A "y" → "Y""#);
+        let results = [1, 2].map(|rank| Record::new(format!(r#"{{"Issue":1,"Name":2,"SubjectID":3,"Rank":{rank}}}"#)));
+        let reranked = RecordPair::of(results.first(), results.last());
+        assert_eq!(reranked.describe("", ""), "changed SubjectID=3 Name=2: Rank 1 → 2");
     }
 }

@@ -21,6 +21,9 @@ const RECORDS_CHECKED: usize = 50;
 pub fn check(site: &mut Site<'_>, _: Focus<'_>, _: &mut Checked) {
     let subject = require_subject(site);
     let Some(test) = site.read::<Test>(&site.rule.body, RuleHeader::KEYS) else { return };
+    if test.input.is_empty() && test.expected.is_empty() {
+        site.report(Fault::warning("no_effect", "It has no records, so it checks nothing yet.").at("input"));
+    }
     if let Err(reason) = now_of(&test) {
         site.error("invalid_setting", "now", format!("{reason}."));
     }

@@ -147,6 +147,10 @@ impl Making<'_, '_> {
         self.take_input(&mut test, feed)?;
         let rig = self.rig(&test)?;
         test.calls_off = rig.calling_shapes().into_iter().filter(|id| !options.live_calls.contains(id)).collect();
+        if !test.calls_off.is_empty() {
+            let shapes = test.calls_off.join(", ");
+            self.notes.push(format!("It has no replies for {shapes}. Turn calls on in the preview to keep them too."));
+        }
         let optional = self.take_parameters(&mut test, &rig, feed);
         let rig = self.rig(&test)?;
 
