@@ -36,7 +36,6 @@ jobs:
       - run: npm run package
       - name: Run an example with the command line
         run: |
-          cp -r flows/sales-report "$RUNNER_TEMP/shop"
           target/release/flowloom -p "$RUNNER_TEMP/shop" import flows/sales-report
           target/release/flowloom -p "$RUNNER_TEMP/shop" run RankProducts
       - run: python -m pip wheel --no-deps --wheel-dir packages .

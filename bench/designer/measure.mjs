@@ -21,6 +21,9 @@ const ORDERS = { type: "data_set", name: "Orders", class: "Order", kind: "file",
 
 const home = mkdtempSync(join(tmpdir(), "flowloom-bench-"));
 
+/** Milliseconds from starting the driver to a shape on the canvas. @type {number[]} */
+const launches = [];
+
 /** @param {number[]} values */
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -117,9 +120,11 @@ async function timePanning(app) {
 /** @type {<T>(folder: string, work: (app: AppWindow) => Promise<T>, compositing?: boolean) => Promise<T>} */
 async function inWindow(folder, work, compositing = false) {
   const options = { binary: binary("release", "flowloom-desktop"), home, args: [folder], compositing };
+  const started = performance.now();
   const app = await AppWindow.open(screen, options);
   try {
     await app.find('[data-testid="shape-s1"]');
+    launches.push(performance.now() - started);
     await screen.xdotool("sleep", 1);
     return await work(app);
   } finally {
@@ -160,6 +165,9 @@ try {
     "100 ms",
     median(previews) < 100,
   );
+
+  const launch = median(launches.slice(1));
+  report("From launch to a flow on the canvas", `${Math.round(launch)} ms`, "1500 ms", launch < 1500);
 
   const panBoth = async (/** @type {AppWindow} */ app) => {
     await app.click('button[aria-label^="Zoom to fit"]');
