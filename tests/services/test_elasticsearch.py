@@ -13,6 +13,7 @@ import pytest
 from project import copy, flow
 from servers.base import Certificate
 from servers.relay import Relay
+from test_postgres import lookup
 from test_shared import PAIR, deleting, load, pairs
 
 pytestmark = pytest.mark.server("opensearch")
@@ -66,6 +67,14 @@ def test_a_scan_and_a_report_go_past_ten_thousand_in_order(server, project, name
     assert [record["N"] for record in project.run("Read")] == list(range(count))
     assert [record["N"] for record in project.browse("Most")] == list(range(count - 1, count - 11_001, -1))
     assert [it["search"]["scroll_current"] for it in server.request("GET", f"{name}/_stats")["_all"].values()] == [0, 0]
+
+
+def test_a_read_by_key_keeps_to_an_aliass_filter(server, project, name):
+    load(project, server, name)
+    project.run("Save", records=pairs(("a", 1), ("b", 2)))
+    server.request("PUT", f"{name}/_alias/{name}-some", {"filter": {"term": {"N": 2}}})
+    project.load(remote(server, f"{name}-some"), lookup("Pair"))
+    assert project.run("Find", records=pairs(("a", None), ("b", None))) == pairs(("b", 2))
 
 
 TRAPS = {

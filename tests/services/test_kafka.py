@@ -1,7 +1,9 @@
 """Kafka's messages, connections and single runs, against a real broker and Java's client."""
 
 import json
+import signal
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
 
@@ -233,6 +235,23 @@ def test_a_reading_run_outlasts_the_broker(server, project, name):
     wait_for(run, lambda: read_so_far(project) >= 3000 and len(project.browse("Out")) >= 3000, "all records")
     stop(run)
     assert by_key(project.browse("Out")) == by_key(pairs(range(3000)))
+
+
+def test_a_run_stops_although_the_broker_has_fallen_silent(server, project, name):
+    load(project, server.data_set(name), copy("Keep", "Pair", "Topic", "Table"))
+    project.run("Save", records=pairs(range(7)))
+    run = project.start("run", "Keep", "--trust", "--checkpoint-every", "1h")
+    project.wait_for_checkpoint()
+    project.run("Save", records=pairs(range(8), keys=8))
+    # It reads them without a checkpoint, so the stop has offsets to tell the group of.
+    time.sleep(3)
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        stop(run)
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    project.run("Keep", "--resume", "--until-idle")
+    assert project.browse("Table") == pairs(range(8), keys=8)
 
 
 def account(password=PASSWORD):

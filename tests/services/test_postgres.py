@@ -132,6 +132,17 @@ def test_other_columns_keep_their_values_and_get_their_defaults(server, project,
     assert server.rows(f"SELECT id, serial FROM {name} WHERE owner = 'old' ORDER BY 1") == [["b", 50], ["c", 60]]
 
 
+@pytest.mark.parametrize("every", ["1", "100"])
+def test_duplicate_keys_leave_what_saving_them_one_by_one_would(server, project, name, every):
+    server.sql(f"CREATE TABLE {name} (id text PRIMARY KEY, n int NOT NULL DEFAULT 0 CHECK (n <> 13))")
+    load(project, server, name)
+    project.run("Save", "--checkpoint-every", every, records=pairs(("a", 13), ("a", 1), ("a", 2)), code=3)
+    changes = pairs(("b", 3), ("b", 4), ("b", 13), ("c", 5), ("c", None))
+    project.run("Upsert", "--checkpoint-every", every, records=changes, code=3)
+    project.run("Upsert", "--checkpoint-every", every, records=pairs(("d", 6), ("d", 7), ("d", None), ("a", None)))
+    assert project.browse("Remote") == pairs(("a", 1), ("b", 4), ("c", 5), ("d", 7))
+
+
 def test_a_wide_table_with_a_column_that_needs_a_value_takes_updates_and_no_new_rows(server, project, name):
     columns = [f"c{number}" for number in range(150)]
     server.sql(f"""CREATE TABLE {name} (id text PRIMARY KEY, owner text NOT NULL, {" int, ".join(columns)} int NOT NULL);

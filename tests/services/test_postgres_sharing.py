@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import subprocess
 import time
 import urllib.error
 import urllib.request
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from project import Project, copy, flow
+from servers.base import wait_until
 from test_shared import PAIR, load, pairs
 
 pytestmark = pytest.mark.server("postgres")
@@ -179,6 +181,26 @@ def test_a_run_that_has_lost_its_turn_saves_nothing_more_until_it_is_continued(s
     assert "between reading and saving" in run.stderr.read()
     project.cli(*command, "--resume")
     assert project.browse(name) == pairs(("a", 3000))
+
+
+def test_a_killed_runs_last_rows_do_not_overwrite_what_others_have_saved_since(server, project, other, name):
+    for each in project, other:
+        each.load(*counting(server, name))
+    other.run("Count", records=[{"ID": "a"}, {"ID": "b"}])
+    (project.folder / "in.jsonl").write_text("".join(f'{{"ID": "{key}"}}\n' for key in "abca"))
+    command = ["run", "Count", "--trust", "--input", "in.jsonl", "--checkpoint-every", "3", "--report", "report.json"]
+    with subprocess.Popen(server.psql(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as blocker:
+        print("BEGIN; LOCK flowloom_receipts IN SHARE MODE; SELECT 1;", file=blocker.stdin, flush=True)
+        blocker.stdout.readline()
+        run = project.start(*command)
+        wait_until(lambda: server.rows("SELECT FROM pg_locks WHERE NOT granted"), "the delivery")
+        run.kill()
+        run.wait()
+    other.run("Count", records=[{"ID": "a"}] * 5)
+    project.cli(*command, "--resume", code=3)
+    [failure] = project.report()["failed"]
+    assert failure["record"] == {"ID": "a", "N": 2} and "somebody else has saved" in failure["message"]
+    assert project.browse(name) == pairs(("a", 7), ("b", 2), ("c", 1))
 
 
 def test_a_call_saves_all_or_nothing_and_harms_no_other(server, project, name):

@@ -267,3 +267,8 @@ def test_the_types_are_sound_and_the_stub_is_true() -> None:
     for check in [["mypy", "flowloom"], ["mypy.stubtest", "--mypy-config-file", "mypy.ini", "flowloom._native"]]:
         done = subprocess.run([python(), "-m", *check], check=False, **options)
         assert done.returncode == 0, done.stdout
+
+
+def test_spark_is_there_without_an_import_of_its_own() -> None:
+    script = "import sys, flowloom; assert 'pyspark' not in sys.modules; flowloom.spark.apply"
+    subprocess.run([python(), "-c", script], env={**os.environ, "PYTHONPATH": str(package_folder())}, check=True)

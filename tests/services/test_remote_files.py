@@ -1,9 +1,11 @@
 """Files in S3 and HDFS."""
 
 import gzip
+import io
 import json
 import re
 import signal
+import zipfile
 from urllib.parse import urlencode
 
 import pytest
@@ -67,6 +69,23 @@ def test_every_format_and_compression_round_trips(system, server, project, name)
         assert project.run("Read") == written
     assert gzip.decompress(server.get(f"{name}/a b+é%.tsv.gz")).startswith(b"ID\tN\nk0\t0\n")
     assert len(server.names(name)) == 6
+
+
+@on(FILES)
+def test_a_workbook_is_read(system, server, project, name):
+    kinds, workbook = "http://schemas.openxmlformats.org/officeDocument/2006/relationships", io.BytesIO()
+    link = f'<Relationships><Relationship Id="r" Type="{kinds}/{{}}" Target="{{}}"/></Relationships>'
+    sheets = '<sheets><sheet name="S" sheetId="1" r:id="r"/></sheets>'
+    text = '<c t="inlineStr"><is><t>{}</t></is></c>'.format
+    rows = f"<row>{text('ID')}{text('N')}</row><row>{text('a')}<c><v>1</v></c></row>"
+    with zipfile.ZipFile(workbook, "w") as parts:
+        parts.writestr("_rels/.rels", link.format("officeDocument", "xl/workbook.xml"))
+        parts.writestr("xl/workbook.xml", f'<workbook xmlns:r="{kinds}">{sheets}</workbook>')
+        parts.writestr("xl/_rels/workbook.xml.rels", link.format("worksheet", "worksheets/1.xml"))
+        parts.writestr("xl/worksheets/1.xml", f"<worksheet><sheetData>{rows}</sheetData></worksheet>")
+    server.put(f"{name}.xlsx", workbook.getvalue())
+    load(project, server.file(f"{name}.xlsx"))
+    assert project.run("Read") == pairs(("a", 1))
 
 
 @on(FILES)

@@ -144,3 +144,21 @@ def test_a_run_outlasts_a_server_that_goes_and_comes_back(system, server, projec
     found = read(project, server)
     assert list({record["ID"]: record for record in sorted(found, key=lambda record: record["N"])}.values()) == written
     assert len(found) == count or (server.role == "stream" and not server.exactly_once)
+
+
+@on(TABLES, STREAMS, FILES)
+def test_records_stay_attached_through_renames(system, server, project, name):
+    # Without a name of its own, the table, topic or index goes by the data set's.
+    settings = {key: value for key, value in server.data_set(name).items() if value != name}
+    keyed = {} if server.role == "files" else {"keys": ["ID"]}
+    remote = {"type": "data_set", "name": name, "class": "Order", **keyed, **settings}
+    order = {"type": "class", "name": "Order", "properties": {"ID": "text", "N": "integer", "First": "page(Line)"}}
+    project.load(LINE, order, remote, copy("Save", "Order", None, name), copy("Read", "Order", name, None))
+    project.run("Save", records=[{"ID": "a", "N": 1, "First": {"Sku": "x"}}])
+    for old, new in (name, "Renamed"), ("Order.N", "Count"), ("Order.ID", "Key"), ("Line.Sku", "Code"):
+        project.cli("rename", old, new, "--yes")
+    first = {"Key": "a", "Count": 1, "First": {"Code": "x", "Price": None, "Tags": []}}
+    assert read(project, server) == [first]
+    second = {**first, "Key": "b"}
+    project.run("Save", records=[first, second] if server.role != "stream" else [second])
+    assert sorted(read(project, server), key=lambda record: record["Key"]) == [first, second]

@@ -29,7 +29,13 @@ impl Address {
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (account, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (user, password) = account.split_once(':').unwrap_or((account, ""));
-        // PostgreSQL's addresses may name their socket or host in an option.
+        // PostgreSQL's addresses may have a socket's folder for a host, and may name either in an option.
+        let is_folder = hosts.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("%2F"));
+        let (folder, port) = hosts.split_at(hosts.find(':').unwrap_or(hosts.len()));
+        let (hosts, query) = match is_folder && scheme.starts_with("postgres") {
+            true => (&*format!("localhost{port}"), &*format!("host={folder}&{query}")),
+            false => (hosts, query),
+        };
         let has_option = query.split('&').any(|pair| pair.starts_with("host="));
         let hosts = if hosts.is_empty() && has_option { "localhost" } else { hosts };
         let hosts: Vec<String> = hosts.split(',').map(|host| host.trim().to_lowercase()).collect();
@@ -47,6 +53,8 @@ impl Address {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             match did_you_mean(name, known.iter().copied()) {
                 _ if known.contains(&name) => Ok((name.into(), decoded(value))),
+                // It is the rest of a password.
+                _ if pair.contains('@') => bail!("it has an unknown option. In a password, write ? as %3F"),
                 Some(meant) => bail!("it has no option {name}. Did you mean {meant}?"),
                 None => bail!("it has no option {name}. Its options are {}", known.join(", ")),
             }
@@ -102,6 +110,8 @@ mod tests {
         assert_eq!((address.path.as_str(), address.is_loopback()), ("x/y", false));
         assert_eq!(address.options(&["tls", "ca"]).unwrap()["ca"], "a b");
         assert!(address.options(&["tls", "cas"]).unwrap_err().to_string().contains("no option ca"));
+        let cut = Address::parse("postgres://ann:12?wren@db.test").unwrap().options(&["tls"]).unwrap_err();
+        assert!(!cut.to_string().contains("wren"));
         assert!(Address::parse("localhost:9092,127.0.0.1:9093").unwrap().is_loopback());
     }
 

@@ -16,7 +16,7 @@ use reqwest::{Method, RequestBuilder};
 use url::Url;
 
 use crate::web::{self, Answer, Web};
-use crate::{Address, Attempt, Leave};
+use crate::{Address, Attempt, Leave, Whereabouts};
 
 const OWN_SETTINGS: &str = "your AWS account (AWS_* variables and ~/.aws)";
 const OPTIONS: [&str; 9] = [
@@ -133,6 +133,16 @@ impl Aws {
     /// Signs a request, and waits for the whole reply, whatever its status.
     pub fn send(&self, request: RequestBuilder, most_bytes: usize) -> Attempt<Answer> {
         web::send(self.sign(request, &self.region)?, most_bytes)
+    }
+
+    /// Each account has names of its own at an endpoint.
+    pub fn whereabouts(&self) -> Whereabouts {
+        let account = match &self.account {
+            Account::Anonymous => String::new(),
+            Account::Given(credentials) => credentials.access_key_id().into(),
+            Account::Own(profile) => format!("profile {}", profile.as_deref().unwrap_or_default()),
+        };
+        Whereabouts { place: format!("{} {}", self.web.base, self.region), account }
     }
 
     /// What to add to a refusal when requests go unsigned.

@@ -4,17 +4,17 @@
 mod address;
 #[cfg(feature = "aws")]
 pub mod aws;
+#[cfg(feature = "elasticsearch")]
+mod elasticsearch;
 #[cfg(feature = "feed")]
 mod feed;
 mod follower;
-#[cfg(feature = "elasticsearch")]
-mod elasticsearch;
 #[cfg(feature = "hbase")]
 mod hbase;
-#[cfg(any(feature = "elasticsearch", feature = "hbase"))]
-mod keyed;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(any(feature = "elasticsearch", feature = "hbase"))]
+mod keyed;
 #[cfg(feature = "kinesis")]
 mod kinesis;
 pub mod messages;
@@ -22,6 +22,7 @@ pub mod objects;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod server;
+mod stop;
 mod trouble;
 pub mod web;
 
@@ -32,7 +33,8 @@ use flowloom_model::{Result, bail};
 
 pub use address::Address;
 pub use follower::{Arrivals, Beginning, Carried, Follower, Sharing};
-pub use server::{Column, Leave, Probe, RemoteTable, Server, Shape, SharedTurn, Transaction};
+pub use server::{Column, Leave, Probe, RemoteTable, Server, Shape, SharedTurn, Transaction, Whereabouts};
+pub use stop::Stop;
 pub use trouble::{Attempt, Trouble};
 
 /// It uses no network. It refuses an address that is wrong, and asks for all that it needs besides the hosts.

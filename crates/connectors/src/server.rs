@@ -35,6 +35,21 @@ impl Leave for NoLeave {
     }
 }
 
+/// Allows all.
+#[cfg(test)]
+pub struct AllLeave;
+
+#[cfg(test)]
+impl Leave for AllLeave {
+    fn file(&self, path: &Path) -> Result<PathBuf> {
+        Ok(path.into())
+    }
+
+    fn require(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+}
+
 /// One address of a system. It connects when it is first needed, and again after a connection is lost.
 pub trait Server: Send + Sync {
     /// Tests the connection. `name` is a table, topic, stream or index to describe, which need not exist.
@@ -42,6 +57,11 @@ pub trait Server: Send + Sync {
 
     /// It uses no network.
     fn table(self: Arc<Self>, table: Arc<Table>) -> Result<Arc<dyn RemoteTable>>;
+
+    /// There are none where the address's hosts and path say it all.
+    fn whereabouts(&self) -> Option<Whereabouts> {
+        None
+    }
 
     /// Whether a call's writes go through [`Server::begin`], and not to each table by itself.
     fn has_transactions(&self) -> bool {
@@ -56,6 +76,14 @@ pub trait Server: Send + Sync {
     fn read_models(&self, _read: &mut dyn FnMut(&dyn ModelReader) -> Result<()>) -> Attempt<()> {
         Err(Trouble::lasting("it keeps no adaptive models"))
     }
+}
+
+/// All that decides which table a name means. A run takes two for one if these and their names are the same.
+#[derive(Clone, PartialEq)]
+pub struct Whereabouts {
+    pub place: String,
+    /// Who signs in, where that can lead to other data. Machines that do the same work may differ in it.
+    pub account: String,
 }
 
 /// Dropping it saves nothing.
@@ -74,8 +102,8 @@ pub trait SharedTurn: Send {
     /// Says, without waiting, whether the turn has come.
     fn try_take(&mut self) -> Attempt<bool>;
 
-    /// A turn is lost with its connection.
-    fn is_held(&self) -> bool;
+    /// For [`Parcel::turn`]. There is none once the turn is lost, as it is with its connection.
+    fn mark(&self) -> Option<String>;
 }
 
 #[derive(Debug, Default)]

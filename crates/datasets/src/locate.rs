@@ -54,10 +54,12 @@ pub fn locate(trust: &Trust, access: &Access, others: &[Access], patience: &Pati
     let in_database = |connection: &str,
                        in_sqlite: &dyn Fn(PathBuf) -> Result<Table>,
                        on_server: &dyn Fn(Remote) -> Result<Table>| {
-        if is_postgres(connection) || is_postgres(&expand(connection)?) {
+        let expanded = || expand(connection).map_err(|error| crate::remote::unquoted(error, connection));
+        if is_postgres(connection) || is_postgres(&expanded()?) {
             return on_server(remote(System::Postgres, connection)?);
         }
-        foreign_table(trust, &expand(connection)?, is_written, in_sqlite).map_err(|error| error.within(connection))
+        let shown = if connection.starts_with("sqlite:") { connection } else { &data_set.name };
+        foreign_table(trust, &expanded()?, is_written, in_sqlite).map_err(|error| error.within(shown))
     };
     let with_name = |name: Option<&str>, table: &dyn Fn(Option<String>) -> Result<Table>| {
         let name = name.map(expand).transpose();

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Cursor;
 use std::mem::{Discriminant, discriminant};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use flowloom_formats::Stored;
@@ -107,6 +108,12 @@ impl ReadHost {
             work: Mutex::default(),
             refusals: Mutex::default(),
         }
+    }
+
+    /// It gives up waiting for a server once this is set.
+    pub fn until(self, stopped: Arc<AtomicBool>) -> Self {
+        self.connections.patience.heed(stopped);
+        self
     }
 
     pub fn take_failures(&self) -> Vec<FailedRecord> {

@@ -1,17 +1,18 @@
 //! Reaches outside systems under the trust rule, and keeps their connections.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use flowloom_connectors::{Address, Attempt, Leave, Probe, RemoteTable, Server, Trouble};
-use flowloom_model::Result;
+use flowloom_connectors::{Address, Attempt, Leave, Probe, RemoteTable, Server, Stop, Trouble, Whereabouts};
 use flowloom_model::remote::System;
 use flowloom_model::template::{self, Placeholder};
+use flowloom_model::{Error, Result};
 use flowloom_records::host::ParameterTexts;
-use flowloom_store::target::{Remote, Table};
+use flowloom_store::target::{Remote, Rows, Table};
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -20,6 +21,8 @@ use crate::trust::all_or_asks;
 
 /// How long a run waits for a server that has gone.
 const RUN_PATIENCE: Duration = Duration::from_secs(120);
+/// How long a run that is stopped waits for each reply that its last checkpoint needs.
+const STOP_GRACE: Duration = Duration::from_secs(20);
 
 impl Leave for Trust {
     fn file(&self, path: &Path) -> Result<PathBuf> {
@@ -52,13 +55,21 @@ pub(crate) fn expanded(trust: &Trust, connection: &str, parameters: &ParameterTe
     let escaped =
         |text| template::expand(text, |it| Ok(utf8_percent_encode(&value(it)?, NON_ALPHANUMERIC).to_string()));
     if reveal {
-        trust.expand(connection, parameters)?;
+        trust.expand(connection, parameters).map_err(|error| unquoted(error, connection))?;
     }
     let (rest, options) = connection.split_at(connection.find('?').unwrap_or(connection.len()));
     let (scheme, rest) = rest.split_at(rest.find("://").map_or(0, |end| end + "://".len()));
     let authority = rest.split('/').next().unwrap_or_default();
     let (account, rest) = rest.split_at(authority.rfind('@').unwrap_or(0));
     Ok(template::expand(scheme, value)? + &escaped(account)? + &template::expand(rest, value)? + &escaped(options)?)
+}
+
+/// A connection may have its password written out, so no message quotes one.
+pub(crate) fn unquoted(error: Error, connection: &str) -> Error {
+    match error {
+        Error::Message(message) => Error::new(message.replace(&format!(" in {connection} "), " ")),
+        untrusted => untrusted,
+    }
 }
 
 /// It uses no network.
@@ -76,10 +87,14 @@ fn reach(
 }
 
 pub(crate) fn locate(trust: &Trust, system: System, connection: &str, parameters: &ParameterTexts) -> Result<Remote> {
-    let (address, _) = reach(trust, system, connection, parameters).map_err(|error| error.within("its connection"))?;
+    let (address, server) =
+        reach(trust, system, connection, parameters).map_err(|error| error.within("its connection"))?;
+    let as_written =
+        || Whereabouts { place: format!("{}/{}", address.hosts.join(","), address.path), account: String::new() };
+    let Whereabouts { place, account } = server.whereabouts().unwrap_or_else(as_written);
     // Machines agree on a consumer group by it, so it may not depend on the build.
-    let server = flowloom_records::mix_text(0, &format!("{}/{}", address.hosts.join(","), address.path));
-    Ok(Remote::new(system, connection, parameters, format!("{server:016x}")))
+    let digest = |text: String| format!("{:016x}", flowloom_records::mix_text(0, &text));
+    Ok(Remote::new(system, connection, parameters, [place, account].map(digest)))
 }
 
 /// Tests a connection, and describes the table, topic, stream or index with this name.
@@ -98,16 +113,40 @@ pub fn probe(
 
 /// How long to wait for a server that has gone. Only a run that has started waits, and only until it is stopped.
 #[derive(Clone, Default)]
-pub struct Patience(Arc<Mutex<Option<Arc<AtomicBool>>>>);
+pub struct Patience(Arc<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    stopped: Mutex<Option<Arc<AtomicBool>>>,
+    has_begun: AtomicBool,
+}
 
 impl Patience {
+    /// From now on a stop also ends the wait for a server that is slow.
+    pub fn heed(&self, stopped: Arc<AtomicBool>) {
+        *self.0.stopped.lock() = Some(stopped);
+    }
+
     pub fn begin(&self, stopped: Arc<AtomicBool>) {
-        *self.0.lock() = Some(stopped);
+        self.heed(stopped);
+        self.0.has_begun.store(true, Ordering::Relaxed);
+    }
+
+    fn has_begun(&self) -> bool {
+        self.0.has_begun.load(Ordering::Relaxed)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.0.stopped.lock().as_ref().is_some_and(|stopped| stopped.load(Ordering::Relaxed))
+    }
+
+    fn stop(&self, grace: Duration) -> Option<Stop> {
+        self.0.stopped.lock().clone().map(|is_asked| Stop { is_asked, grace })
     }
 
     pub(crate) fn wait_out<T>(&self, attempt: impl FnMut() -> Attempt<T>) -> Result<T> {
-        let stopped = self.0.lock().clone();
-        Trouble::wait_out(RUN_PATIENCE, || stopped.as_ref().is_none_or(|it| it.load(Ordering::Relaxed)), attempt)
+        let stop = self.stop(if self.has_begun() { STOP_GRACE } else { Duration::ZERO });
+        Stop::during(stop, || Trouble::wait_out(RUN_PATIENCE, || !self.has_begun() || self.is_stopped(), attempt))
     }
 }
 
@@ -123,7 +162,15 @@ pub struct Connected {
 impl Connected {
     /// Whether a server that went at this moment is still waited for.
     pub(crate) fn still_waits(&self, since: std::time::Instant) -> bool {
-        self.patience.0.lock().is_some() && since.elapsed() < RUN_PATIENCE
+        self.patience.has_begun() && since.elapsed() < RUN_PATIENCE
+    }
+
+    /// Hands over all rows. Nothing is kept of a part of them, so a stop ends it at once.
+    pub(crate) fn scan(&self, now: i64, take: &mut dyn FnMut(Rows) -> Result<ControlFlow<()>>) -> Attempt<()> {
+        let go_on = || if self.patience.is_stopped() { Err(Error::new("reading it was stopped")) } else { Ok(()) };
+        let scan = || self.client.scan(now, &mut |rows| go_on().and_then(|()| take(rows)));
+        Stop::during(self.patience.stop(Duration::ZERO), scan)
+            .map_err(|trouble| go_on().err().map_or(trouble, Into::into))
     }
 
     pub fn ask<T>(&self, mut ask: impl FnMut(&Arc<dyn RemoteTable>) -> Attempt<T>) -> Result<T> {
@@ -182,11 +229,29 @@ mod tests {
     }
 
     #[test]
+    fn no_refusal_quotes_a_password() {
+        let folder = tempfile::tempdir().unwrap();
+        let trust = Trust::new(folder.path(), true).unwrap();
+        for host in ["${Host}", "${env.FLOWLOOM_NOT_SET}", "${Host"] {
+            let refusal = allowed_address(&trust, &format!("postgres://ann:wren@{host}/shop"), &ParameterTexts::new());
+            assert!(!refusal.err().unwrap().to_string().contains("wren"), "{host}");
+        }
+    }
+
+    #[test]
+    fn a_host_stays_allowed_when_a_secret_that_is_read_later_is_a_part_of_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let trust = Trust::new(folder.path(), false).unwrap().allowing("postgres://q9-shop.test");
+        flowloom_model::keep_secret("SHOP", "q9-shop");
+        assert!(allowed_address(&trust, "postgres://q9-shop.test/x", &ParameterTexts::new()).is_ok());
+    }
+
+    #[test]
     fn one_refusal_asks_for_the_host_and_the_secret() {
         let folder = tempfile::tempdir().unwrap();
         let trust = Trust::new(folder.path(), false).unwrap();
         let refusal = allowed_address(&trust, "kafka://a:${secret.K}@one.test:1,two.test:2", &ParameterTexts::new());
         let asks = ["${secret.K}", "kafka://one.test:1", "kafka://two.test:2"].map(String::from);
-        assert_eq!(refusal.err(), Some(flowloom_model::Error::Untrusted(asks.into())));
+        assert_eq!(refusal.err(), Some(Error::Untrusted(asks.into())));
     }
 }

@@ -51,8 +51,8 @@ impl Reader {
             Self::Local(reader) => return reader.scan(now, |rows| take(Some(rows))),
             Self::Remote(remote) => remote,
         };
-        remote.ask(|client| -> Attempt<()> {
-            match client.scan(now, &mut |rows| take(Some(rows))) {
+        remote.ask(|_| -> Attempt<()> {
+            match remote.scan(now, &mut |rows| take(Some(rows))) {
                 Err(Trouble::Passing(error)) if take(None)?.is_break() => Err(Trouble::Lasting(error)),
                 ended => ended,
             }

@@ -91,8 +91,15 @@ impl Trust {
     }
 
     pub(crate) fn require(&self, ask: String) -> Result<()> {
-        let ask = flowloom_model::conceal(&ask).into_owned();
-        if self.everything || self.allowed().contains(&ask) { Ok(()) } else { Err(Error::Untrusted(vec![ask])) }
+        // It may have been allowed before a secret was read that happens to be a part of it, such as `postgres`.
+        let shown = flowloom_model::conceal(&ask).into_owned();
+        let is_allowed = self.everything || self.allowed().contains(&shown) || self.allowed().contains(&ask);
+        if is_allowed { Ok(()) } else { Err(Error::Untrusted(vec![shown])) }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn allowing(self, ask: &str) -> Self {
+        Self { allowed: BTreeSet::from([ask.into()]).into(), ..self }
     }
 
     /// Refuses with all the variables that are not allowed, before it reads any.

@@ -31,6 +31,8 @@ struct TableTurn {
     remote: Option<Connected>,
     shared: Option<Box<dyn SharedTurn>>,
     is_taken: bool,
+    /// As the server's turn was last confirmed.
+    mark: Option<String>,
 }
 
 impl TableTurn {
@@ -68,6 +70,7 @@ impl Turns {
             remote,
             shared: None,
             is_taken: false,
+            mark: None,
         });
     }
 
@@ -92,13 +95,22 @@ impl Turns {
 
     /// Refuses where others may have changed what was read, because the server has taken a turn back.
     pub(crate) fn confirm(&self) -> Result<()> {
-        let is_lost = |table: &&TableTurn| table.is_taken && table.shared.as_ref().is_some_and(|it| !it.is_held());
-        match self.0.lock().iter().find(is_lost) {
-            Some(TableTurn { label, .. }) => {
-                bail!("the connection was lost between reading and saving {label}, which others may have changed since")
+        for table in self.0.lock().iter_mut() {
+            let mark = table.shared.as_ref().filter(|_| table.is_taken).map(|shared| shared.mark());
+            if mark == Some(None) {
+                let label = &table.label;
+                bail!(
+                    "the connection was lost between reading and saving {label}, which others may have changed since"
+                );
             }
-            None => Ok(()),
+            table.mark = mark.flatten();
         }
+        Ok(())
+    }
+
+    pub(crate) fn mark(&self, table: &Table) -> Option<String> {
+        let is_its = |turn: &&TableTurn| turn.remote.as_ref().is_some_and(|remote| *remote.table == *table);
+        self.0.lock().iter().find(is_its)?.mark.clone()
     }
 
     pub(crate) fn take(&self) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema};
 use flowloom_app::runs::{Request, Runs, pinned};
+use flowloom_app::targets::without_passwords;
 use flowloom_datasets::{InputData, Surroundings};
 use flowloom_engine::{Checker, Control, End, Job, Kept, RunOptions};
 use flowloom_formats::FrameDecoder;
@@ -186,7 +187,8 @@ impl Applied {
         let failures = self.job.warm_up(&host, &options, control).map_err(|error| self.not_spread(error))?;
         let RunOptions { parameters, now, seed, nonce, .. } = options;
         let settings = Settings { parameters, now: Some(now), seed: Some(seed), nonce: Some(nonce) };
-        let (flow_id, rules, mut bytes) = (self.flow.id.clone(), pinned::write_rules(&self.rules)?, Vec::new());
+        let rules = Vec::from_iter(self.rules.iter().map(|rule| Arc::new(without_passwords(rule))));
+        let (flow_id, rules, mut bytes) = (self.flow.id.clone(), pinned::write_rules(&rules)?, Vec::new());
         saved::put(&mut bytes, &(VERSION, Packed { flow_id, rules, settings, contents: shipment.into_contents() }));
         Ok((bytes, failure_batch(&failures, |_| false)?))
     }

@@ -18,8 +18,8 @@ import "./connections.css";
 
 type Outcome = { tested?: ConnectionTest; error?: string };
 
-/** The latest test of each rule, with the address that it tried. It has neither outcome while it lasts. */
-const useTests = create<Record<string, Outcome & { address: string }>>(() => ({}));
+/** The latest test of each rule, with the settings that it tried. It has neither outcome while it lasts. */
+const useTests = create<Record<string, Outcome & { tried: string }>>(() => ({}));
 
 function takeClass(ruleId: string, { description, found, noun }: ConnectionTest): void {
   if (!description) throw new Error(found ? `The ${noun} has no records yet.` : `There is no such ${noun}.`);
@@ -56,9 +56,10 @@ export function ConnectionWidget({ field, label, schema, value, onChange }: Widg
     isFile ? remoteFileForm(textOf(rule.path)) : SYSTEMS[schema["x-system"] ?? ""],
   ];
   const named = typeOf(rule) === "data_set" && rule.kind !== "store";
+  const tried = JSON.stringify([address, rule.path, rule.table, rule.topic, rule.stream, rule.index]);
 
   const test = async (then?: (tested: ConnectionTest) => void): Promise<void> => {
-    const show = (outcome: Outcome): void => useTests.setState({ [ruleId]: { address, ...outcome } });
+    const show = (outcome: Outcome): void => useTests.setState({ [ruleId]: { tried, ...outcome } });
     show({});
     try {
       const tested = await query("test_connection", { id: ruleId, field, parameters });
@@ -109,7 +110,7 @@ export function ConnectionWidget({ field, label, schema, value, onChange }: Widg
           )}
         </div>
       )}
-      {latest?.address === address && <Result outcome={latest} named={named} />}
+      {latest?.tried === tried && <Result outcome={latest} named={named} />}
     </>
   );
 }

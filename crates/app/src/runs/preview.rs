@@ -45,7 +45,7 @@ impl Runs {
         let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
         let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
         let host = self.read_host(&request, request.input.open(&sampled, &copy)?, Arc::new(|_, _, _| Ok(())))?;
-        let options = request.applied_to(RunOptions::default());
+        let (host, options) = (host.until(control.stop_flag()), request.applied_to(RunOptions::default()));
         match request.follow && job.run_kind() == RunKind::RealTime {
             true => job.follow(&host, &options, control, limit),
             false => job.preview(&host, &options, control, offset, limit),
@@ -72,6 +72,7 @@ impl Runs {
     ) -> Result<Bench> {
         let host =
             || self.read_host(request, InputData::Missing("the bench takes no input"), Arc::new(|_, _, _| Ok(())));
+        let host = || Ok(host()?.until(control.stop_flag()));
         Checker::new(catalog).bench(rule, events, host, &request.applied_to(RunOptions::default()), control)
     }
 

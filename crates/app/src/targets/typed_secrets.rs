@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use flowloom_model::rule::RuleKey;
-use flowloom_model::{JsonObject, Result, pointer};
+use flowloom_model::{JsonObject, Result, Rule, pointer};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
@@ -44,12 +44,16 @@ pub struct MovedSecret {
 struct Mover<'a> {
     project: &'a Project,
     id: &'a str,
+    /// Its `url` is a connection.
+    is_data_set: bool,
     moved: Vec<MovedSecret>,
 }
 
 impl Project {
     pub(crate) fn move_secrets(&self, id: &str, rule: &mut JsonObject) -> Result<Vec<MovedSecret>> {
-        let (name, mut mover) = (RuleKey::of(rule).name.to_owned(), Mover { project: self, id, moved: Vec::new() });
+        let (name, is_data_set) =
+            (RuleKey::of(rule).name.to_owned(), rule.get("type").is_some_and(|it| it == "data_set"));
+        let mut mover = Mover { project: self, id, is_data_set, moved: Vec::new() };
         mover.in_settings(rule, "", &name)?;
         for (index, shape) in rule.get_mut("shapes").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
             let owner = format!("{name}_{}", shape["id"].as_str().unwrap_or_default());
@@ -88,7 +92,8 @@ impl Mover<'_> {
             let (trust, name) = (self.project.runs().trust(false)?, secret_name(&format!("{owner}_{word}")));
             // A connection escapes a secret when it puts it back in.
             let typed = &text[range.clone()];
-            let is_escaped = field.ends_with("connection") && (text.contains("://") || !text.contains(' '));
+            let is_connection = self.is_data_set || field.ends_with("connection");
+            let is_escaped = is_connection && (text.contains("://") || !text.contains(' '));
             let value = if is_escaped { percent_decode_str(typed).decode_utf8_lossy() } else { typed.into() };
             let state = trust.secret(&name).store(&value)?.into();
             let placeholder = format!("${{secret.{name}}}");
@@ -102,6 +107,17 @@ impl Mover<'_> {
         self.moved.extend(taken.into_iter().map(moved));
         Ok(())
     }
+}
+
+/// A rule for a machine that opens none of its connections, without the passwords that are written out there.
+pub fn without_passwords(rule: &Rule) -> Rule {
+    let mut body = rule.body.clone();
+    for (_, value) in body.iter_mut().filter(|(key, _)| key.ends_with("connection")) {
+        if let Value::String(text) = value {
+            in_address(text).into_iter().rev().for_each(|(_, range)| text.replace_range(range, "hidden"));
+        }
+    }
+    Rule { id: rule.id.clone(), body }
 }
 
 /// Fit for an environment variable. Other letters are spelled as numbers, so that names stay apart.

@@ -111,4 +111,6 @@ fn hosts_and_secrets_are_refused_with_the_setting_as_it_is_written() {
     for (data_set, words) in cases {
         copying(file("in.csv"), data_set).call(&["run", "F", "--trust"]).exits(1, words);
     }
+    let mistaken = copying(file("in.csv"), json!({"kind": "table", "connection": "host=db password=wren"}));
+    assert!(!mistaken.call(&["run", "F", "--trust"]).exits(1, "must be postgres://").stderr.contains("wren"));
 }

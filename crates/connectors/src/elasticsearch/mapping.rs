@@ -69,7 +69,7 @@ fn indexed(index: &Value, path: &str, ty: &Type) -> Option<Indexed> {
 
 impl Mapping {
     /// `indexes` has more than one where the name is an alias or a pattern.
-    pub fn of(indexes: &Value, layout: &Layout) -> Result<Self> {
+    pub fn of(name: &str, indexes: &Value, layout: &Layout) -> Result<Self> {
         if each_index(indexes).any(|index| index["mappings"]["_source"]["enabled"] == false) {
             bail!("it keeps no _source, so its documents can't be read");
         }
@@ -86,7 +86,9 @@ impl Mapping {
         let fields: Vec<Mapped> = layout.columns.iter().enumerate().map(field).collect();
         let keys: Value = layout.keys.iter().map(|key| fields[*key].path.as_str()).collect();
         let is_own = keys == json!([ID]) || first.pointer(KEYS_POINTER) == Some(&keys);
-        Ok(Self { fields, ids_are_keys: is_own && each_index(indexes).count() == 1 })
+        // A request by id passes an alias's filter by.
+        let is_filtered = !first["aliases"][name]["filter"].is_null();
+        Ok(Self { fields, ids_are_keys: is_own && !is_filtered && each_index(indexes).count() == 1 })
     }
 }
 

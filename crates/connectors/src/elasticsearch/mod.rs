@@ -159,7 +159,8 @@ impl Index {
         if let Some((_, known)) = self.mapping.lock().as_ref().filter(|(read, _)| read.elapsed() < at_most_as_old) {
             return Ok(Some(known.clone()));
         }
-        let mapping = self.server.describe(&self.name)?.map(|indexes| Mapping::of(&indexes, &self.table.layout));
+        let mapping =
+            self.server.describe(&self.name)?.map(|indexes| Mapping::of(&self.name, &indexes, &self.table.layout));
         let mapping = mapping.transpose()?.map(Arc::new);
         *self.mapping.lock() = mapping.clone().map(|mapping| (Instant::now(), mapping));
         Ok(mapping)

@@ -140,10 +140,11 @@ impl Group {
     fn tell(&mut self, positions: &mut Positions, loads: &[Load<'_>]) -> Attempt<Option<Vec<Receipt>>> {
         let (offsets, mut receipts) = (self.member.offsets(positions)?, None);
         if let Some(mut writer) = self.writer.take_if(|_| !loads.is_empty()) {
+            self.member.await_earlier_commit()?;
             receipts = Some(writer.transact(loads, Some((offsets, self.member.share()?.generation.clone())))?);
             self.writer = Some(writer);
         } else if positions.is_ahead() || !self.has_claimed {
-            match self.member.commit(&offsets) {
+            match self.member.commit(offsets) {
                 // The checkpoint has the offsets, and the next one tells the group.
                 Err(Trouble::Passing(_)) => return Ok(None),
                 committed => committed?,

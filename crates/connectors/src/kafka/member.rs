@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata};
-use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
@@ -17,6 +18,7 @@ use crate::web::CONNECT_TIMEOUT;
 use crate::{Attempt, Sharing, Trouble};
 
 const LONGEST_GOODBYE: Duration = Duration::from_secs(1);
+const NO_REPLY: &str = "no reply came in time";
 const MOST_SHUT_OUTS: usize = 3;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -73,6 +75,8 @@ pub struct Member {
     config: ClientConfig,
     /// When it had to begin again, within the last minute.
     shut_out: Vec<Instant>,
+    /// The outcome of the latest commit. Its sender is gone once that has ended.
+    latest_commit: Option<Receiver<KafkaResult<()>>>,
 }
 
 fn subscribed(config: &ClientConfig, topic: &str) -> Attempt<Arc<BaseConsumer<Seat>>> {
@@ -92,7 +96,7 @@ impl Member {
         config.set("session.timeout.ms", settings.session_millis.to_string());
         config.set("heartbeat.interval.ms", (settings.session_millis / 10).to_string());
         let consumer = subscribed(&config, &topic.name)?;
-        Ok(Self { consumer, topic: topic.name.clone(), group, run, config, shut_out: Vec::new() })
+        Ok(Self { consumer, topic: topic.name.clone(), group, run, config, shut_out: Vec::new(), latest_commit: None })
     }
 
     pub fn standing(&self) -> Standing {
@@ -185,11 +189,25 @@ impl Member {
         Ok(offsets)
     }
 
-    pub fn commit(&self, offsets: &TopicPartitionList) -> Attempt<()> {
-        if offsets.count() > 0 {
-            self.consumer.commit(offsets, CommitMode::Sync)?;
+    /// The library would wait for a silent broker without end, so a thread of its own does.
+    pub fn commit(&mut self, offsets: TopicPartitionList) -> Attempt<()> {
+        self.await_earlier_commit()?;
+        if offsets.count() == 0 {
+            return Ok(());
         }
-        Ok(())
+        let (consumer, (done, outcome)) = (self.consumer.clone(), mpsc::channel());
+        let commit = move || _ = done.send(consumer.commit(&offsets, CommitMode::Sync));
+        std::thread::Builder::new().spawn(commit).map_err(Trouble::lasting)?;
+        let answered = self.latest_commit.insert(outcome).recv_timeout(CONNECT_TIMEOUT);
+        Ok(answered.map_err(|_| Trouble::passing(NO_REPLY))??)
+    }
+
+    /// It must not arrive after later offsets, and take the group back.
+    pub fn await_earlier_commit(&mut self) -> Attempt<()> {
+        match self.latest_commit.as_ref().map(|outcome| outcome.recv_timeout(CONNECT_TIMEOUT)) {
+            Some(Err(RecvTimeoutError::Timeout)) => Err(Trouble::passing(NO_REPLY)),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -22,7 +22,7 @@ use self::client::Asker;
 use self::settings::Settings;
 use self::topic::Topic;
 use crate::web::CONNECT_TIMEOUT;
-use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Shape, Trouble};
+use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Shape, Trouble, Whereabouts};
 
 const MAX_NAME_CHARS: usize = 249;
 
@@ -105,6 +105,11 @@ impl Server for Cluster {
             probe.notes.extend(note);
         }
         Ok(probe)
+    }
+
+    fn whereabouts(&self) -> Option<Whereabouts> {
+        let place = self.settings.client.get("bootstrap.servers")?.into();
+        Some(Whereabouts { place, account: self.settings.user.clone().unwrap_or_default() })
     }
 
     fn table(self: Arc<Self>, table: Arc<Table>) -> Result<Arc<dyn RemoteTable>> {

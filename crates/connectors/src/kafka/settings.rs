@@ -162,24 +162,11 @@ fn says_secure(scheme: &str, protocol: Option<&str>, options: &Options) -> Resul
 
 #[cfg(test)]
 mod tests {
-    use std::path::PathBuf;
-
     use super::*;
-
-    struct Everything;
-
-    impl Leave for Everything {
-        fn file(&self, path: &Path) -> Result<PathBuf> {
-            Ok(path.into())
-        }
-
-        fn require(&self, _: &str) -> Result<()> {
-            Ok(())
-        }
-    }
+    use crate::server::AllLeave;
 
     fn protocol(connection: &str) -> Result<String> {
-        let settings = Settings::new(&Address::parse(connection)?, &Everything)?;
+        let settings = Settings::new(&Address::parse(connection)?, &AllLeave)?;
         Ok(settings.client.get("security.protocol").unwrap().into())
     }
 

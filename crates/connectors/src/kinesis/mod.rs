@@ -20,7 +20,9 @@ use self::follow::Reader;
 use self::put::Sending;
 use crate::aws::Aws;
 use crate::messages::message_schema;
-use crate::{Address, Attempt, Beginning, Follower, Leave, Probe, RemoteTable, Server, Shape, Sharing, Trouble};
+use crate::{
+    Address, Attempt, Beginning, Follower, Leave, Probe, RemoteTable, Server, Shape, Sharing, Trouble, Whereabouts,
+};
 
 const MAX_NAME_CHARS: usize = 128;
 const LONGEST_CREATION: Duration = Duration::from_secs(60);
@@ -87,6 +89,10 @@ impl Server for Kinesis {
             probe.notes.extend(note);
         }
         Ok(probe)
+    }
+
+    fn whereabouts(&self) -> Option<Whereabouts> {
+        Some(self.api.0.whereabouts())
     }
 
     fn table(self: Arc<Self>, table: Arc<Table>) -> Result<Arc<dyn RemoteTable>> {

@@ -33,7 +33,7 @@ use self::mapping::Mapping;
 use self::models::Models;
 use self::session::{Pool, Session};
 use self::settings::Settings;
-use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Transaction};
+use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Transaction, Whereabouts};
 
 /// How long calls and reads by key go by what they know of a table.
 const FRESH_FOR: Duration = Duration::from_secs(5);
@@ -82,6 +82,10 @@ impl Server for Postgres {
 
     fn table(self: Arc<Self>, table: Arc<Table>) -> Result<Arc<dyn RemoteTable>> {
         Ok(Arc::new(table::PostgresTable { server: self, name: create::name_of(&table)?, table }))
+    }
+
+    fn whereabouts(&self) -> Option<Whereabouts> {
+        Some(self.pool.settings.whereabouts.clone())
     }
 
     fn has_transactions(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 
 use bytes::BytesMut;
@@ -13,19 +14,21 @@ use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Error, Row, Statement};
 
 use super::settings::Settings;
-use crate::{Attempt, Trouble};
+use crate::{Attempt, Stop, Trouble};
 
 const MOST_IDLE: usize = 8;
 const MOST_STATEMENTS: usize = 200;
 const FEW_ROWS: usize = 100;
 
 /// Values get one spelling, a lock is not waited for past a run's next look at its stop button, a commit lasts, and the
-/// server lets go of the locks of a machine that has gone.
+/// server lets go of the locks and the query of a client that has gone.
 const SETUP: &str = "
     SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3; SET synchronize_seqscans = off;
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SET default_transaction_isolation = 'read committed'; SET jit = off;
     SELECT set_config('lock_timeout', '10s', false) WHERE current_setting('lock_timeout') = '0';
+    SELECT set_config('client_connection_check_interval', '5s', false)
+        WHERE current_setting('client_connection_check_interval', true) = '0' AND version() LIKE '%linux%';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub type Parameter<'a> = &'a (dyn ToSql + Sync);
@@ -66,7 +69,7 @@ impl Pool {
     }
 
     fn connect(&self) -> Attempt<Link> {
-        let Settings { config, ways, tls, timeout } = &self.settings;
+        let Settings { config, ways, tls, timeout, .. } = &self.settings;
         let (runtime, tls) = (crate::web::runtime()?, tls.connector()?);
         let connect = async |way| {
             let (client, connection) = config.clone().ssl_mode(way).connect(tls.clone()).await?;
@@ -113,8 +116,17 @@ impl Session {
         &self.link().client
     }
 
+    /// A stop closes the connection, by which the work fails.
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
-        self.link().runtime.block_on(work)
+        let (link, mut work) = (self.link(), pin!(work));
+        link.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                done = &mut work => return done,
+                () = Stop::due() => link.driver.abort(),
+            }
+            work.await
+        })
     }
 
     pub fn run(&self, sql: &str) -> Result<(), Error> {

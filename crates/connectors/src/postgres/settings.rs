@@ -10,7 +10,7 @@ use tokio_postgres::config::{ChannelBinding, SslMode, TargetSessionAttrs};
 
 use super::tls::{Checks, Tls};
 use crate::web::CONNECT_TIMEOUT;
-use crate::{Address, Leave};
+use crate::{Address, Leave, Whereabouts};
 
 const DEFAULT_PORT: u16 = 5432;
 /// A peer that has gone without a word is noticed after about twice this.
@@ -40,6 +40,7 @@ pub struct Settings {
     pub ways: &'static [SslMode],
     pub tls: Tls,
     pub timeout: Duration,
+    pub whereabouts: Whereabouts,
 }
 
 impl Settings {
@@ -49,12 +50,13 @@ impl Settings {
         }
         let options = address.options(OPTIONS)?;
         let option = |name: &str| options.get(name).map(String::as_str).filter(|value| !value.is_empty());
-        let (mut config, mut is_local) = (Config::new(), true);
+        let (mut config, mut is_local, mut place) = (Config::new(), true, String::new());
         let socket = option("host").filter(|host| host.starts_with('/'));
         let port = option("port").map(str::parse).transpose().map_err(|_| Error::new("its port must be a number"))?;
         for host in &address.hosts {
             let written = name_and_port(host);
             let (name, port) = (option("host").unwrap_or(written.0), port.unwrap_or(written.1));
+            place += &format!("{name}:{port} ");
             if let Some(folder) = socket {
                 config.host(socket_folder(folder, port, leave)?).port(port);
                 continue;
@@ -75,6 +77,10 @@ impl Settings {
         option("user").or(address.user.as_deref()).map(|user| config.user(user));
         option("password").or(address.password.as_deref()).map(|password| config.password(password));
         option("options").map(|options| config.options(options));
+        // The options may set the search path, on which each user can have a schema of their own.
+        let account = config.get_user().unwrap_or_default().to_owned();
+        place += &format!("{} {}", config.get_dbname().unwrap_or(&account), config.get_options().unwrap_or_default());
+        let whereabouts = Whereabouts { place, account };
         config.application_name(option("application_name").unwrap_or("flowloom"));
         config.channel_binding(match option("channel_binding") {
             None | Some("prefer") => ChannelBinding::Prefer,
@@ -107,7 +113,7 @@ impl Settings {
             (None, None) => None,
         };
         let tls = Tls { checks, roots: file(roots.filter(|roots| *roots != "system"))?, identity };
-        Ok(Self { config, ways: if socket.is_some() { &[SslMode::Disable] } else { ways }, tls, timeout })
+        Ok(Self { config, ways: if socket.is_some() { &[SslMode::Disable] } else { ways }, tls, timeout, whereabouts })
     }
 }
 
@@ -142,21 +148,10 @@ fn socket_folder(folder: &str, port: u16, leave: &dyn Leave) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    struct Anything;
-
-    impl Leave for Anything {
-        fn file(&self, path: &Path) -> Result<PathBuf> {
-            Ok(path.into())
-        }
-
-        fn require(&self, _: &str) -> Result<()> {
-            Ok(())
-        }
-    }
+    use crate::server::AllLeave;
 
     fn settings(text: &str) -> Result<Settings> {
-        Settings::of(&Address::parse(text)?, &Anything)
+        Settings::of(&Address::parse(text)?, &AllLeave)
     }
 
     #[test]

@@ -103,11 +103,6 @@ impl<'a> Statements<'a> {
 
     /// Of the rows with one key, the one that counts. They come in key order, so two writers lock them in one order.
     fn winners(&self, mode: SaveMode, given: &str) -> String {
-        let values =
-            list(self.slots.iter().enumerate().map(|(index, slot)| format!("{} AS v{index}", cast(index, slot))));
-        if self.keys.is_empty() {
-            return format!("SELECT {values} FROM {given}");
-        }
         let key = |place: &usize| {
             let slot = &self.slots[*place];
             let collation = if matches!(slot.column.whole_kind(), Kind::Text { .. }) { r#" COLLATE "C""# } else { "" };
@@ -115,7 +110,33 @@ impl<'a> Statements<'a> {
         };
         let (keys, first) =
             (list(self.key_places.iter().map(key)), if mode == SaveMode::Upsert { "DESC" } else { "ASC" });
+        let value = |(index, slot): (usize, &Slot)| {
+            let own = cast(index, slot);
+            // A null there leaves the column as an earlier row has set it.
+            match mode == SaveMode::Upsert && slot.column.filler.is_some() && !self.key_places.contains(&index) {
+                true if !keys.is_empty() => {
+                    format!(
+                        "first_value({own}) OVER (PARTITION BY {keys} ORDER BY {own} IS NULL, place DESC) AS v{index}"
+                    )
+                }
+                _ => format!("{own} AS v{index}"),
+            }
+        };
+        let values = list(self.slots.iter().enumerate().map(value));
+        if self.keys.is_empty() {
+            return format!("SELECT {values} FROM {given}");
+        }
         format!("SELECT DISTINCT ON ({keys}) {values} FROM {given} ORDER BY {keys}, place {first}")
+    }
+
+    /// The places of the given keys whose stored rows pass a condition.
+    pub fn places_where(&self, condition: &str, given: &str) -> String {
+        let same = |(index, key): (usize, &Slot)| format!("stored.{} = {}", key.column.sql(), cast(index, key));
+        let same_keys = self.keys.iter().enumerate().map(same).collect::<Vec<_>>().join(" AND ");
+        format!(
+            "SELECT given.place FROM {given} JOIN {} AS stored ON {same_keys} WHERE {condition}",
+            self.mapping.relation.sql
+        )
     }
 }
 

@@ -1,7 +1,10 @@
 //! Turns at a table, as advisory locks. The server takes them back from a process that has gone.
 
 use super::session::{Session, lock_key};
-use crate::{Attempt, SharedTurn};
+use crate::{Attempt, SharedTurn, Trouble};
+
+/// No transaction with this id or a later one has ended. Rows keep only 32 bits of an id.
+const NEXT_TRANSACTION: &str = "(txid_snapshot_xmax(txid_current_snapshot()) % 4294967296)";
 
 pub struct Locks {
     session: Session,
@@ -14,7 +17,7 @@ pub struct Locks {
 impl Locks {
     pub fn new(session: Session, table: &str) -> Self {
         session.undo_with("SELECT pg_advisory_unlock_all()");
-        let (turn, next_in_line) = (lock_key(&format!("turn {table}")), lock_key(&format!("next {table}")));
+        let (turn, next_in_line) = (lock_key(&turn_at(table)), lock_key(&format!("next {table}")));
         Self { session, turn, next_in_line, is_next: false }
     }
 }
@@ -28,7 +31,29 @@ impl SharedTurn for Locks {
         Ok(taken == Some(true))
     }
 
-    fn is_held(&self) -> bool {
-        self.session.wait(self.session.client().check_connection()).is_ok()
+    fn mark(&self) -> Option<String> {
+        self.session
+            .row(&format!("SELECT pg_backend_pid() || ' ' || {NEXT_TRANSACTION}"), &[])
+            .ok()
+            .map(|row| row.get(0))
     }
+}
+
+/// For rows that were worked out in a turn that has been lost since: takes the turn until the transaction ends, and
+/// gives the condition of a row `stored` that somebody has saved in between.
+pub fn saved_since(session: &Session, table: &str, mark: &str) -> Attempt<Option<String>> {
+    let parsed =
+        mark.split_once(' ').and_then(|(holder, next)| holder.parse::<i32>().ok().zip(next.parse::<u32>().ok()));
+    let (holder, next) = parsed.ok_or_else(|| Trouble::lasting("its rows are damaged"))?;
+    let is_held = "SELECT EXISTS (SELECT FROM pg_locks
+        WHERE locktype = 'advisory' AND granted AND pid = $1 AND (classid::int8 << 32 | objid::int8) = $2)";
+    if session.row(is_held, &[&holder, &lock_key(&turn_at(table))])?.get(0) {
+        return Ok(None);
+    }
+    session.lock(&turn_at(table))?;
+    Ok(Some(format!("age(stored.xmin) BETWEEN age({NEXT_TRANSACTION}::text::xid) AND age('{next}'::xid)")))
+}
+
+fn turn_at(table: &str) -> String {
+    format!("turn {table}")
 }

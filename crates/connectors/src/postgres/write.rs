@@ -1,7 +1,7 @@
 //! Saves a parcel's rows within a transaction: by `COPY` while nothing is in the way, and else by statements over
 //! arrays. A part that the server refuses is tried in smaller parts, until the row at fault stands alone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 
 use bytes::Bytes;
@@ -17,6 +17,7 @@ use super::errors::{about_a_row, reason};
 use super::mapping::Mapping;
 use super::session::{Parameters, Session};
 use super::statements::Statements;
+use super::turn::saved_since;
 use crate::{Attempt, Trouble};
 
 /// Fewer rows are quicker by a statement.
@@ -25,6 +26,8 @@ const MOST_PER_STATEMENT: usize = 50_000;
 const COPY_BYTES: usize = 64 << 10;
 /// The signature, no flags and no extension.
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+
+const OVERTAKEN: &str = "somebody else has saved its key since the run read it, while the run was cut off";
 
 type Refusals<'a> = Vec<(ParcelRow<'a>, String)>;
 
@@ -46,12 +49,17 @@ pub fn save(session: &Session, mapping: &Mapping, parcel: &Parcel, payload: &[u8
         slots.chain(saved.map(|column| Some(Slot { column, ty: &Type::DateTime }))).collect();
     let is_written = slots.iter().map(Option::is_some).collect();
     let statements = Statements::new(mapping, slots.into_iter().flatten().collect())?;
+    let mark = parcel.turn.as_deref().filter(|_| !statements.keys.is_empty() && mapping.relation.is_heap);
+    let overtaken = mark.map(|mark| saved_since(session, &mapping.relation.sql, mark)).transpose()?.flatten();
     if statements.needs_lock() {
         session.lock(&format!("write {}", mapping.relation.sql))?;
     }
     let key_cells = &parcel.table.layout.keys;
     let mut saving = Saving { session, parcel, statements, is_written, key_cells, receipt: parcel.empty_receipt() };
     let mut rows: Vec<ParcelRow> = parcel.rows(payload).collect();
+    if let Some(overtaken) = overtaken {
+        rows = saving.refuse_overtaken(&rows, &overtaken)?;
+    }
     let is_keyed = !key_cells.is_empty();
     if parcel.writers.len() > 1 && is_keyed && !parcel.table.is_history() {
         rows = saving.gathered_by_writer(rows);
@@ -67,6 +75,26 @@ pub fn save(session: &Session, mapping: &Mapping, parcel: &Parcel, payload: &[u8
 }
 
 impl<'a> Saving<'a> {
+    /// Gives the rows that would overwrite no row that passes the condition.
+    fn refuse_overtaken(&mut self, rows: &[ParcelRow<'a>], condition: &str) -> Attempt<Vec<ParcelRow<'a>>> {
+        let overwrites =
+            |row: &ParcelRow| self.parcel.writers.get(row.writer).is_some_and(|it| it.save != SaveMode::Insert);
+        let (mut keys, mut parameters) = (Arrays::new(&self.statements.keys), Parameters::default());
+        let asked = (0..rows.len()).filter(|row| overwrites(&rows[*row]) && keys.add(self.keys_of(rows[*row])).is_ok());
+        let asked: Vec<usize> = asked.collect();
+        let sql = self.statements.places_where(condition, &keys.bind(&mut parameters));
+        let found = self.session.query(&sql, &parameters.list())?;
+        let overtaken: HashSet<usize> = found.iter().map(|found| asked[found.get::<_, i64>(0) as usize - 1]).collect();
+        let mut kept = Vec::new();
+        for (index, row) in rows.iter().enumerate() {
+            match overtaken.contains(&index) {
+                true => self.receipt.refused.push(self.parcel.refusal(*row, OVERTAKEN)),
+                false => kept.push(*row),
+            }
+        }
+        Ok(kept)
+    }
+
     /// Puts each writer's rows together, as far as those of one key stay in their order.
     fn gathered_by_writer(&self, rows: Vec<ParcelRow<'a>>) -> Vec<ParcelRow<'a>> {
         let mut latest: HashMap<Vec<Option<String>>, (usize, usize)> = HashMap::new();

@@ -31,7 +31,9 @@ impl RunHost<'_> {
         let Some(Group { flow, mut work, restarts }) = self.settings.group.clone() else { return Ok(()) };
         for access in accesses {
             let place = match self.read.located(access)? {
-                Located::Table(table) if table.remote().is_some() => table.identity(),
+                Located::Table(table) if let Some(remote) = table.remote() => {
+                    format!("{}:{}", remote.server, table.name)
+                }
                 Located::Table(table) => table.name.clone(),
                 Located::Folder(path, _, _) => self.journal.lock().portable(path).display().to_string(),
                 _ => continue,

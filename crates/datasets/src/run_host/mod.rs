@@ -102,7 +102,8 @@ impl<'a> RunHost<'a> {
             saved.map_err(|_| Error::new("the checkpoint is from another version of Flowloom; restart the run"))?;
         let (saved, stream) = saved.unzip();
         let stream = Arc::new(Hold { saved: stream.unwrap_or_default().into(), ..Hold::default() });
-        let (read, opened, engine_state) = (ReadHost::new(around), OnceLock::new(), Mutex::default());
+        let (read, opened, engine_state) =
+            (ReadHost::new(around).until(settings.stopped.clone()), OnceLock::new(), Mutex::default());
         Ok(Self {
             read,
             journal,

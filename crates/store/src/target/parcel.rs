@@ -32,6 +32,9 @@ pub struct Parcel {
     /// What has outlived its time by this moment may be deleted.
     #[serde(default)]
     pub now: i64,
+    /// Where the run has read the table too: by this its server can tell whether others have saved to it since.
+    #[serde(default)]
+    pub turn: Option<String>,
     pub table: Table,
     pub writers: Vec<Writer>,
 }
@@ -58,7 +61,14 @@ pub struct ParcelRow<'a> {
 impl Parcel {
     /// For what a call writes, which goes through no outbox.
     pub fn direct(table: &Table, writers: &[Writer]) -> Self {
-        Self { token: String::new(), sender: String::new(), now: 0, table: table.clone(), writers: writers.into() }
+        Self {
+            token: String::new(),
+            sender: String::new(),
+            now: 0,
+            turn: None,
+            table: table.clone(),
+            writers: writers.into(),
+        }
     }
 
     pub fn rows<'a>(&self, payload: &'a [u8]) -> impl Iterator<Item = ParcelRow<'a>> + use<'a> {

@@ -19,6 +19,9 @@ pub struct Remote {
     pub parameters: BTreeMap<String, String>,
     /// The same for all settings that lead to one server.
     pub server: String,
+    /// The same for all that sign in alike, where that matters for what a name means.
+    #[serde(default)]
+    pub account: String,
     /// What it does the job of.
     pub role: Embedded,
     /// The properties that read as null if it has no column for them.
@@ -30,13 +33,18 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn new(system: System, connection: &str, parameters: &BTreeMap<String, String>, server: String) -> Self {
+    pub fn new(
+        system: System,
+        connection: &str,
+        parameters: &BTreeMap<String, String>,
+        [server, account]: [String; 2],
+    ) -> Self {
         let role =
             if system.is_stream() { Embedded::Stream { retention: None } } else { Embedded::Table { shared: true } };
         let used = parameters.iter().filter(|(name, _)| connection.contains(&format!("${{{name}}}")));
         let parameters = used.map(|(name, value)| (name.clone(), value.clone())).collect();
         let (connection, selection) = (connection.into(), Selection::default());
-        Self { system, connection, parameters, server, role, optional: Vec::new(), sql: None, selection }
+        Self { system, connection, parameters, server, account, role, optional: Vec::new(), sql: None, selection }
     }
 }
 

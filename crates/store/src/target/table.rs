@@ -133,7 +133,9 @@ impl Table {
             Home::Embedded(_) => format!("{}:{}", self.kind(), self.name),
             Home::Foreign { path, .. } => format!("sqlite:{}:{}", path.display(), self.name.to_ascii_lowercase()),
             Home::Query { path, sql } => format!("query:{}:{sql}", path.display()),
-            Home::Remote(remote) => format!("{}:{}:{}:{:?}", remote.server, self.kind(), self.name, remote.sql),
+            Home::Remote(remote) => {
+                format!("{}:{}:{}:{:?}:{}", remote.server, self.kind(), self.name, remote.sql, remote.account)
+            }
         }
     }
 
