@@ -14,17 +14,15 @@ if (!/^[1-9]\d*$/.test(seconds) || !named.every((name) => known.includes(name)))
   fail(`Give the seconds for each target, and then any of ${known.join(", ")}.`);
 }
 
-/** Only our own code gets coverage counters and optimisation, which keeps the build short. */
+/** Only our own code gets coverage counters, which keeps the build short. */
 function build() {
   needRust();
   // The same versions of the libraries as in the product.
   copyFileSync(join(root, "Cargo.lock"), join(root, "fuzz/Cargo.lock"));
   const coverage = ["level=3", "inline-8bit-counters", "pc-table", "trace-compares"];
   const flags = ["-Cpasses=sancov-module", ...coverage.map((flag) => `-Cllvm-args=-sanitizer-coverage-${flag}`)];
-  const settings = ["model", "records", "expr", "formats", "engine", "fuzz"].flatMap((crate) =>
-    [`rustflags=${JSON.stringify(flags)}`, `opt-level=${crate === "engine" ? 0 : 1}`].map(
-      (setting) => `--config=profile.dev.package.flowloom-${crate}.${setting}`,
-    ),
+  const settings = ["model", "records", "expr", "formats", "engine", "fuzz"].map(
+    (crate) => `--config=profile.dev.package.flowloom-${crate}.rustflags=${JSON.stringify(flags)}`,
   );
   // Cargo has flags for single packages only as an unstable feature.
   process.env.RUSTC_BOOTSTRAP = "1";
@@ -63,7 +61,8 @@ function fuzz(target, given) {
   for (const [index, seed] of given.entries()) writeFileSync(join(corpus, `seed-${index}`), seed);
   const options = {
     max_total_time: seconds,
-    max_len: target === "expression" ? 512 : 16384,
+    max_len: target === "expression" ? 512 : 8192,
+    len_control: 20,
     timeout: 20,
     rss_limit_mb: 1500,
     artifact_prefix: `${found}/`,

@@ -28,7 +28,7 @@ pub const LIMITS: Limits = Limits { connections: 16_000, patience: Duration::fro
 pub async fn serve(mut listener: TcpListener, routes: Router, limits: Limits, mut stopped: watch::Receiver<()>) {
     let (places, routes) = (Arc::new(Semaphore::new(limits.connections as usize)), routes.with_state::<()>(()));
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(limits.patience).max_buf_size(MAX_HEAD_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(limits.patience).max_header_size(MAX_HEAD_BYTES);
     loop {
         let mut stopping = stopped.clone();
         let (place, stream) = tokio::select! {

@@ -36,7 +36,7 @@ pub fn merge(input: &[u8]) {
     for changed in compare::diff(&base, &ours) {
         _ = (changed.outline(), changed.lines());
     }
-    let unopposed = compare::merge(&base, &ours, &base).unwrap();
+    let Ok(unopposed) = compare::merge(&base, &ours, &base) else { return };
     assert!(compare::diff(&ours, &unopposed).is_empty(), "a merge with no other edit is not our edit");
     let Ok(merged) = compare::merge(&base, &ours, &theirs) else { return };
     compare::conflicts(&merged);

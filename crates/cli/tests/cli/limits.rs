@@ -1,12 +1,14 @@
 //! Input past a limit is refused in clear words, and large input below it works, both in little memory.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::harness::{Outcome, Project};
 use crate::runs_support::{csv, file, rules};
+use crate::served::Server;
 
 const CAP_KB: usize = 600 << 10;
 
@@ -113,12 +115,44 @@ fn a_merge_that_multiplies_its_records_passes_them_on_in_parts() {
     let shapes = json!([
         {"id": "all", "kind": "source", "data_set": "In"},
         {"id": "pairs", "kind": "merge", "from": "in", "secondary": "all", "on": {".N": ".N"}},
-        {"id": "count", "kind": "summarize", "from": "pairs", "columns": {".Pairs": "count()"}},
+        {"id": "long", "kind": "set", "from": "pairs", "set": {".X": format!(r#"concat(.ID, "{}")"#, "x".repeat(1000))}},
+        {"id": "count", "kind": "summarize", "from": "long", "columns": {".Pairs": "count(.X)"}},
         {"id": "out", "kind": "destination", "from": "count"},
     ]);
     let project = Project::with_rules(rules(json!({"In": file("in.csv")}), shapes));
     project.write("in.csv", csv((0..1000).map(|id| (id, 1))));
     assert_eq!(run(&project).succeeds().records(), [json!({"Pairs": 1_000_000})]);
+}
+
+#[test]
+fn the_items_of_a_long_list_can_read_that_list() {
+    let share = json!({".N": "count(Primary.Items.N)"});
+    let project = Project::with_rules(json!([
+        {"type": "class", "name": "Item", "properties": {"N": "integer"}},
+        {"type": "class", "name": "Order", "properties": {"Items": "list(Item)"}},
+        {"type": "data_set", "name": "In", "class": "Order", "kind": "file", "path": "in.jsonl"},
+        {"type": "data_flow", "name": "F", "class": "Order", "shapes": [
+            {"id": "in", "kind": "source", "data_set": "In"},
+            {"id": "each", "kind": "data_transform", "from": "in", "steps": [{"for_each": ".Items", "do": [{"set": share}]}]},
+            {"id": "items", "kind": "convert", "from": "each", "to": "Item", "embedded": ".Items",
+             "set": {".N": ".N + max(Primary.Items.N)"}},
+            {"id": "sum", "kind": "summarize", "from": "items", "columns": {".Sum": "sum(.N)"}},
+            {"id": "out", "kind": "destination", "from": "sum"},
+        ]},
+    ]));
+    let order = |items: usize| format!("{}\n", json!({"Items": vec![json!({"N": 0}); items]}));
+    project.write("in.jsonl", [1, 12_000, 12_000, 2, 0].map(order).concat());
+    assert_eq!(run(&project).succeeds().records(), [json!({"Sum": 2 * (1 + 2 * 12_000 * 12_000 + 4)})]);
+}
+
+#[test]
+fn a_request_with_too_long_a_head_is_refused() {
+    let project = in_a_row(0, []);
+    let server = Server::start(&project, &[]);
+    let (mut stream, mut status) = (TcpStream::connect(&server.host).unwrap(), [0; 12]);
+    stream.write_all(format!("GET /health HTTP/1.1\r\nLong: {}\r\n\r\n", "x".repeat(64 << 10)).as_bytes()).unwrap();
+    stream.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 431");
 }
 
 /// A Zstandard frame of this many gigabytes of one byte, in blocks that each say "repeat it 128 kB".

@@ -1,12 +1,12 @@
 //! Runs a source's morsels through a pipeline on all threads.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::array::{AsArray, BooleanBufferBuilder, ListArray};
 use flowloom_model::{Error, Result};
 use flowloom_records::host::Host;
 use flowloom_records::stream::{Morsel, Source};
@@ -18,6 +18,7 @@ use super::pipeline::Pipeline;
 
 /// Small enough for a morsel's columns to stay in the processor's cache.
 pub const MORSEL_ROWS: usize = 32_768;
+const MOST_COPIED_ITEMS: u64 = 4 << 20;
 const WORKER_STACK_BYTES: usize = 16 << 20;
 
 /// How a feed's records enter the pipeline.
@@ -228,7 +229,8 @@ impl Driver<'_> {
         pass.harvest.tallies[station].busy += started.elapsed();
         let mut offset = 0;
         loop {
-            let part = batch.slice(offset, self.pace.batch_size.min(batch.len() - offset));
+            let rows = offset..offset + self.pace.batch_size.min(batch.len() - offset);
+            let part = batch.slice(offset, fitting_together(&batch, rows));
             offset += part.len();
             match entry {
                 Entry::Repeated => pass.inject(station, part),
@@ -246,6 +248,24 @@ impl Driver<'_> {
         pass.harvest.failures.sort_by_key(|failure| (failure.position, failure.station));
         Ok(pass.harvest)
     }
+}
+
+/// How many of these rows may be one batch. Among several records, each item of a list that reads `Primary` gets a copy
+/// of its record's lists. A record alone needs none.
+fn fitting_together(batch: &Batch, rows: Range<usize>) -> usize {
+    if rows.len() <= 1 {
+        return rows.len();
+    }
+    // One row tells the types, so that no other column is gathered.
+    let first = batch.slice(rows.start, 1);
+    let list = |index: usize| first.array(index).as_list_opt::<i32>().map(|_| batch.array(index).as_list());
+    let lists: Vec<&ListArray> = (0..batch.columns.len()).filter_map(list).collect();
+    let mut copies = 0;
+    let overflows = |row: usize| {
+        copies += lists.iter().map(|list| list.value_length(row) as u64).max().unwrap_or(0).pow(2);
+        copies > MOST_COPIED_ITEMS
+    };
+    (!lists.is_empty()).then(|| rows.clone().position(overflows)).flatten().map_or(rows.len(), |count| count.max(1))
 }
 
 /// The morsel's sound records that are still to be done. Those that could not be read go into the harvest.

@@ -126,7 +126,9 @@ impl Operator for Converter {
                     )
                 });
                 let mut of_items = Failures::new(items.len());
-                let converted = self.convert(&Frame { record: &items, primary: Some(&outer), ..frame }, &mut of_items);
+                // One record stands for all its items, so its lists are not copied for each.
+                let primary = Some(if batch.len() == 1 { &batch } else { &outer });
+                let converted = self.convert(&Frame { record: &items, primary, ..frame }, &mut of_items);
                 fan_out.blame(&of_items, &mut failures);
                 fan_out.survivors(context, &batch, &failures, converted)
             }
