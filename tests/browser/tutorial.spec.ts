@@ -7,7 +7,7 @@ import type { Page } from "@playwright/test";
 import { entry } from "./canvas";
 import { box, button, column, list, pick } from "./fields";
 import { type Designer, expect, test } from "./harness";
-import { cell, paste, sheet } from "./sheets";
+import { cell, paste, sheet, typeCells } from "./sheets";
 
 const PICTURES = process.env.FLOWLOOM_PICTURES;
 
@@ -115,6 +115,14 @@ test("the tutorial leads from a CSV file to a served decision", async ({ designe
     await designer.row("Best card", "Strategies").click();
     await button(page.getByRole("banner"), "Decide").click();
     await expect(column(page, "SubjectID")).toHaveText(["c1", "c2", "c4", "c6", "c8", "c9", "c10"]);
+  });
+
+  await test.step("see the test notice a changed card", async () => {
+    await designer.row("Cards").click();
+    await cell(sheet(page, "Propositions"), 0, 4).click();
+    await typeCells(page, "1");
+    await page.keyboard.press("Control+s");
+    await expect(designer.row("Best card", "Strategies").getByRole("img", { name: "1 test fails" })).toBeVisible();
   });
 });
 

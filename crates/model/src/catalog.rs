@@ -140,7 +140,7 @@ impl Catalog {
             let noun = if rule_type == "when" { "when rule".into() } else { rule_type.replace('_', " ") };
             let fault = |message: String| Fault::error("unknown_rule", message).at(field);
             if name.is_empty() {
-                return fault(format!("Choose a {noun}."));
+                return fault(format!("Choose the {noun}."));
             }
             match self.namesakes(rule_type, name).next().and_then(|rule| rule.class()) {
                 Some(own) => fault(format!(

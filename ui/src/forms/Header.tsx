@@ -28,7 +28,7 @@ export function Header({ keys }: { keys: string[] }): ReactNode {
   const { properties = {} } = schemaFrom(usePalette().header);
   const extras: Record<string, Schema> = {
     description: { "x-widget": "long_text" },
-    label: { default: nameOf(rule) },
+    label: { default: nameOf(rule), description: undefined },
     ...(typeOf(rule) === "data_set" && {
       class: { title: "Class", description: "The properties that its records have." },
     }),

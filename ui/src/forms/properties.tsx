@@ -3,6 +3,7 @@
 import type { ReactNode } from "react";
 import { CallRuleSettings } from "../calls/CallRule";
 import { Guarantee } from "../runs/Guarantee";
+import { useRule } from "../store/document";
 import { ruleKind, shapeKind } from "../store/kinds";
 import { typeOf } from "../store/rules";
 import { useAnalysis } from "../store/session";
@@ -16,6 +17,8 @@ import { only, schemaFrom } from "./schema";
 import { endOf, useMayBeAbstract } from "./widgets/rule";
 
 const SHAPE_KEYS = ["id", "kind", "from", "label"];
+/** Settings of sources and destinations that are about tables and streams. */
+const NOT_FOR_FILES = ["save", "read", "in_background"];
 
 function Samples(): ReactNode {
   const { rule, ruleId } = useForm();
@@ -30,7 +33,10 @@ function ShapeSettings(): ReactNode {
   const form = useForm();
   const mayBeAbstract = useMayBeAbstract();
   const kind = shapeKind(form.settings, form.rule);
-  const schema = schemaFrom(kind?.schema);
+  const opened = useRule(useAnalysis(form.ruleId)?.shapes.find(({ id }) => id === form.shapeId)?.opens ?? null);
+  const isMoot = (key: string): boolean =>
+    opened?.kind === "file" && NOT_FOR_FILES.includes(key) && form.settings[key] == null;
+  const schema = only(schemaFrom(kind?.schema), (key) => !isMoot(key));
   const named = Object.entries(schema.properties ?? {}).some(
     ([key, own]) => own["x-one-of"] && form.settings[key] != null,
   );
@@ -49,6 +55,7 @@ function ShapeSettings(): ReactNode {
           {endOf(form) === "source" && mayBeAbstract && !named && <Samples />}
         </OwnSettings>
       )}
+      {Object.keys(schema.properties ?? {}).length === 0 && <p className="help">{kind?.description}</p>}
     </>
   );
 }

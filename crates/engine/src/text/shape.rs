@@ -20,7 +20,7 @@ use crate::shapes::{Shape, ShapeKind, ShapeSite};
 use crate::view::Family;
 
 pub const KIND: ShapeKind = ShapeKind::of::<Analyze>(RULE_TYPE, "Text analyzer", "scan-text", Family::Decide)
-    .starting_as(r#"{"into": ".Analysis"}"#);
+    .starting_as(r#"{"rule": "", "text": "", "into": ".Analysis"}"#);
 
 /// Adds the language, sentiment, topics, intent and entities of a text.
 #[derive(Deserialize, JsonSchema)]

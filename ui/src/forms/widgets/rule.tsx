@@ -109,7 +109,7 @@ export function RuleWidget({ field, label, schema, value, optional, onChange }: 
           value={name}
           options={options}
           none={optional ? "None" : undefined}
-          placeholder={optional ? "None" : `Choose a ${noun}…`}
+          placeholder={optional ? "None" : `Choose the ${noun}…`}
           invalid={useInvalid(field)}
           onPick={(picked) => onChange(picked)}
         />
