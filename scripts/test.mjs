@@ -61,6 +61,7 @@ function installTools() {
   needWebview();
   needPrograms({
     chromium: "chromium",
+    curl: "curl",
     WebKitWebDriver: "webkit2gtk-driver",
     Xvfb: "xvfb",
     xdotool: "xdotool",

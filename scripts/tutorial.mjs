@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { needDesigner, needPrograms, needRust } from "./setup.mjs";
 import { must, root } from "./shell.mjs";
 
-needPrograms({ chromium: "chromium", mogrify: "imagemagick" });
+needPrograms({ chromium: "chromium", curl: "curl", mogrify: "imagemagick" });
 needDesigner();
 if (!process.env.FLOWLOOM_BIN) {
   needRust();
