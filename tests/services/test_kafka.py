@@ -242,7 +242,7 @@ def test_a_run_stops_although_the_broker_has_fallen_silent(server, project, name
     project.run("Save", records=pairs(range(7)))
     run = project.start("run", "Keep", "--trust", "--checkpoint-every", "1h")
     project.wait_for_checkpoint()
-    project.run("Save", records=pairs(range(8), keys=8))
+    project.run("Save", records=pairs(range(7, 14)))
     # It reads them without a checkpoint, so the stop has offsets to tell the group of.
     time.sleep(3)
     server.process.send_signal(signal.SIGSTOP)
@@ -251,7 +251,7 @@ def test_a_run_stops_although_the_broker_has_fallen_silent(server, project, name
     finally:
         server.process.send_signal(signal.SIGCONT)
     project.run("Keep", "--resume", "--until-idle")
-    assert project.browse("Table") == pairs(range(8), keys=8)
+    assert by_key(project.browse("Table")) == by_key(pairs(range(14)))
 
 
 def account(password=PASSWORD):
