@@ -20,7 +20,12 @@ function debianNeeds() {
   writeFileSync(join(folder, "debian/control"), "");
   const programs = ["flowloom", "flowloom-desktop"].map((name) => binary("release", name));
   const listed = execFileSync("dpkg-shlibdeps", ["-O", ...programs], { cwd: folder, encoding: "utf8" });
-  return [...listed.trim().replace("shlibs:Depends=", "").split(", "), "ca-certificates"];
+  return [
+    ...listed.trim().replace("shlibs:Depends=", "").split(", "),
+    "ca-certificates",
+    "shared-mime-info",
+    "desktop-file-utils",
+  ];
 }
 
 needRust();
