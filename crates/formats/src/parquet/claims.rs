@@ -2,12 +2,17 @@
 
 use std::io;
 
+use parquet::basic::Encoding;
+use parquet::column::page::Page;
+use parquet::schema::types::ColumnDescriptor;
+
 const MAX_FOOTER_BYTES: usize = 256 << 20;
 const MAX_PAGE_BYTES: u64 = 512 << 20;
 const MAX_DICTIONARY_VALUES: u64 = 32 << 20;
 /// A list takes two levels.
 const MAX_SCHEMA_DEPTH: usize = 130;
 const MAX_THRIFT_DEPTH: usize = 16;
+const TOO_MANY_VALUES: &str = "a page claims more values than it can hold, so it is damaged";
 
 fn refuse_if(is_past: bool, reason: impl FnOnce() -> String) -> io::Result<()> {
     if is_past { Err(io::Error::other(reason())) } else { Ok(()) }
@@ -46,12 +51,54 @@ pub fn check_page(header: &[u8], most_values: u64) -> io::Result<()> {
     refuse_if(bytes > MAX_PAGE_BYTES, || {
         format!("a page unpacks to more than the limit of {} MB", MAX_PAGE_BYTES >> 20)
     })?;
-    refuse_if(values > most_values || dictionary_values > bytes * 8, || {
-        "a page claims more values than it can hold, so it is damaged".into()
-    })?;
+    refuse_if(values > most_values || dictionary_values > bytes * 8, || TOO_MANY_VALUES.into())?;
     refuse_if(dictionary_values > MAX_DICTIONARY_VALUES, || {
         format!("a dictionary has more than the limit of {MAX_DICTIONARY_VALUES} values")
     })
+}
+
+/// How many lists of lengths start a page's values in this encoding.
+pub fn length_lists(encoding: Encoding) -> usize {
+    match encoding {
+        Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
+        Encoding::DELTA_BYTE_ARRAY => 2,
+        _ => 0,
+    }
+}
+
+/// Delta-encoded text counts its values once more, inside the packed page.
+pub fn check_length_lists(page: &Page, column: &ColumnDescriptor) -> io::Result<()> {
+    let (most, mut counted) = (u64::from(page.num_values()), 0);
+    let mut reader = Thrift { bytes: page.buffer(), path: Vec::new(), visit: &mut |_, _| {} };
+    let mut walk = || {
+        match page {
+            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
+                reader.skip(u64::from(*def_levels_byte_len) + u64::from(*rep_levels_byte_len))?
+            }
+            _ => {
+                for _ in [column.max_rep_level(), column.max_def_level()].iter().filter(|level| **level > 0) {
+                    reader.skip(4 + u64::from(u32::from_le_bytes(*reader.bytes.first_chunk()?)))?;
+                }
+            }
+        }
+        for _ in 0..length_lists(page.encoding()) {
+            let (block, parts, count) = (reader.varint()?, reader.varint()?, reader.varint()?);
+            let (per_part, mut left) = (block.checked_div(parts)?, count.saturating_sub(1));
+            counted = counted.max(count);
+            // The first length stands alone. Each block has its least difference, and a width in bits for each part.
+            reader.varint()?;
+            while left > 0 {
+                reader.varint()?;
+                for width in reader.bytes.split_off(..usize::try_from(parts).ok()?)? {
+                    reader.skip(if left > 0 { per_part.checked_mul(u64::from(*width))? / 8 } else { 0 })?;
+                    left = left.saturating_sub(per_part);
+                }
+            }
+        }
+        Some(())
+    };
+    walk();
+    refuse_if(counted > most, || TOO_MANY_VALUES.into())
 }
 
 type Visit<'a> = dyn FnMut(&[i64], u64) + 'a;

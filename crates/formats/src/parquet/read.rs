@@ -16,8 +16,11 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::arrow::{ArrowListType, ArrowStringType, ProjectionMask};
 use parquet::basic::Type as PhysicalType;
+use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::claims;
 use super::shared::Shared;
 use crate::columns::Header;
 use crate::frame::FrameDecoder;
@@ -69,6 +72,16 @@ impl ParquetFile {
     fn reader(&self, group: usize, projection: &ProjectionMask, batch_size: usize) -> Result<ParquetRecordBatchReader> {
         let counts = self.metadata.metadata().row_group(group).columns().iter().map(ColumnChunkMetaData::num_values);
         let file = self.file.for_pages(counts.fold(FEW_VALUES, i64::max) as u64);
+        for (leaf, column) in self.metadata.metadata().row_group(group).columns().iter().enumerate() {
+            if projection.leaf_included(leaf) && column.encodings().any(|it| claims::length_lists(it) > 0) {
+                guarded(|| {
+                    let mut pages = SerializedPageReader::new(Arc::new(file.clone()), column, 0, None)?;
+                    pages.try_for_each(|page| {
+                        Ok::<_, ParquetError>(claims::check_length_lists(&page?, column.column_descr())?)
+                    })
+                })?;
+            }
+        }
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());
         guarded(|| {
             builder.with_row_groups(vec![group]).with_projection(projection.clone()).with_batch_size(batch_size).build()

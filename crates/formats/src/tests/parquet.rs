@@ -70,3 +70,25 @@ fn a_damaged_file_is_refused_by_name() {
     });
     assert!(refusals.inspect(|error| assert_mentions(error, &["in.parquet"])).count() > 10);
 }
+
+#[test]
+fn delta_encoded_text_is_read_unless_it_counts_more_values_than_its_page() {
+    use ::parquet::basic::Encoding;
+    use ::parquet::file::properties::{WriterProperties, WriterVersion};
+    let texts: StringArray = (0..1000).map(|at| (at % 7 > 0).then(|| "x".repeat(at * at % 40))).collect();
+    let batch = RecordBatch::try_from_iter([("T", Arc::new(texts) as ArrayRef)]).unwrap();
+    for encoding in [Encoding::DELTA_BYTE_ARRAY, Encoding::DELTA_LENGTH_BYTE_ARRAY] {
+        for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {
+            let chosen = WriterProperties::builder().set_dictionary_enabled(false).set_encoding(encoding);
+            let chosen = chosen.set_writer_version(version).build();
+            let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(chosen)).unwrap();
+            writer.write(&batch).unwrap();
+            let mut bytes = writer.into_inner().unwrap();
+            assert_eq!(read("in.parquet", &bytes, json!({}), "T text").unwrap().len(), 1000);
+            // Blocks of 128 in 4 parts, and 857 values.
+            let count_at = bytes.windows(5).rposition(|head| head == [0x80, 1, 4, 0xd9, 6]).unwrap() + 3;
+            bytes[count_at..count_at + 7].copy_from_slice(&[0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f]);
+            assert_mentions(read("in.parquet", bytes, json!({}), "T text").unwrap_err(), &["claims more values"]);
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! What a user must know of a merge that has no conflict.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use flowloom_engine::Checker;
@@ -14,9 +14,10 @@ use super::value::{title_of, within};
 pub fn remarks(merged: &[JsonObject], sides: [&[JsonObject]; 2]) -> Vec<String> {
     let ids = |rule: &JsonObject| Graph::of(rule).into_iter().flat_map(|graph| graph.shapes).map(|(id, _)| id);
     let mut remarks = Vec::new();
+    let by_key = sides.map(|side| side.iter().map(|rule| (RuleKey::of(rule), rule)).collect::<HashMap<_, _>>());
     for rule in merged {
-        let versions = sides.iter().copied().flatten().filter(|it| RuleKey::of(it) == RuleKey::of(rule));
-        let versions: Vec<&JsonObject> = versions.collect();
+        let versions: Vec<&JsonObject> =
+            by_key.iter().filter_map(|side| side.get(&RuleKey::of(rule)).copied()).collect();
         let known: HashSet<String> = versions.iter().flat_map(|version| ids(version)).collect();
         let new = ids(rule).filter(|id| versions.len() == 2 && !known.contains(id));
         let title = title_of(rule);
