@@ -76,7 +76,7 @@ impl Members<'_, '_> {
         while let Some(Text(key)) = members.next_key::<Text<'de>>()? {
             let in_order = schema.fields.get(expected).is_some_and(|field| *field.name == *key).then_some(expected);
             let exact = in_order.or_else(|| schema.index_of(&key));
-            let loose = || loosely(schema, &key).filter(|index| matches!(found[*index], Member::Missing));
+            let loose = || loosely(schema, &key, expected).filter(|index| matches!(found[*index], Member::Missing));
             let Some(index) = exact.or_else(loose) else {
                 members.next_value::<IgnoredAny>()?;
                 continue;
@@ -100,13 +100,13 @@ impl Members<'_, '_> {
     }
 }
 
-/// The property that a key names but for its letter case and the spaces around it.
-fn loosely(schema: &SchemaRef, key: &str) -> Option<usize> {
+/// The property that a key names but for its letter case and the spaces around it. It is most likely the `expected` one.
+fn loosely(schema: &SchemaRef, key: &str, expected: usize) -> Option<usize> {
     let key = key.trim();
     let folded = (!key.is_ascii()).then(|| key.to_lowercase());
-    schema.fields.iter().position(|field| match &folded {
-        Some(folded) => field.name.to_lowercase() == *folded,
-        None => field.name.eq_ignore_ascii_case(key),
+    (expected..schema.fields.len()).chain(0..expected).find(|index| match &folded {
+        Some(folded) => schema.fields[*index].name.to_lowercase() == *folded,
+        None => schema.fields[*index].name.eq_ignore_ascii_case(key),
     })
 }
 
