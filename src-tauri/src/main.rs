@@ -38,7 +38,12 @@ fn run() -> Result<(), Box<dyn Error>> {
     // Whoever double-clicks a file has no terminal to read the reason in.
     if let Err(error) = opened {
         eprintln!("error: {error}");
-        shell.dialog().message(error.to_string()).title("This can't be opened").kind(MessageDialogKind::Error).show(drop);
+        shell
+            .dialog()
+            .message(error.to_string())
+            .title("This can't be opened")
+            .kind(MessageDialogKind::Error)
+            .show(drop);
     }
     shell.run(move |_, event| {
         if matches!(event, RunEvent::Exit) {

@@ -49,7 +49,14 @@ impl RunLock {
 
 impl Journal {
     pub fn new(target: Target, paths: &TargetPaths, trust: Trust, watcher: Option<StepWatcher>) -> Self {
-        Self { target, paths: paths.clone(), trust, watcher, connections: Default::default(), under_way: Default::default() }
+        Self {
+            target,
+            paths: paths.clone(),
+            trust,
+            watcher,
+            connections: Default::default(),
+            under_way: Default::default(),
+        }
     }
 
     pub fn work_folder(&self, run: u64) -> PathBuf {

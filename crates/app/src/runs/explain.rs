@@ -47,6 +47,8 @@ impl Runs {
         control: &Control,
         work: impl FnOnce(&Sweeper) -> Result<T>,
     ) -> Result<T> {
-        self.rehearse(request, control, |new_host, options| work(&Sweeper { new_host: &|| new_host(sampled), options, control }))
+        self.rehearse(request, control, |new_host, options| {
+            work(&Sweeper { new_host: &|| new_host(sampled), options, control })
+        })
     }
 }

@@ -148,7 +148,7 @@ fn a_lookup_by_prefix_sees_what_the_unsaved_changes_will_make() {
 
 #[test]
 fn a_record_is_gone_exactly_its_time_to_live_after_the_save() {
-    let settings = StoreSettings { ttl: Some(Duration("1s".into())) };
+    let settings = StoreSettings { ttl: Some(Duration("1s".into())), ..StoreSettings::default() };
     let (bench, store) = (Bench::new(), Table::of_store(&data_set(&[("K", "text")], &["K"]), &settings).unwrap());
     bench.save(&store, SaveMode::Upsert, &[r#"{"K":"a"}"#], 5);
     assert_eq!([1_000_004, 1_000_005].map(|now| bench.scan(&store, now).len()), [1, 0]);
