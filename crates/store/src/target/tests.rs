@@ -59,7 +59,7 @@ impl Bench {
         let Home::Foreign { path, .. } = &table.home else {
             return self.target.commit(|| self.target.save(table, &writers, &mut changes)).unwrap()[0];
         };
-        let (parcel, mut skipped) = (Parcel { token: "token".into(), ..Parcel::direct(&table, &writers) }, 0);
+        let (parcel, mut skipped) = (Parcel { token: "token".into(), ..Parcel::direct(table, &writers) }, 0);
         let settle = |receipt: Receipt| {
             skipped = receipt.skipped[0];
             Ok(())
