@@ -62,6 +62,7 @@ test("find which row of a deleted decision table had changed, and bring the tabl
   designer.cli("import", designer.write("../old.flow.json", definition([table("2")])));
   await designer.open([...shop(), table("3")], FILES);
   await designer.rightClick(designer.row("Bands"), "Delete");
+  await expect(designer.row("Bands")).toHaveCount(0);
   await page.keyboard.press("Control+s");
   await expect(page.getByTestId("save-state")).toHaveText("All saved");
   await designer.menu("File", "Deleted rules…");

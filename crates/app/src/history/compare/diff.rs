@@ -132,7 +132,7 @@ pub fn diff_rule(before: Option<&JsonObject>, after: Option<&JsonObject>) -> Opt
         let is_said = |key: &str| key == "type" || (key == "name" && mark != Mark::Changed);
         rule.retain(|key, value| key != LAYOUT && !is_said(key) && !(key == "ruleset" && value == DEFAULT_RULESET));
     }
-    if after.or(before).is_some_and(table::is_table) {
+    if before.and(after).is_some_and(table::is_table) {
         for (part, cells) in PARTS {
             if let Some(origins) = table::moved_columns(table::heads(&old, part), table::heads(&new, part)) {
                 table::reshape(&mut old, cells, &origins);

@@ -183,6 +183,14 @@ fn add_column(table: &mut Value) {
 }
 
 #[test]
+fn a_table_that_is_added_or_removed_shows_its_cells() {
+    for (before, after) in [(vec![object(&table())], vec![]), (vec![], vec![object(&table())])] {
+        let shown = serde_json::to_string(&diff(&before, &after)).unwrap();
+        assert!(shown.contains("when: [< 65]; then: [2]"), "{shown}");
+    }
+}
+
+#[test]
 fn table_rows_merge_by_row_and_by_column() {
     let insert = |age: &'static str| move |table: &mut Value| list(table, "rows").insert(0, row(age, "0"));
     let edit = |table: &mut Value| table["rows"][0]["then"][0] = "9".into();
