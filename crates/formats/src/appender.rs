@@ -4,6 +4,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use flowloom_model::{Result, bail};
 
@@ -11,6 +12,9 @@ use crate::input::Compression;
 
 /// Less than this is gathered with what follows it before it is compressed and written.
 const SMALL_BYTES: usize = 64 << 10;
+
+/// Each time that this much is written it starts on its way to the disk, so that the last sync has little left to do.
+const EARLY_SYNC_BYTES: u64 = 4 << 20;
 
 /// Bytes that are ready to be appended. Making one does the compressing, on the caller's thread.
 pub struct Block {
@@ -52,6 +56,9 @@ pub struct Appender {
     unsynced_folder: Option<PathBuf>,
     /// After a failed write the file's end is unknown, so nothing more may be called durable.
     fault: Option<String>,
+    early_sync: Option<JoinHandle<std::io::Result<()>>>,
+    /// Where the file ended when that began.
+    synced_early: u64,
 }
 
 impl Appender {
@@ -64,7 +71,8 @@ impl Appender {
         file.set_len(position.on_disk)?;
         file.seek(SeekFrom::End(0))?;
         let unsynced_folder = std::path::absolute(path)?.parent().filter(|_| cfg!(unix)).map(Path::to_owned);
-        Ok(Self { file, compression, gathered: Vec::new(), position, unsynced_folder, fault: None })
+        let (fault, early_sync, synced_early) = (None, None, position.on_disk);
+        Ok(Self { file, compression, gathered: Vec::new(), position, unsynced_folder, fault, early_sync, synced_early })
     }
 
     pub fn unpacked_len(&self) -> u64 {
@@ -89,6 +97,7 @@ impl Appender {
     /// Makes everything durable.
     pub fn sync(&mut self) -> Result<Position> {
         self.write_gathered()?;
+        self.end_early_sync()?;
         let folder = self.unsynced_folder.take();
         self.attempt(|file| {
             file.sync_data()?;
@@ -100,6 +109,7 @@ impl Appender {
     /// Ends the file with `tail`, and then goes back to before it.
     pub fn finish(&mut self, tail: &[u8]) -> Result<()> {
         self.write_gathered()?;
+        self.end_early_sync()?;
         let (end, is_empty) = (self.position.on_disk, self.position.on_disk == 0);
         let tail = if tail.is_empty() && !is_empty { Vec::new() } else { pack(tail.to_vec(), self.compression)? };
         self.attempt(|file| {
@@ -119,7 +129,21 @@ impl Appender {
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.position.on_disk += bytes.len() as u64;
-        self.attempt(|file| file.write_all(bytes))
+        self.attempt(|file| file.write_all(bytes))?;
+        let is_due = self.position.on_disk - self.synced_early >= EARLY_SYNC_BYTES;
+        if is_due && self.early_sync.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.end_early_sync()?;
+            let file = self.file.try_clone()?;
+            self.early_sync = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
+            self.synced_early = self.position.on_disk;
+        }
+        Ok(())
+    }
+
+    /// The system tells of a failed write once, so a later sync would not.
+    fn end_early_sync(&mut self) -> Result<()> {
+        let ended = self.early_sync.take().and_then(|sync| sync.join().ok());
+        self.attempt(|_| ended.unwrap_or(Ok(())))
     }
 
     fn attempt(&mut self, step: impl FnOnce(&mut File) -> std::io::Result<()>) -> Result<()> {
