@@ -17,31 +17,36 @@ const BYTES_A_RECORD: usize = 48;
 /// Takes secondary records in order.
 #[derive(Default)]
 pub struct IndexBuilder {
-    keys: KeySet,
-    /// Each record's key number.
-    numbers: Vec<u32>,
+    /// They are numbered at the end, when the table can be made at its full size.
+    keys: Vec<Keys>,
     columns: Vec<HeldColumn>,
     pub bytes: usize,
 }
 
 impl IndexBuilder {
-    pub fn push(&mut self, keys: &Keys, columns: &[ArrayRef]) {
-        self.numbers.extend(self.keys.insert(keys).0);
+    pub fn push(&mut self, keys: Keys, columns: &[ArrayRef]) {
         self.columns.resize_with(columns.len(), HeldColumn::default);
         let values: usize = self.columns.iter_mut().zip(columns).map(|(held, values)| held.push(values)).sum();
         self.bytes += values + keys.len() * BYTES_A_RECORD;
+        self.keys.push(keys);
+    }
+
+    fn len(&self) -> usize {
+        self.keys.iter().map(Keys::len).sum()
     }
 
     /// The records, without their index.
     pub fn into_records(self, schema: &Schema) -> Batch {
-        let len = self.numbers.len();
+        let len = self.len();
         Batch::new(finished(self.columns, schema), Ids::of_rows(0..len as u64), len)
     }
 
     /// The columns in `unread` are let go.
     pub fn finish(self, schema: &Schema, unread: &[usize]) -> Index {
-        let Self { keys, numbers, columns, .. } = self;
-        let mut columns = finished(columns, schema);
+        let (mut keys, mut numbers) = (KeySet::default(), Vec::with_capacity(self.len()));
+        keys.reserve(self.len());
+        self.keys.into_iter().for_each(|some| numbers.extend(keys.insert(&some).0));
+        let mut columns = finished(self.columns, schema);
         unread.iter().for_each(|index| columns[*index] = HeldColumn::default().finish(&schema.fields[*index].ty));
         let groups = (keys.len() < numbers.len()).then(|| Groups::of(&numbers, keys.len()));
         Index { keys, groups, columns }

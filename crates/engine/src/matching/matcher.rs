@@ -68,7 +68,10 @@ impl Matching {
             if let Some(on_disk) = &mut on_disk {
                 return on_disk.push(&self.pairs.secondary_keys(&batch), &batch.arrays());
             }
-            index.push(&Keys::new(&self.pairs.secondary_keys(&batch), batch.len()), &batch.arrays());
+            let keys = Vec::from_iter(
+                self.pairs.secondary_keys(&batch).iter().map(flowloom_records::arrays::compact_if_sparse),
+            );
+            index.push(Keys::new(&keys, batch.len()), &batch.arrays());
             if index.bytes > budget {
                 let on_disk = on_disk.insert(OnDisk::create(&batch.arrays(), budget, host)?);
                 let held = std::mem::take(&mut index).into_records(&self.schema);
@@ -89,7 +92,7 @@ impl Matching {
     pub fn index_within(&self, secondary: &Batch, groups: ArrayRef) -> Arc<Index> {
         let (mut index, mut keys) = (IndexBuilder::default(), self.pairs.secondary_keys(secondary));
         keys.push(groups);
-        index.push(&Keys::new(&keys, secondary.len()), &[]);
+        index.push(Keys::new(&keys, secondary.len()), &[]);
         Arc::new(index.finish(&flowloom_model::Schema::empty(), &[]))
     }
 
@@ -108,7 +111,7 @@ impl Matching {
     fn index_of(&self, candidates: Option<Batch>) -> Arc<Index> {
         let mut index = IndexBuilder::default();
         if let Some(candidates) = candidates.filter(|candidates| !candidates.is_empty()) {
-            index.push(&Keys::new(&self.pairs.secondary_keys(&candidates), candidates.len()), &candidates.arrays());
+            index.push(Keys::new(&self.pairs.secondary_keys(&candidates), candidates.len()), &candidates.arrays());
         }
         Arc::new(index.finish(&self.schema, &self.unread))
     }
