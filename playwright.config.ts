@@ -6,7 +6,7 @@ const executablePath = process.env.CHROMIUM ?? CHROMIUM_PATHS.find(existsSync);
 
 export default defineConfig({
   testDir: "tests/browser",
-  workers: 1,
+  workers: 2,
   timeout: 60_000,
   expect: { timeout: 10_000 },
   forbidOnly: true,
