@@ -6,7 +6,7 @@ pub enum Error {
     #[error("{0}")]
     Message(String),
     /// The rules ask for paths, variables or hosts that the user has not allowed.
-    #[error("this needs your leave to use {}", .0.join(", "))]
+    #[error("this needs your permission to use {}", .0.join(", "))]
     Untrusted(Vec<String>),
 }
 

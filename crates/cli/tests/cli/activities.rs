@@ -128,7 +128,7 @@ fn activities_go_before_and_after_a_run_once() {
         .import(json!([{"type": "data_set", "name": "Trail", "class": "KV", "kind": "file", "path": "../trail.csv"},
         {"type": "activity", "name": "A", "class": "Job", "steps": [{"save": "Trail"}]}]))
         .succeeds();
-    run(&["--before", "Close"]).exits(1, "needs your leave");
+    run(&["--before", "Close"]).exits(1, "needs your permission");
     assert_eq!(table(&project), json!([[1, 22]]));
 }
 

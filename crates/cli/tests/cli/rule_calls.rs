@@ -90,7 +90,7 @@ fn a_callee_in_another_target_that_lacks_leave_fails_the_record_and_says_so() {
     let project = Project::with_rules(rules);
     project.ok(&["promote", "Put", "--to", "prod"]);
     write_input(&project, &input()[..1]);
-    project.call(&RUN[1..]).exits(3, &format!("needs your leave to use {}", service.url));
+    project.call(&RUN[1..]).exits(3, &format!("needs your permission to use {}", service.url));
     assert!(service.calls().is_empty());
     assert_eq!(project.records(&RUN)[0]["Result"], 200);
 }

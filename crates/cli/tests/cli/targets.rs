@@ -165,7 +165,7 @@ fn a_secret_needs_leave_and_shows_nowhere() {
         assert!(!outcome.stderr.contains(PASSWORD) && !holds(&project.folder(), PASSWORD), "{outcome:?}");
         outcome
     };
-    run("FLOWLOOM_SECRET_NAME", &[]).exits(1, "needs your leave to use ${secret.NAME}");
+    run("FLOWLOOM_SECRET_NAME", &[]).exits(1, "needs your permission to use ${secret.NAME}");
     run("FLOWLOOM_TEST_SECRET_NAME", &["--trust"]).exits(1, "set FLOWLOOM_SECRET_NAME");
     run("FLOWLOOM_SECRET_NAME", &["--trust"]).exits(1, "no such file");
     project.write(&format!("../{PASSWORD}.csv"), format!("A\n1\n{PASSWORD}\n"));

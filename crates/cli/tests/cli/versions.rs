@@ -227,7 +227,7 @@ fn somebody_elses_link_needs_leave() {
     std::fs::remove_file(project.path("../config/trusted.json")).unwrap();
     project.import(json!([flow(".Age >= 18", "Grown")])).succeeds();
     let count = || std::fs::read_dir(project.path("../outside")).unwrap().count();
-    project.call(&["sync"]).exits(1, "needs your leave");
+    project.call(&["sync"]).exits(1, "needs your permission");
     assert_eq!(count(), 1);
     project.ok(&["sync", "--trust"]);
     assert_eq!(count(), 2);
