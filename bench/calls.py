@@ -1,18 +1,16 @@
 #!/usr/bin/env python3
-"""Loads a store directly and through a bulk Call rule, and times records that wait for a retry: calls.py BINARY"""
+"""Loads a store directly and through a bulk Call rule, and times records that wait for a retry: calls.py BINARY
 
-import argparse
-import json
-import statistics
+It fails unless the call has --at-least that share of the direct speed.
+"""
+
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from tables import PROPERTIES, Timing, timed, write_csv
-
-Json = dict[str, Any]
+from projects import Cost, Json, cost, load, medians, parser_for
+from tables import PROPERTIES, write_csv
 
 WAITING_RECORDS = 10_000
 FIELDS = {name: f".{name}" for name in ["ID", *PROPERTIES]}
@@ -35,7 +33,7 @@ def flow(name: str, source: Json, shapes: list[Json]) -> Json:
     return {"type": "data_flow", "name": name, "class": "Customer", "shapes": [start, *shapes]}
 
 
-def load(binary: Path, source: Path, shapes: list[Json], records: int) -> Timing:
+def fill(binary: Path, source: Path, shapes: list[Json], records: int) -> Cost:
     """Into an empty store, which must then have all the records."""
     rules = [
         {"type": "class", "name": "Customer", "properties": {"ID": "text", **PROPERTIES}},
@@ -45,10 +43,8 @@ def load(binary: Path, source: Path, shapes: list[Json], records: int) -> Timing
         flow("Load", {"data_set": "In"}, shapes),
     ]
     with tempfile.TemporaryDirectory(dir=source.parent) as folder:
-        definition = Path(folder, "load.flow.json")
-        definition.write_text(json.dumps({"flowloom": 1, "rules": rules}), encoding="utf-8")
-        subprocess.run([binary, "-p", folder, "import", definition], check=True, capture_output=True)
-        timing = timed([binary, "-p", folder, "run", "Load", "--trust"])
+        load(binary, Path(folder), rules)
+        timing = cost([binary, "-p", folder, "run", "Load", "--trust"], runs=1)
         stored = subprocess.run([binary, "-p", folder, "browse", "Cache"], check=True, capture_output=True)
         if stored.stdout.count(b"\n") != records:
             sys.exit("the store lacks records")
@@ -56,24 +52,17 @@ def load(binary: Path, source: Path, shapes: list[Json], records: int) -> Timing
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path, help="a release build of flowloom")
-    parser.add_argument("--records", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument(
-        "--at-least", type=float, default=0.8, help="the share of the direct speed that calls must have"
-    )
-    args = parser.parse_args()
-    binary = args.binary.resolve()
+    args = parser_for(__doc__, records=1_000_000, rounds=5, at_least=0.8).parse_args()
+    binary = args.binary
     with tempfile.TemporaryDirectory() as name:
         source = Path(name, "customers.csv")
         write_csv(source, args.records, "text", shuffled=False)
-        rounds = [[load(binary, source, shapes, args.records) for shapes in LOADS.values()] for _ in range(args.rounds)]
+        rounds = [[fill(binary, source, shapes, args.records) for shapes in LOADS.values()] for _ in range(args.rounds)]
         write_csv(source, WAITING_RECORDS, "text", shuffled=False)
-        retried = load(binary, source, RETRY, WAITING_RECORDS)
-    direct, called = (Timing(*map(statistics.median, zip(*each, strict=True))) for each in zip(*rounds, strict=True))
+        retried = fill(binary, source, RETRY, WAITING_RECORDS)
+    direct, called = map(medians, zip(*rounds, strict=True))
     for label, timing in [("direct", direct), ("bulk call", called), (f"{WAITING_RECORDS:,} wait 1 s", retried)]:
-        print(f"{label:<20}{timing.seconds:.2f} s ({timing.cpu_seconds:.2f} s of CPU)")
+        print(f"{label:<20}{timing.seconds:.2f} s ({timing.processor_seconds:.2f} s of CPU)")
     print(f"The bulk call has {direct.seconds / called.seconds:.0%} of the direct speed.")
     return int(direct.seconds / called.seconds < args.at_least)
 

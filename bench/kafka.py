@@ -5,14 +5,14 @@ Flowloom parses each message into a typed record and checkpoints. The tool only 
 start to end, and the tool also by its own clock, which leaves out Java's start and joining the group.
 """
 
-import argparse
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tables import PROPERTIES, timed, write_csv
+from projects import cost, parser_for
+from tables import PROPERTIES, write_csv
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/services"))
 
@@ -39,12 +39,8 @@ def load_rules(ours: project.Project, server: Kafka, source: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path, help="a release build of flowloom")
-    parser.add_argument("--records", type=int, default=3_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    project.BINARY = args.binary.resolve()
+    args = parser_for(__doc__, records=3_000_000, rounds=3).parse_args()
+    project.BINARY = args.binary
     server = Kafka()
     # Java gets its optimising compiler and its usual heap.
     server.java = [part for part in server.java if part not in SMALL_JVM]
@@ -52,7 +48,7 @@ def main() -> None:
 
     def run(name: str, *options: str) -> float:
         report = ["--report", ours.folder / "report.json"]
-        seconds = timed([project.BINARY, "-p", ours.folder, "run", name, "--trust", *report, *options]).seconds
+        seconds = cost([project.BINARY, "-p", ours.folder, "run", name, "--trust", *report, *options], runs=1).seconds
         if max(shape["in"] for shape in ours.report()["shapes"].values()) != args.records:
             sys.exit(f"{name} did not read every record")
         return seconds

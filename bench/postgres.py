@@ -3,15 +3,16 @@
 
 Both fill an empty table with the same types and key, on a private server over loopback.
 Its settings are the defaults, but for autovacuum, which would clean up after one while the other is timed.
+It fails unless Flowloom is --at-least times as fast.
 """
 
-import argparse
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from tables import PROPERTIES, Timing, timed, write_csv
+from projects import Cost, cost, parser_for
+from tables import PROPERTIES, write_csv
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/services"))
 
@@ -27,7 +28,7 @@ CASES = {
 }
 
 
-def load_with_flowloom(server: Postgres, source: Path, key: str, is_keyed: bool) -> Timing:
+def load_with_flowloom(server: Postgres, source: Path, key: str, is_keyed: bool) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         ours = project.Project(Path(folder))
         table = {**server.data_set("ours"), "connection": server.connection(options="?sslmode=disable")}
@@ -37,15 +38,14 @@ def load_with_flowloom(server: Postgres, source: Path, key: str, is_keyed: bool)
             {"type": "data_set", "name": "Out", "class": "Customer", "keys": ["ID"] if is_keyed else [], **table},
             project.copy("Load", "Customer", "In", "Out"),
         )
-        return timed([project.BINARY, "-p", ours.folder, "run", "Load", "--trust"])
+        return cost([project.BINARY, "-p", ours.folder, "run", "Load", "--trust"], runs=1)
 
 
-def load_with_psql(server: Postgres, source: Path, key: str, is_keyed: bool) -> Timing:
+def load_with_psql(server: Postgres, source: Path, key: str, is_keyed: bool) -> Cost:
     first = {"integer": "bigint", "text": 'text COLLATE "C"'}[key] + (" PRIMARY KEY" if is_keyed else "")
     create, load = f'CREATE TABLE theirs ("ID" {first}, {COLUMNS})', f"\\copy theirs FROM '{source}' CSV HEADER"
-    return timed(
-        [server.programs / "psql", "-X", server.connection(options="?sslmode=disable"), "-c", create, "-c", load]
-    )
+    psql = [server.programs / "psql", "-X", server.connection(options="?sslmode=disable")]
+    return cost([*psql, "-c", create, "-c", load], runs=1)
 
 
 def compare(server: Postgres, source: Path, key: str, is_keyed: bool, rounds: int) -> list[float]:
@@ -63,13 +63,8 @@ def compare(server: Postgres, source: Path, key: str, is_keyed: bool, rounds: in
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path, help="a release build of flowloom")
-    parser.add_argument("--records", type=int, default=2_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--at-least", type=float, default=0, help="fail unless Flowloom is this many times as fast")
-    args = parser.parse_args()
-    project.BINARY = args.binary.resolve()
+    args = parser_for(__doc__, records=2_000_000, rounds=3, at_least=0.0).parse_args()
+    project.BINARY = args.binary
     ratios: list[float] = []
     server = Postgres()
     try:

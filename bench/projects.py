@@ -1,11 +1,14 @@
 """Builds rules and projects for the benchmarks, and times commands."""
 
+import argparse
 import json
 import os
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +19,15 @@ class Cost(NamedTuple):
     seconds: float
     processor_seconds: float
     megabytes: float
+
+
+def parser_for(description: str | None, **defaults: float) -> argparse.ArgumentParser:
+    """It takes the binary, and an option of each default's name and type."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("binary", type=lambda path: Path(path).resolve(), help="a release build of flowloom")
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default, help="%(default)s")
+    return parser
 
 
 def line(*shapes: Json) -> list[Json]:
@@ -39,10 +51,29 @@ def file(name: str, class_name: str | None, path: str) -> Json:
     return rule("data_set", name, class_name, kind="file", path=path)
 
 
-def load(binary: str, folder: Path, rules: list[Json]) -> None:
-    definition = folder / "rules.flow.json"
-    definition.write_text(json.dumps({"flowloom": 1, "rules": rules}), encoding="utf-8")
+def define(path: Path, rules: list[Json]) -> Path:
+    path.write_text(json.dumps({"flowloom": 1, "rules": rules}), encoding="utf-8")
+    return path
+
+
+def load(binary: str | Path, folder: Path, rules: list[Json]) -> None:
+    definition = define(folder / "rules.flow.json", rules)
     subprocess.run([binary, "-p", folder, "import", definition], check=True, capture_output=True)
+
+
+@contextmanager
+def running(command: list[str | Path], **variables: str) -> Iterator[subprocess.Popen[str]]:
+    """Its output can be read, and it is stopped afterwards."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, text=True, env={**os.environ, **variables}, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def medians(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
 def cost(command: list[str | Path], runs: int = 3) -> Cost:
@@ -57,7 +88,7 @@ def cost(command: list[str | Path], runs: int = 3) -> Cost:
             sys.exit(f"failed: {' '.join(map(str, command))[:300]}\n{said[-2000:]}")
         return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
-    return Cost(*map(statistics.median, zip(*(once() for _ in range(runs)), strict=True)))
+    return medians(once() for _ in range(runs))
 
 
 def duckdb_command(*statements: str) -> list[str | Path]:

@@ -10,7 +10,6 @@ delay     the time from a POST to a stream until a real-time run shows its resul
 import argparse
 import http.client
 import json
-import os
 import secrets
 import statistics
 import subprocess
@@ -22,6 +21,8 @@ from contextlib import closing, contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from projects import running
 
 Rule = dict[str, Any]
 
@@ -164,14 +165,8 @@ class Bench:
     @contextmanager
     def running(self, *args: str) -> Iterator[Iterator[str]]:
         """Gives the lines that a command prints, and stops it afterwards."""
-        environment = {**os.environ, "FLOWLOOM_TOKEN": self.token}
-        with subprocess.Popen(
-            [*self.command, *args], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment
-        ) as process:
-            try:
-                yield iter(process.stdout or [])
-            finally:
-                process.terminate()
+        with running([*self.command, *args], FLOWLOOM_TOKEN=self.token) as process:
+            yield iter(process.stdout or [])
 
     @contextmanager
     def server(self) -> Iterator[str]:
