@@ -1,5 +1,6 @@
 //! A preview is a run of all that leads to one shape, with its writes off, which ends once it has its records.
 
+use std::convert::identity;
 use std::ops::{ControlFlow, Range};
 
 use flowloom_model::{Result, SchemaRef, bail};
@@ -10,17 +11,15 @@ use flowloom_records::json_write::record_texts;
 use parking_lot::Mutex;
 
 use super::control::{Control, RunOptions};
-use super::driver::{Driven, Driver, Entry, Mark, Pace};
-use super::environment::{Environment, Nesting};
+use super::driver::Entry;
+use super::environment::Environment;
 use super::job::Job;
 use super::ledger::Ledger;
 use super::pass::Harvest;
-use super::pipeline::{Pipeline, Tap};
-use super::real_time;
+use super::pipeline::Tap;
 use crate::plan::{Node, Plan, Work};
 use crate::view::{Preview, RecordView, Table};
 
-const FIRST_MORSEL_ROWS: usize = 1024;
 const FAILURES_SHOWN: usize = 1000;
 
 /// Keeps a range of the records that come by.
@@ -181,41 +180,23 @@ impl Job {
         collector: &Mutex<Collector<'_>>,
     ) -> Result<bool> {
         let members = self.leading_to(&self.plan, shown, environment.options);
-        let pace = environment.prepare(&self.plan, &members)?;
-        let pace = Pace { first_morsel_rows: pace.morsel_rows.min(FIRST_MORSEL_ROWS), ..pace };
-        let (environment, control) = (&*environment, environment.control);
-        let mut pipeline = Pipeline::start(environment, &self.plan, &members, &Nesting::default(), Some(shown))?;
-        if !environment.real_time {
-            pipeline.tap_wants = collector.lock().output.wanted.end;
+        let mut run = self.dry_run(environment, &self.plan, &members, Some(shown))?.starting_small();
+        let mut take = |harvest: &mut Harvest, _, _: &Entry| {
+            let mut collector = collector.lock();
+            collector.take(harvest);
+            Ok(if collector.output.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        let Environment { control, ledger, real_time, .. } = run.environment;
+        if !real_time {
+            run.pipeline.tap_wants = collector.lock().output.wanted.end;
+            return Ok(run.drive(identity, &mut take)? && !collector.lock().output.is_full());
         }
-        let pause = |_| control.is_stopped();
-        let driver = Driver { pipeline: &pipeline, host: environment.host, pace, pause: &pause };
-        for station in self.stages_without_writes(&pipeline) {
-            let mut feed = environment.feed(&pipeline, station)?;
-            let from_source = matches!(feed.entry, Entry::Source { .. });
-            let mut deliver = |mut harvest: Harvest, mark: Mark| {
-                let mut collector = collector.lock();
-                collector.take(&mut harvest);
-                let mut ledger = environment.ledger.lock();
-                ledger.read += if from_source { harvest.tallies[station].input } else { 0 };
-                ledger.enter(&pipeline, &mut harvest, FAILURES_SHOWN);
-                ledger.publish_now_and_then(control, mark.fraction);
-                Ok(if collector.output.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-            };
-            if environment.real_time {
-                let mut shown_once = false;
-                real_time::follow(&driver, &mut feed, true, &mut deliver, |lull| {
-                    if lull.eventful || !std::mem::replace(&mut shown_once, true) {
-                        control.show(self.observed(collector.lock().view(&environment.ledger.lock(), false, false)));
-                    }
-                    Ok(if control.is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-                })?;
-                return Ok(false);
+        let mut shown_once = false;
+        run.follow(&mut take, |lull| {
+            if lull.eventful || !std::mem::replace(&mut shown_once, true) {
+                control.show(self.observed(collector.lock().view(&ledger.lock(), false, false)));
             }
-            if driver.drive(&mut feed, &mut deliver)? == Driven::Paused || collector.lock().output.is_full() {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        })?;
+        Ok(false)
     }
 }

@@ -1,5 +1,6 @@
 //! Takes a whole input through a plan with its writes off, and shows what comes by some places.
 
+use std::convert::identity;
 use std::mem;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
@@ -10,16 +11,11 @@ use flowloom_records::host::{FailedRecord, Host};
 use parking_lot::Mutex;
 
 use super::control::{Control, RunOptions};
-use super::driver::{Driven, Driver, Entry, Pace};
-use super::environment::{Environment, Nesting};
+use super::environment::Environment;
 use super::job::Job;
 use super::ledger::Ledger;
 use super::operator::{Context, Operator};
-use super::pipeline::Pipeline;
 use crate::plan::{Input, Node, Plan, Task, Work};
-
-/// Few enough for a reader that soon has what it wants.
-const FIRST_MORSEL_ROWS: usize = 1024;
 
 /// A place to look at.
 pub struct Peephole {
@@ -92,56 +88,26 @@ impl Job {
         }
         members.sort_unstable();
         members.dedup();
-        let plan = Arc::new(plan);
         let mut environment = Environment::new(host, options, control, Ledger::new(&self.shapes));
-        let pace = environment.prepare(&plan, &members)?;
-        let pace = Pace { first_morsel_rows: pace.morsel_rows.min(FIRST_MORSEL_ROWS), ..pace };
-        let pipeline = Pipeline::start(&environment, &plan, &members, &Nesting::default(), None)?;
-        let pause = |_| control.is_stopped();
-        let driver = Driver { pipeline: &pipeline, host, pace, pause: &pause };
-        let stages = self.stages_without_writes(&pipeline);
-        let mut complete = true;
-        for (stage, &station) in stages.iter().enumerate() {
-            let mut feed = environment.feed(&pipeline, station)?;
-            let from_source = matches!(feed.entry, Entry::Source { .. });
-            let overall = |fraction: f64| {
-                share.start + (share.end - share.start) * (stage as f64 + fraction) / stages.len() as f64
-            };
-            let driven = driver.drive(&mut feed, &mut |mut harvest, mark| {
-                let mut ledger = environment.ledger.lock();
-                ledger.read += if from_source { harvest.tallies[station].input } else { 0 };
-                ledger.enter(&pipeline, &mut harvest, usize::MAX);
-                ledger.publish_now_and_then(control, mark.fraction.map(overall));
-                let records = mem::take(&mut *waiting.lock());
-                for seen in records.into_iter().chain(ledger.failures.drain(..).map(Seen::Failure)) {
-                    if see(seen)?.is_break() {
-                        complete = false;
-                        return Ok(ControlFlow::Break(()));
-                    }
+        let mut run = self.dry_run(&mut environment, &Arc::new(plan), &members, None)?.starting_small();
+        (run.failure_room, run.share) = (usize::MAX, Some(share));
+        let mut is_enough = false;
+        // A morsel's failures reach the ledger after this has seen its records, so they are shown the next time.
+        let mut show = || {
+            let failures = mem::take(&mut run.environment.ledger.lock().failures);
+            let records = mem::take(&mut *waiting.lock());
+            for seen in failures.into_iter().map(Seen::Failure).chain(records) {
+                if see(seen)?.is_break() {
+                    is_enough = true;
+                    return Ok(ControlFlow::Break(()));
                 }
-                Ok(ControlFlow::Continue(()))
-            })?;
-            if !complete {
-                break;
             }
-            if driven == Driven::Paused {
-                bail!("it was cancelled");
-            }
+            Ok(ControlFlow::Continue(()))
+        };
+        let complete = run.drive(identity, &mut |_, _, _| show())? && show()?.is_continue();
+        if !complete && !is_enough {
+            bail!("it was cancelled");
         }
-        let read = environment.ledger.lock().read;
-        Ok(Spied { read, complete })
-    }
-
-    /// The nodes that a look at `node` runs. Where calls are off, trying them again would only repeat the records.
-    pub(super) fn leading_to(&self, plan: &Plan, node: usize, options: &RunOptions) -> Vec<usize> {
-        let is_muted = options.live_calls.is_empty() && plan.nodes.iter().any(|node| node.task.outgoing.is_some());
-        if self.is_sound && !is_muted { plan.upstream_with_retries(node) } else { plan.upstream_of(node) }
-    }
-
-    /// A stream goes on, so its open windows stay open.
-    pub(super) fn stages_without_writes(&self, pipeline: &Pipeline) -> Vec<usize> {
-        let stays_open =
-            |station: &usize| self.follows_a_stream() && matches!(pipeline.node(*station).task.work, Work::Windowed(_));
-        pipeline.origins().into_iter().filter(|station| !stays_open(station)).collect()
+        Ok(Spied { read: run.environment.ledger.lock().read, complete })
     }
 }

@@ -9,12 +9,12 @@ use flowloom_records::stream::{Decoded, Morsel, Source};
 use flowloom_records::{Batch, arrays};
 
 use super::control::{Control, RunOptions};
-use super::driver::{Driven, Driver, Entry, Mark};
-use super::environment::{Environment, Nesting};
+use super::driver::{Entry, Feed};
+use super::environment::Environment;
 use super::job::Job;
 use super::ledger::Ledger;
-use super::pass::{Failure, Harvest};
-use super::pipeline::{Pipeline, Tap};
+use super::pass::Failure;
+use super::pipeline::Tap;
 use crate::explain::tracer::Tracer;
 use crate::plan::Work;
 
@@ -88,45 +88,29 @@ fn drive(
     Sweep { members, tapped, mut only, .. }: Sweep<'_>,
     mut take: impl FnMut(Found<'_>) -> Result<ControlFlow<()>> + Send,
 ) -> Result<bool> {
-    let mut pace = environment.prepare(&job.plan, members)?;
     let keeps_windows = |node: &usize| matches!(job.plan.nodes[*node].task.work, Work::Windowed(_));
-    if environment.tracer.is_some() && members.iter().any(keeps_windows) {
+    let mut run = job.dry_run(environment, &job.plan, members, tapped)?;
+    if run.environment.tracer.is_some() && members.iter().any(keeps_windows) {
         // A key's events are listed as they arrive.
-        pace.threads = 1;
+        run.pace.threads = 1;
     }
-    let (environment, control) = (&*environment, environment.control);
-    let pipeline = Pipeline::start(environment, &job.plan, members, &Nesting::default(), tapped)?;
-    let driver = Driver { pipeline: &pipeline, host: environment.host, pace, pause: &|_| control.is_stopped() };
-    for station in job.stages_without_writes(&pipeline) {
-        let mut feed = environment.feed(&pipeline, station)?;
-        if let (Entry::Source { only: entering }, Some(rows)) = (&mut feed.entry, only.take()) {
-            *entering = Some(rows.clone());
-            let schema = pipeline.node(station).task.output().clone();
-            feed.source = Box::new(Picking { source: feed.source, rows, position: feed.position, schema });
+    let narrow = |feed: Feed| match (&feed.entry, only.take()) {
+        (Entry::Source { .. }, Some(rows)) => {
+            let schema = run.pipeline.node(feed.station).task.output().clone();
+            let picking = Picking { source: feed.source, rows: rows.clone(), position: feed.position, schema };
+            Feed { source: Box::new(picking), entry: Entry::Source { only: Some(rows) }, ..feed }
         }
-        let (is_source, is_closing) = (matches!(feed.entry, Entry::Source { .. }), feed.entry == Entry::Closing);
-        let mut is_enough = false;
-        let mut deliver = |mut harvest: Harvest, mark: Mark| {
-            let not_given = harvest.failures.iter().filter(|failure| failure.station == station && !is_closing);
-            if let Some(post) = &pipeline.stations[station].post {
-                not_given.clone().for_each(|it| post.fail_to_give(it.row, it.position, &it.message, &it.record));
-            }
-            let unreadable = not_given.filter(|_| is_source).collect();
-            let flow = take(Found { tapped: &harvest.tapped, unreadable })?;
-            is_enough = flow.is_break();
-            let mut ledger = environment.ledger.lock();
-            if is_source {
-                ledger.read = mark.position;
-            }
-            ledger.enter(&pipeline, &mut harvest, FAILURES_KEPT);
-            ledger.publish_now_and_then(control, mark.fraction);
-            Ok(flow)
-        };
-        if driver.drive(&mut feed, &mut deliver)? == Driven::Paused || is_enough {
-            return Ok(false);
+        _ => feed,
+    };
+    run.drive(narrow, &mut |harvest, station, entry| {
+        let not_given =
+            harvest.failures.iter().filter(|failure| failure.station == station && *entry != Entry::Closing);
+        if let Some(post) = &run.pipeline.stations[station].post {
+            not_given.clone().for_each(|it| post.fail_to_give(it.row, it.position, &it.message, &it.record));
         }
-    }
-    Ok(true)
+        let unreadable = not_given.filter(|_| matches!(entry, Entry::Source { .. })).collect();
+        take(Found { tapped: &harvest.tapped, unreadable })
+    })
 }
 
 /// Decodes only the morsels that have one of the rows, and ends after the last of those.
