@@ -6,6 +6,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use flowloom_engine::Control;
+pub use flowloom_model::text::printable;
 use flowloom_model::{Error, Result, bail};
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 
@@ -25,13 +26,8 @@ pub fn say(text: &str) {
     let _ = BARS.suspend(|| writeln!(stderr(), "{}", lines.join("\n")));
 }
 
-/// Spells out control characters, which a terminal would otherwise obey.
-pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { String::from(c) }).collect()
-}
-
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+    flowloom_model::text::counted(HumanCount(count), noun)
 }
 
 pub fn can_ask() -> bool {

@@ -9,15 +9,17 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use flowloom_formats::Stored;
+use flowloom_model::text::printable;
 use flowloom_model::{Error, Result, Schema, SchemaRef, bail};
-use flowloom_records::host::{Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
+use flowloom_records::host::{
+    Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts, TemporaryFolder,
+};
 use flowloom_records::models::ModelReader;
 use flowloom_records::outside::{Neighbours, Outside};
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_records::{Batch, Turn, json_write};
 use flowloom_store::target::{Table, TargetPaths, Writer};
 use parking_lot::Mutex;
-use tempfile::TempDir;
 
 use crate::Trust;
 use crate::file_source::FileSource;
@@ -92,7 +94,7 @@ pub struct ReadHost {
     failures: Mutex<Vec<FailedRecord>>,
     /// The latest lines that activities have logged since the last commit.
     pub(crate) logged: Mutex<std::collections::VecDeque<String>>,
-    work: Mutex<Option<TempDir>>,
+    work: TemporaryFolder,
     /// What stands in the way of the calls that were announced. It goes into the first refusal.
     pub(crate) refusals: Mutex<Vec<Error>>,
 }
@@ -105,7 +107,7 @@ impl ReadHost {
             located: OnceLock::new(),
             failures: Mutex::default(),
             logged: Mutex::default(),
-            work: Mutex::default(),
+            work: TemporaryFolder::default(),
             refusals: Mutex::default(),
         }
     }
@@ -126,9 +128,8 @@ impl ReadHost {
         let late = self.around.late_settings.iter().map(|setting| trust.expand(setting, &ParameterTexts::new()).err());
         let late = late.flatten().filter(|error| matches!(error, Error::Untrusted(_)));
         let late = late.chain(std::mem::take(&mut *self.refusals.lock())).map(Err);
-        let mut located = all_or_asks(
-            accesses.iter().map(|access| locate(trust, access, accesses, &self.connections.patience)).chain(late),
-        )?;
+        let mut located =
+            all_or_asks(accesses.iter().map(|access| locate(trust, access, accesses, &self.connections)).chain(late))?;
         for each in &mut located {
             if let Located::Files(files, _) = each {
                 files.retain(|file| !is_own(&file.path));
@@ -231,10 +232,8 @@ impl Host for ReadHost {
         bail!("only a run can write to {}", access.data_set.name)
     }
 
-    /// Control characters are spelled out, so that a record can't forge a line or steer a terminal.
     fn log(&self, activity: &str, text: &str) {
-        let spelled = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-        let line: String = flowloom_model::conceal(&format!("{activity}: {text}")).chars().map(spelled).collect();
+        let line = printable(&flowloom_model::conceal(&format!("{activity}: {text}")));
         _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes());
         let mut logged = self.logged.lock();
         if logged.len() == LOG_LINES {
@@ -277,13 +276,7 @@ impl Host for ReadHost {
     }
 
     fn work_folder(&self) -> Result<PathBuf> {
-        let mut work = self.work.lock();
-        let folder = work.take().map_or_else(|| TempDir::with_prefix("flowloom-"), Ok)?;
-        Ok(work.insert(folder).path().into())
-    }
-
-    fn wants_checkpoint(&self) -> bool {
-        false
+        self.work.path()
     }
 
     /// Nothing was written, so there is nothing to commit.

@@ -41,6 +41,13 @@ where
     (rows > 0).then(|| Morsel { rows: rows as usize, partition: 0, decode: Box::new(move || make(range)) })
 }
 
+/// Gives the texts of JSON objects as records.
+pub fn json_source(schema: SchemaRef, records: Arc<[String]>) -> Box<dyn Source> {
+    source(records.len() as u64, move |range| {
+        Ok(decode_json(&schema, records[range.start as usize..range.end as usize].iter()))
+    })
+}
+
 /// Reads records from the texts of JSON objects. One that doesn't fit the schema fails.
 pub fn decode_json(schema: &SchemaRef, records: impl ExactSizeIterator<Item = impl AsRef<str>>) -> Decoded {
     let mut reader = RecordReader::new(schema, records.len());

@@ -9,7 +9,7 @@ use arrow::array::Array;
 use arrow::datatypes::DataType;
 use flowloom_model::Type;
 use flowloom_records::json_read::excerpt;
-use flowloom_records::json_write::value_writer;
+use flowloom_records::json_write::json_of;
 use flowloom_records::scalar_write::text_of;
 
 use crate::compiler::Site;
@@ -195,9 +195,7 @@ fn spelled(value: &Expr, frame: &Frame<'_>) -> String {
         return "an error".into();
     }
     if values.data_type().is_nested() || *values.data_type() == DataType::Utf8View {
-        let mut json = Vec::new();
-        value_writer(&values)(&mut json, 0);
-        return excerpt(&String::from_utf8_lossy(&json)).into();
+        return excerpt(&json_of(&values, 0)).into();
     }
     text_of(&values, 0).unwrap_or_else(|| "null".into())
 }

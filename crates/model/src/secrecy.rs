@@ -7,7 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use parking_lot::RwLock;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::text::RESERVED;
+
 /// What is escaped in the query and in the path of a URL that is parsed as it stands.
 const IN_QUERY: &AsciiSet = &IN_ANY_PART.add(b'\'');
 const IN_PATH: &AsciiSet = &IN_ANY_PART.add(b'`').add(b'{').add(b'}');

@@ -11,11 +11,10 @@ use flowloom_datasets::{InputData, Surroundings};
 use flowloom_engine::{Checker, Control, End, Job, Kept, RunOptions};
 use flowloom_formats::FrameDecoder;
 use flowloom_model::{Error, Result, Rule, SchemaRef, Type, bail};
-use flowloom_records::host::{FailedRecord, ParameterTexts};
+use flowloom_records::host::{FailedRecord, ParameterTexts, TemporaryFolder};
 use flowloom_records::saved;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 use crate::exchange::{batch_of, failure_batch, unnamed_schema, without_views};
 use crate::host::{CallingHost, Event, Exchange, Form};
@@ -71,7 +70,7 @@ struct Warm {
     /// Those of secondary sources, which each call tells of again.
     failures: Vec<FailedRecord>,
     /// Holds the indexes that have outgrown memory.
-    _work: Option<TempDir>,
+    _work: TemporaryFolder,
 }
 
 /// For each key and for the time: the column that has it just as the flow reads it, if there is one.
@@ -144,9 +143,10 @@ impl Applied {
             Place::Home { runs, trust } => Arc::new(self.home(runs, *trust)?),
             Place::Away(shipment) => shipment.clone(),
         };
-        let (kept, host) = (Kept::default(), CallingHost { supply: &*supply, exchange: None, work: Mutex::default() });
+        let (kept, host) =
+            (Kept::default(), CallingHost { supply: &*supply, exchange: None, work: TemporaryFolder::default() });
         let failures = self.job.warm_up(&host, &RunOptions { kept: Some(kept.clone()), ..options.clone() }, control)?;
-        let _work = host.work.into_inner();
+        let _work = host.work;
         Ok(warm.insert(Arc::new(Warm { supply, kept, failures, _work })).clone())
     }
 
@@ -171,7 +171,7 @@ impl Applied {
             }
         };
         let exchange = Some(Exchange { events: events.clone(), form, keep_failures: &keep_failures });
-        let host = CallingHost { supply: &*warm.supply, exchange, work: Mutex::default() };
+        let host = CallingHost { supply: &*warm.supply, exchange, work: TemporaryFolder::default() };
         match self.job.run(&host, &RunOptions { kept: Some(warm.kept.clone()), ..options }, control).end {
             End::Finished => trouble.lock().clone(),
             End::Stopped => Err(stopped()),
@@ -183,7 +183,7 @@ impl Applied {
     pub fn pack(&self, most_bytes: usize, control: &Control) -> Result<(Vec<u8>, RecordBatch)> {
         let Place::Home { runs, trust } = &self.place else { bail!("the flow is packed already") };
         let (shipment, options) = (Shipment::to_pack(self.home(runs, *trust)?, most_bytes), self.settings.options()?);
-        let host = CallingHost { supply: &shipment, exchange: None, work: Mutex::default() };
+        let host = CallingHost { supply: &shipment, exchange: None, work: TemporaryFolder::default() };
         let failures = self.job.warm_up(&host, &options, control).map_err(|error| self.not_spread(error))?;
         let RunOptions { parameters, now, seed, nonce, .. } = options;
         let settings = Settings { parameters, now: Some(now), seed: Some(seed), nonce: Some(nonce) };

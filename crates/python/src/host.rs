@@ -8,13 +8,11 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
 use flowloom_formats::FrameDecoder;
 use flowloom_model::{Result, SchemaRef, bail};
-use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
+use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts, TemporaryFolder};
 use flowloom_records::models::StoredModel;
 use flowloom_records::outside::Outside;
 use flowloom_records::stream::{Lookup, Morsel, Sink, Source};
 use flowloom_records::{Batch, Turn, arrow_error};
-use parking_lot::Mutex;
-use tempfile::TempDir;
 
 use crate::exchange::{batch_of, schema_of};
 use crate::supply::Supply;
@@ -46,7 +44,7 @@ pub struct CallingHost<'a> {
     pub supply: &'a dyn Supply,
     /// There is none while the flow warms up, which is when the supply is prepared.
     pub exchange: Option<Exchange<'a>>,
-    pub work: Mutex<Option<TempDir>>,
+    pub work: TemporaryFolder,
 }
 
 impl Host for CallingHost<'_> {
@@ -107,13 +105,7 @@ impl Host for CallingHost<'_> {
     }
 
     fn work_folder(&self) -> Result<PathBuf> {
-        let mut work = self.work.lock();
-        let folder = work.take().map_or_else(|| TempDir::with_prefix("flowloom-"), Ok)?;
-        Ok(work.insert(folder).path().into())
-    }
-
-    fn wants_checkpoint(&self) -> bool {
-        false
+        self.work.path()
     }
 
     /// Only a stop asks for one.

@@ -9,6 +9,7 @@ use flowloom_app::runs::{Runs, pinned};
 use flowloom_app::{Project, transfer};
 use flowloom_engine::Checker;
 use flowloom_model::placement::{placement, require_target_name};
+use flowloom_model::text::times_named;
 use flowloom_model::{Catalog, Result, Rule, definition};
 use serde_json::Value;
 
@@ -43,16 +44,12 @@ impl Origin {
 
 /// Whether a setting has one of these words. It may be in a comment too, which must only ever cost time.
 pub fn mention(rules: &[Arc<Rule>], words: &[&str]) -> bool {
-    fn in_text(text: &str, words: &[&str]) -> bool {
-        text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| words.contains(&word))
-    }
     fn in_value(value: &Value, words: &[&str]) -> bool {
+        let in_text = |text: &str| words.iter().any(|word| times_named(text, word) > 0);
         match value {
-            Value::String(text) => in_text(text, words),
+            Value::String(text) => in_text(text),
             Value::Array(items) => items.iter().any(|item| in_value(item, words)),
-            Value::Object(settings) => {
-                settings.iter().any(|(key, value)| in_text(key, words) || in_value(value, words))
-            }
+            Value::Object(settings) => settings.iter().any(|(key, value)| in_text(key) || in_value(value, words)),
             _ => false,
         }
     }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use flowloom_model::data_set::{DataSet, WriteOptions};
 use flowloom_model::{Result, SchemaRef};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use crate::models::{Lessons, ModelReader, NoModels, StoredModel};
 use crate::stream::{Lookup, Sink, Source};
@@ -126,9 +128,23 @@ pub trait Host: Send + Sync {
     fn work_folder(&self) -> Result<PathBuf>;
 
     /// Whether buffered writes ask for an early checkpoint. It is asked before each morsel.
-    fn wants_checkpoint(&self) -> bool;
+    fn wants_checkpoint(&self) -> bool {
+        false
+    }
 
     /// Commits all writes and failures so far together with `state`, which continuing hands back to the engine.
     /// No sink is being written during the call.
     fn checkpoint(&self, counts: &[ShapeCounts], state: &[u8]) -> Result<()>;
+}
+
+/// The work folder of a host that is never continued. It is made when it is first needed, and goes with this value.
+#[derive(Default)]
+pub struct TemporaryFolder(Mutex<Option<TempDir>>);
+
+impl TemporaryFolder {
+    pub fn path(&self) -> Result<PathBuf> {
+        let mut made = self.0.lock();
+        let folder = made.take().map_or_else(|| TempDir::with_prefix("flowloom-"), Ok)?;
+        Ok(made.insert(folder).path().into())
+    }
 }

@@ -37,6 +37,11 @@ pub fn value_writer(array: &dyn Array) -> ValueWriter<'_> {
     }
 }
 
+/// One value as JSON.
+pub fn json_of(array: &dyn Array, row: usize) -> String {
+    scalar_write::text(|out| value_writer(array)(out, row))
+}
+
 fn string(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("a vector takes any bytes");
 }
@@ -92,10 +97,5 @@ pub fn write_lines(out: &mut Vec<u8>, schema: &Schema, batch: &Batch) {
 /// Each record as the text of a JSON object.
 pub fn record_texts(schema: &Schema, batch: &Batch) -> Vec<String> {
     let write = record_writer(schema, batch);
-    let text = |row| {
-        let mut out = Vec::new();
-        write(&mut out, row);
-        String::from_utf8(out).expect("JSON is written as UTF-8")
-    };
-    (0..batch.len()).map(text).collect()
+    (0..batch.len()).map(|row| scalar_write::text(|out| write(out, row))).collect()
 }

@@ -102,14 +102,16 @@ pub fn writer(array: &dyn Array) -> ValueWriter<'_> {
     }
 }
 
+/// What one of this crate's writers writes.
+pub fn text(write: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut out = Vec::new();
+    write(&mut out);
+    String::from_utf8(out).expect("values are written as UTF-8")
+}
+
 /// One scalar as plain text, or `None` for null.
 pub fn text_of(array: &dyn Array, row: usize) -> Option<String> {
-    if array.is_null(row) || array.data_type().is_null() {
-        return None;
-    }
-    let mut out = Vec::new();
-    writer(array)(&mut out, row);
-    String::from_utf8(out).ok()
+    (array.is_valid(row) && !array.data_type().is_null()).then(|| text(|out| writer(array)(out, row)))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use flowloom_model::{Error, Result, bail};
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior};
 
 /// How long to wait while another connection writes.
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -17,6 +17,24 @@ pub fn sql_error(error: rusqlite::Error) -> Error {
         Some(ErrorCode::CannotOpen) => Error::new("the database can't be opened"),
         _ => Error::new(error),
     }
+}
+
+pub fn select<T>(
+    connection: &Connection,
+    sql: &str,
+    params: impl Params,
+    read: impl FnMut(&Row) -> rusqlite::Result<T>,
+) -> Result<Vec<T>> {
+    let mut statement = connection.prepare_cached(sql).map_err(sql_error)?;
+    statement.query_map(params, read).and_then(Iterator::collect).map_err(sql_error)
+}
+
+/// Each row as a tuple.
+pub fn rows<T>(connection: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>>
+where
+    T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
+{
+    select(connection, sql, params, |row| row.try_into())
 }
 
 /// Opens or creates a database. Its format number is how many of `migrations` it has had, so they are only ever

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
+use flowloom_model::text::url_escaped;
 use flowloom_model::{JsonObject, Schema, Type};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::endpoint::{Endpoint, Work};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
 pub fn document(client: &str, endpoints: impl Iterator<Item = (String, Arc<Endpoint>)>) -> Value {
     let path_of = |target: &str, endpoint: &Endpoint| {
-        let [client, name] = [client, endpoint.rule.name()].map(|part| utf8_percent_encode(part, ESCAPED));
+        let [client, name] = [client, endpoint.rule.name()].map(url_escaped);
         format!("/{}/{client}/{target}/{name}", endpoint.route.name())
     };
     let paths: JsonObject =

@@ -204,10 +204,6 @@ impl Host for CallHost {
         self.read.work_folder()
     }
 
-    fn wants_checkpoint(&self) -> bool {
-        false
-    }
-
     fn checkpoint(&self, _: &[ShapeCounts], _: &[u8]) -> Result<()> {
         bail!("a call has no checkpoint")
     }

@@ -8,7 +8,7 @@ use arrow::buffer::OffsetBuffer;
 use flowloom_expr::{Failures, Performer, Program, Projection};
 use flowloom_model::{Error, Result, SchemaRef, Type};
 use flowloom_records::host::Host;
-use flowloom_records::json_write::value_writer;
+use flowloom_records::json_write::json_of;
 use flowloom_records::scalar_write::text_of;
 use flowloom_records::stream::Sink;
 use flowloom_records::{Batch, Turn, arrays};
@@ -157,11 +157,6 @@ fn kept(outputs: Option<Batch>, leave: &Projection, item: &SchemaRef) -> Result<
 }
 
 fn shown(value: &ArrayRef) -> String {
-    let as_json = || {
-        let mut json = Vec::new();
-        value_writer(value)(&mut json, 0);
-        String::from_utf8_lossy(&json).into()
-    };
     let is_scalar = !value.data_type().is_nested() && !value.data_type().is_null();
-    is_scalar.then(|| text_of(value, 0)).flatten().unwrap_or_else(as_json)
+    is_scalar.then(|| text_of(value, 0)).flatten().unwrap_or_else(|| json_of(value, 0))
 }

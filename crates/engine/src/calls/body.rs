@@ -5,7 +5,7 @@ use flowloom_model::fields::{Expression, PropertyPath};
 use flowloom_model::{Field, Schema, SchemaRef, Type, pointer};
 use flowloom_records::Batch;
 use flowloom_records::json_write::{record_texts, value_writer};
-use flowloom_records::scalar_write::text_of;
+use flowloom_records::scalar_write::{self, text_of};
 use indexmap::IndexMap;
 
 use crate::shapes::ShapeSite;
@@ -84,9 +84,7 @@ impl Body {
             if value.ty().is_scalar() || values.is_null(row) {
                 return text_of(&values, row);
             }
-            let mut json = Vec::new();
-            write(&mut json, row);
-            String::from_utf8(json).ok()
+            Some(scalar_write::text(|out| write(out, row)))
         };
         (0..values.len()).map(text).collect()
     }

@@ -1,25 +1,19 @@
 //! A URL or a header value: text with `${Name}` for settings and `{expression}` for what each record gives.
 
 use flowloom_expr::{Expr, Failures, Frame};
+use flowloom_model::text::url_escaped;
 use flowloom_model::{Fault, Result};
 use flowloom_records::outside::FROM_RECORD;
 use flowloom_records::scalar_write::text_of;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::exec::Setup;
 use crate::shapes::ShapeSite;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone)]
 pub struct Pattern {
     /// One before each value, and one at the end.
     texts: Vec<String>,
     values: Vec<(String, Expr)>,
-}
-
-pub fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 impl Pattern {
@@ -88,7 +82,7 @@ impl Pattern {
                 Err("is empty, so the URL's path would lack a part")
             }
             (false, Some("." | "..")) => Err("is only dots, which would lead to another path"),
-            (_, value) => Ok(encoded(value.unwrap_or_default())),
+            (_, value) => Ok(url_escaped(value.unwrap_or_default())),
         })
     }
 

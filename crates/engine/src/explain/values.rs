@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flowloom_model::Schema;
 use flowloom_records::Batch;
-use flowloom_records::json_write::value_writer;
+use flowloom_records::json_write::json_of;
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -17,11 +17,7 @@ pub struct Values(IndexMap<Arc<str>, String>);
 impl Values {
     pub fn of(schema: &Schema, batch: &Batch, row: usize) -> Self {
         let record = batch.slice(row, 1);
-        let texts = record.columns.iter().map(|column| {
-            let mut json = Vec::new();
-            value_writer(column.array())(&mut json, 0);
-            String::from_utf8_lossy(&json).into_owned()
-        });
+        let texts = record.columns.iter().map(|column| json_of(column.array(), 0));
         Self(schema.fields.iter().map(|field| field.name.clone()).zip(texts).collect())
     }
 

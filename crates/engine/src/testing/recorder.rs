@@ -169,10 +169,6 @@ impl Host for Recorder<'_> {
         self.real.keep_failures(failures);
     }
 
-    fn wants_checkpoint(&self) -> bool {
-        false
-    }
-
     fn checkpoint(&self, counts: &[ShapeCounts], state: &[u8]) -> Result<()> {
         self.real.checkpoint(counts, state)
     }

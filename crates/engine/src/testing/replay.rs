@@ -12,14 +12,13 @@ use flowloom_model::data_set::{DataSet, Storage};
 use flowloom_model::template::{self, Placeholder};
 use flowloom_model::{Catalog, Error, Result, Rule, Schema, SchemaRef, bail};
 use flowloom_records::Batch;
-use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
+use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts, TemporaryFolder};
 use flowloom_records::models::StoredModel;
 use flowloom_records::outside::{Limits, Line, Need, Neighbours, Outside, Pending, Reply, Request, RuleAddress};
 use flowloom_records::scalar_write::text_of;
 use flowloom_records::stream::{Lookup, Sink, Source};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::rig::{Rig, reading};
 use super::settings::{Call, Test, as_text};
@@ -44,7 +43,7 @@ pub fn replay(catalog: &Catalog, rig: &Rig, test: &Test, control: &Control) -> R
         }
     });
     let replies = Arc::new(Replies { calls: test.calls.clone(), used: Mutex::default() });
-    let host = Replay { catalog, test, replies, work: Mutex::default(), refusal: Mutex::default() };
+    let host = Replay { catalog, test, replies, work: TemporaryFolder::default(), refusal: Mutex::default() };
     rig.run(&host, &RunOptions { skips_waits: true, ..rig.options(test)? }, control)
 }
 
@@ -79,7 +78,7 @@ struct Replay<'a> {
     catalog: &'a Catalog,
     test: &'a Test,
     replies: Arc<Replies>,
-    work: Mutex<Option<TempDir>>,
+    work: TemporaryFolder,
     refusal: Mutex<Option<Error>>,
 }
 
@@ -135,9 +134,7 @@ impl Host for Replay<'_> {
     }
 
     fn work_folder(&self) -> Result<PathBuf> {
-        let mut work = self.work.lock();
-        let folder = work.take().map_or_else(TempDir::new, Ok)?;
-        Ok(work.insert(folder).path().into())
+        self.work.path()
     }
 
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
@@ -153,10 +150,6 @@ impl Host for Replay<'_> {
     }
 
     fn keep_failures(&self, _: Vec<FailedRecord>) {}
-
-    fn wants_checkpoint(&self) -> bool {
-        false
-    }
 
     fn checkpoint(&self, _: &[ShapeCounts], _: &[u8]) -> Result<()> {
         Ok(())

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::harness::{self, INPUT_CLASS, TESTED};
 use super::settings::{Test, USUAL_NOW, as_text};
 use crate::checker::Checker;
-use crate::computed::{self, decode_json};
+use crate::computed::json_source;
 use crate::events::{self, shapes_of};
 use crate::exec::{Control, Job, RunOptions, Setup};
 use crate::plan::{Node, Plan, Task, Work};
@@ -169,12 +169,7 @@ pub fn entry_of(job: &Job) -> usize {
 
 pub fn reading(schema: &SchemaRef, records: &[Value]) -> Work {
     let (schema, records) = (schema.clone(), records.iter().map(Value::to_string).collect::<Arc<[String]>>());
-    Work::Read(Arc::new(move |_: &Setup<'_>| {
-        let (schema, records) = (schema.clone(), records.clone());
-        Ok(computed::source(records.len() as u64, move |range| {
-            Ok(decode_json(&schema, records[range.start as usize..range.end as usize].iter()))
-        }))
-    }))
+    Work::Read(Arc::new(move |_: &Setup<'_>| Ok(json_source(schema.clone(), records.clone()))))
 }
 
 /// The ids of an event strategy's lookups, each with its class.

@@ -7,9 +7,9 @@ use flowloom_model::{JsonObject, Result, Rule};
 use rusqlite::OptionalExtension;
 
 use super::change::{self, Arrival, add_revision, storable_text};
-use super::revisions::{deleted_rules, rows};
+use super::revisions::deleted_rules;
 use super::{ProjectDatabase, Snapshot, put_draft};
-use crate::database::sql_error;
+use crate::database::{rows, sql_error};
 
 /// A rule as it was when the target and the folder last agreed on it.
 #[derive(Clone)]

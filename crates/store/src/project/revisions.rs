@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use flowloom_model::{Catalog, Error, Result, Rule};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension};
 
 use super::ProjectDatabase;
 use super::snapshot::{Text, catalog_of};
-use crate::database::sql_error;
+use crate::database::{rows, sql_error};
 
 #[derive(Debug, Clone)]
 pub struct Revision {
@@ -84,12 +84,4 @@ fn row_of(connection: &Connection, rule_id: &str, number: usize) -> Result<i64> 
                WHERE number = ?";
     let row = connection.query_row(sql, (rule_id, i64::try_from(number).unwrap_or_default()), |row| row.get(0));
     row.optional().map_err(sql_error)?.ok_or_else(|| Error::new(format!("this rule has no revision {number}")))
-}
-
-pub(super) fn rows<T>(connection: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>>
-where
-    T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
-{
-    let mut statement = connection.prepare_cached(sql).map_err(sql_error)?;
-    statement.query_map(params, |row| row.try_into()).and_then(Iterator::collect).map_err(sql_error)
 }

@@ -7,7 +7,7 @@ use flowloom_model::{Catalog, Result, Rule};
 use rusqlite::Connection;
 
 use super::targets::Seat;
-use crate::database::sql_error;
+use crate::database::{rows, sql_error};
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -48,7 +48,8 @@ pub(super) enum Text {
 impl Snapshot {
     /// Must be called within a transaction.
     pub(super) fn load(connection: &Connection, earlier: &Snapshot, seat: &Seat) -> Result<Self> {
-        let (pairs, placement) = (|query| pairs(connection, query, &seat.target), seat.placement(connection)?);
+        let (pairs, placement) =
+            (|query| rows::<(String, i64)>(connection, query, [&seat.target]), seat.placement(connection)?);
         let mut parsed = HashMap::new();
         let mut rule_in = |text: Text, id: &str| -> Result<Arc<Rule>> {
             let rule = earlier.parsed.get(&text).cloned().map_or_else(|| text.parse(connection, id), Ok)?;
@@ -91,11 +92,6 @@ impl Text {
             .map_err(sql_error)?;
         Ok(Arc::new(Rule { id: rule_id.into(), body: serde_json::from_str(&body)? }))
     }
-}
-
-fn pairs(connection: &Connection, query: &str, target: &str) -> Result<Vec<(String, i64)>> {
-    let mut statement = connection.prepare_cached(query).map_err(sql_error)?;
-    statement.query_map([target], |row| row.try_into()).and_then(Iterator::collect).map_err(sql_error)
 }
 
 /// Ids are random, so the rules go in key order: messages then come in the same order in every copy of a project.

@@ -8,7 +8,7 @@ use flowloom_model::{JsonObject, Result, Rule, bail};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::{Arrival, Imported, ProjectDatabase, Snapshot, add_rules};
-use crate::database::sql_error;
+use crate::database::{select, sql_error};
 
 /// Whose rules a connection reads and writes.
 #[derive(Clone, Default)]
@@ -50,8 +50,7 @@ impl Seat {
 impl ProjectDatabase {
     /// `dev`, and then the others in the order in which they were made.
     pub fn targets(&self) -> Result<Vec<String>> {
-        let mut statement = self.connection.prepare("SELECT name FROM targets ORDER BY rowid").map_err(sql_error)?;
-        statement.query_map([], |row| row.get(0)).and_then(Iterator::collect).map_err(sql_error)
+        select(&self.connection, "SELECT name FROM targets ORDER BY rowid", [], |row| row.get(0))
     }
 
     pub fn parameter_values(&self) -> Result<BTreeMap<String, String>> {

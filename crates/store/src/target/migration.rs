@@ -2,6 +2,7 @@
 
 use arrow::array::{Array, ArrayRef};
 use flowloom_model::data_set::SaveMode;
+use flowloom_model::text::counted;
 use flowloom_model::{Result, Type};
 use flowloom_records::json_read::{ValueReader, excerpt};
 use flowloom_records::{arrays, json_write, scalar_read, scalar_write};
@@ -97,10 +98,6 @@ impl Target {
     }
 }
 
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 fn convert_rows(old: &Table, new: &Table, rows: &Rows, losses: &mut [Losses]) -> Result<Vec<ArrayRef>> {
     let decoded = old.decode(rows);
     if let Some(failure) = decoded.failures.first() {
@@ -182,7 +179,6 @@ fn rounded(text: &str, ty: &Type) -> Option<String> {
     let (kept, rest) = fraction.split_at_checked(places.into())?;
     let away = if whole.starts_with('-') { -1 } else { 1 };
     let unscaled = scalar_read::decimal(&format!("{whole}.{kept}0"), places)? + if rest >= "5" { away } else { 0 };
-    let mut out = Vec::new();
-    scalar_write::decimal(&mut out, unscaled, places);
-    String::from_utf8(out).ok().filter(|text| ValueReader::new(ty, 1).push(text).is_ok())
+    Some(scalar_write::text(|out| scalar_write::decimal(out, unscaled, places)))
+        .filter(|text| ValueReader::new(ty, 1).push(text).is_ok())
 }

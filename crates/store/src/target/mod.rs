@@ -36,7 +36,7 @@ use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
 pub use stream::StreamReader;
 pub use table::{Embedded, Home, Table};
 
-use crate::database::{self, sql_error};
+use crate::database::{self, select, sql_error};
 
 const MIGRATIONS: &[&str] = &[
     "
@@ -179,14 +179,4 @@ impl Target {
     ) -> Result<Vec<T>> {
         select(&self.connection, sql, params, read)
     }
-}
-
-fn select<T>(
-    connection: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl FnMut(&Row) -> rusqlite::Result<T>,
-) -> Result<Vec<T>> {
-    let mut statement = connection.prepare_cached(sql).map_err(sql_error)?;
-    statement.query_map(params, read).and_then(Iterator::collect).map_err(sql_error)
 }

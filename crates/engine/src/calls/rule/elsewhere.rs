@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flowloom_expr::Failures;
 use flowloom_model::Result;
+use flowloom_model::text::url_escaped;
 use flowloom_records::Batch;
 use flowloom_records::outside::{Neighbours, Reply, Request, RuleAddress};
 use serde::Deserialize;
@@ -12,7 +13,6 @@ use serde::de::IgnoredAny;
 use super::{BULK_RECORDS, Setback, Way};
 use crate::calls::body::Body;
 use crate::calls::keys::Keys;
-use crate::calls::pattern::encoded;
 use crate::calls::remote::{OpenRemote, Remote};
 use crate::calls::{is_success, sound_rows};
 use crate::exec::{Context, Setup};
@@ -100,7 +100,7 @@ pub struct Server {
 
 impl Server {
     pub fn open(setup: &Setup<'_>, remote: &Remote, address: RuleAddress, body: Arc<Body>, bulk: bool) -> Result<Self> {
-        let path = [&address.client, &address.target, &address.rule].map(|part| encoded(part));
+        let path = [&address.client, &address.target, &address.rule].map(|part| url_escaped(part));
         Ok(Self { remote: remote.open(setup)?, path, body, keys: Keys::new(setup), bulk })
     }
 

@@ -13,6 +13,7 @@ use flowloom_expr::Expr;
 use flowloom_learn::{Method, Settings};
 use flowloom_model::fields::{Expression, enabled};
 use flowloom_model::rule::RuleHeader;
+use flowloom_model::text::times_named;
 use flowloom_model::types::property_reference;
 use flowloom_model::{Catalog, Edit, Fault, Field, Rule, Schema, SchemaRef, pointer};
 use indexmap::IndexMap;
@@ -89,7 +90,9 @@ impl AdaptiveModel {
         let Some(listed) = &self.predictors else {
             let single = customer.fields.iter().filter(|field| field.ty.is_scalar());
             let references = single.map(|field| property_reference(&field.name));
-            return references.filter(|reference| !subject.is_some_and(|subject| reads(subject, reference))).collect();
+            return references
+                .filter(|reference| subject.is_none_or(|subject| times_named(subject, reference) == 0))
+                .collect();
         };
         listed.iter().map(|text| text.0.clone()).collect()
     }
@@ -125,12 +128,6 @@ impl AdaptiveModel {
         }
         Some((values, Settings::new(self.method, &fields).ok()?))
     }
-}
-
-/// Whether an expression names the property.
-fn reads(expression: &str, reference: &str) -> bool {
-    let goes_on = |rest: &str| rest.starts_with(|next: char| next.is_alphanumeric() || next == '_');
-    expression.match_indices(reference).any(|(start, _)| !goes_on(&expression[start + reference.len()..]))
 }
 
 /// What a rule's models are stored under. Every version of the rule finds the same ones.

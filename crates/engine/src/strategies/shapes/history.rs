@@ -8,6 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::TimestampMicrosecondType;
 use flowloom_expr::{Expr, Projection};
 use flowloom_model::fields::{Count, PropertyPath};
+use flowloom_model::text::counted;
 use flowloom_model::{Error, Fault, Result, pointer};
 use flowloom_records::scalar_read::MICROS_PER_DAY;
 use flowloom_records::stream::Lookup;
@@ -208,11 +209,7 @@ impl Step for Resting {
         let Ok((known, totals, _)) = self.counted(round) else { return Vec::new() };
         let groups = known.find(&group_keys(results, present, round));
         let outcomes = if outcomes.is_empty() { "outcomes".into() } else { outcomes.join(" or ") };
-        let period = self
-            .period
-            .days
-            .map(|days| format!(" in {days} day{}", if days == 1 { "" } else { "s" }))
-            .unwrap_or_default();
+        let period = self.period.days.map(|days| format!(" in {}", counted(days, "day"))).unwrap_or_default();
         round.each(results, |frame, row| {
             let (total, limit) = (totals.get(groups[row] as usize).copied().unwrap_or(0), self.limit);
             let alike =
