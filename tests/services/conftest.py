@@ -3,6 +3,7 @@ together, and it is stopped after the last."""
 
 import importlib
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from uuid import uuid4
 
@@ -45,9 +46,15 @@ def server(request: pytest.FixtureRequest) -> Server:
 
 @pytest.fixture
 def project(tmp_path: Path) -> Iterator[Project]:
-    made = Project(tmp_path)
-    yield made
-    made.close()
+    with closing(Project(tmp_path)) as made:
+        yield made
+
+
+@pytest.fixture
+def other(tmp_path: Path) -> Iterator[Project]:
+    """A project on another machine."""
+    with closing(Project(tmp_path / "other", "another-name")) as made:
+        yield made
 
 
 @pytest.fixture

@@ -40,8 +40,8 @@ def copy(name: str, class_name: str, source: str | None, destination: str | None
 
 
 class Project:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder / "project"
+    def __init__(self, folder: Path, name: str = "project") -> None:
+        self.folder = folder / name
         self.folder.mkdir(parents=True)
         self.env = {**os.environ, "FLOWLOOM_CONFIG_DIR": str(folder / "config")}
         self.started: list[subprocess.Popen[str]] = []
@@ -78,14 +78,15 @@ class Project:
     def browse(self, data_set: str) -> list[Json]:
         return records_of(self.cli("browse", data_set, "--trust").stdout)
 
-    def wait_for_checkpoint(self) -> None:
-        def has_one() -> bool:
-            database = f"file:{self.folder / 'flowloom-dev.db'}?mode=ro"
-            with suppress(sqlite3.OperationalError), closing(sqlite3.connect(database, uri=True)) as connection:
-                return bool(connection.execute("SELECT 1 FROM checkpoints").fetchall())
-            return False
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        """Asks the target's own database. There are no rows before it has been made."""
+        database = f"file:{self.folder / 'flowloom-dev.db'}?mode=ro"
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(database, uri=True)) as connection:
+            return connection.execute(sql).fetchall()
+        return []
 
-        wait_until(has_one, "a checkpoint", pause=0.002)
+    def wait_for_checkpoint(self) -> None:
+        wait_until(lambda: self.query("SELECT 1 FROM checkpoints"), "a checkpoint", pause=0.002)
 
     def close(self) -> None:
         for process in self.started:

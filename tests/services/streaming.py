@@ -2,9 +2,8 @@
 
 import json
 import signal
-import sqlite3
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 from http.client import HTTPConnection
 
 from project import Json, Project
@@ -31,16 +30,9 @@ def by_key(records: list[Json]) -> list[Json]:
     return sorted(records, key=lambda record: record["ID"])
 
 
-def query(project: Project, sql: str) -> list[tuple]:
-    database = f"file:{project.folder / 'flowloom-dev.db'}?mode=ro"
-    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(database, uri=True)) as connection:
-        return connection.execute(sql).fetchall()
-    return []
-
-
 def read_so_far(project: Project) -> int:
     """By the latest checkpoint of the latest run that has not completed."""
-    latest = query(project, "SELECT progress FROM runs WHERE continuable ORDER BY id DESC LIMIT 1")
+    latest = project.query("SELECT progress FROM runs WHERE continuable ORDER BY id DESC LIMIT 1")
     return json.loads(latest[0][0]).get("read", 0) if latest else 0
 
 

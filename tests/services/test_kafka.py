@@ -26,18 +26,18 @@ def load(project, settings, *more):
     project.load(PAIR, TABLE, data_set("Topic", settings), *flows, *more)
 
 
+def load_copy(project, server, name):
+    out = data_set("Out", server.data_set(f"{name}-out"))
+    load(project, server.data_set(name), out, copy("Copy", "Pair", "Topic", "Out"))
+
+
 def failures(project):
     return [failure["message"] for failure in project.report()["failed"]]
 
 
 @pytest.mark.short
 def test_records_go_from_topic_to_topic_once_and_in_each_keys_order(server, project, name):
-    load(
-        project,
-        server.data_set(name),
-        data_set("Out", server.data_set(f"{name}-out")),
-        copy("Copy", "Pair", "Topic", "Out"),
-    )
+    load_copy(project, server, name)
     project.run("Save", records=pairs(range(100)))
     project.run("Copy", "--until-idle")
     project.run("Save", records=pairs(range(100, 150)))
@@ -221,12 +221,7 @@ def test_a_call_has_the_same_idempotency_key_when_its_record_is_read_again(serve
 
 
 def test_a_reading_run_outlasts_the_broker(server, project, name):
-    load(
-        project,
-        server.data_set(name),
-        data_set("Out", server.data_set(f"{name}-out")),
-        copy("Copy", "Pair", "Topic", "Out"),
-    )
+    load_copy(project, server, name)
     project.run("Save", records=pairs(range(3000)))
     run = project.start("run", "Copy", "--trust", "--checkpoint-every", "50")
     wait_for(run, lambda: read_so_far(project) > 0, "some records")

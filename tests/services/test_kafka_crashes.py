@@ -7,8 +7,8 @@ import signal
 import time
 
 import pytest
-from project import Project, copy, flow
-from streaming import PAIR, TABLE, by_key, data_set, pairs, query, read_so_far, stop, wait_for
+from project import copy, flow
+from streaming import PAIR, TABLE, by_key, data_set, pairs, read_so_far, stop, wait_for
 
 pytestmark = pytest.mark.server("kafka")
 
@@ -45,15 +45,6 @@ def kill_again_and_again(project, name, times, *options):
         time.sleep(chance.random() * 0.05)
         run.kill()
         run.wait()
-
-
-@pytest.fixture
-def other(tmp_path):
-    """The same rules on another machine."""
-    made = Project(tmp_path / "other")
-    made.folder = made.folder.rename(made.folder.with_name("another-name"))
-    yield made
-    made.close()
 
 
 def test_a_batch_that_is_killed_writes_each_record_once(server, project, name):
@@ -133,7 +124,7 @@ def test_a_restart_right_after_a_kill_reads_from_the_start(server, project, name
     project.run("Save", records=pairs(range(100)))
     killed = project.start("run", "Work", "--trust")
     wait_for(killed, lambda: read_so_far(project) == 100, "the first run's records")
-    wait_for(killed, lambda: not query(project, "SELECT 1 FROM outbox"), "their transaction")
+    wait_for(killed, lambda: not project.query("SELECT 1 FROM outbox"), "their transaction")
     killed.kill()
     killed.wait()
     project.run("Work", "--restart", "--until-idle")

@@ -10,9 +10,10 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from project import Project, copy, flow
+from project import copy, flow
 from servers.base import wait_until
-from test_shared import PAIR, load, pairs
+from streaming import PAIR
+from test_shared import load, pairs
 
 pytestmark = pytest.mark.server("postgres")
 
@@ -72,13 +73,6 @@ def serve(project):
 def at_once(calls):
     with ThreadPoolExecutor(8) as threads:
         return list(threads.map(lambda call: call[0](*call[1:]), calls))
-
-
-@pytest.fixture
-def other(tmp_path):
-    made = Project(tmp_path / "other")
-    yield made
-    made.close()
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from project import copy, flow, records_of
+from streaming import PAIR
 
 # The modules in servers/, by role.
 TABLES = ["postgres", "opensearch", "hbase"]
@@ -28,7 +29,6 @@ EVERY_TYPE = r"""
 {"ID":2,"Text":" \"Zoë\" 'O\\N',\t\r\n;-- 😀 ","Whole":9007199254740993,"Exact":12345678901234567890123456789012.123456,"Float":0.1,"Flag":true,"Day":"2024-02-29","Moment":"2026-03-01T09:30:00.000001Z","First":{"Sku":"a","Price":1.10,"Tags":["x",""]},"Lines":[{"Sku":"b","Price":123456789012345678901234567890.12,"Tags":[]},{"Sku":"c","Price":0.00,"Tags":["y"]}]}
 {"ID":10,"Text":"null","Whole":9223372036854775807,"Exact":0.000000,"Float":-1.7976931348623157e308,"Flag":true,"Day":"9999-12-31","Moment":"9999-12-31T23:59:59Z","First":null,"Lines":[]}
 """
-PAIR = {"type": "class", "name": "Pair", "properties": {"ID": "text", "N": "integer"}}
 
 
 def load(project, server, name, class_rule=PAIR, *more, keys=("ID",)):
