@@ -4,9 +4,8 @@
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
 
-use flowloom_connectors::Probe;
 use flowloom_connectors::objects::{self, Entry, FileStore, Persist, Reader};
-use flowloom_connectors::{Address, Attempt};
+use flowloom_connectors::{Attempt, Probe};
 use flowloom_formats::ReadSeek;
 use flowloom_model::data_set::FileSettings;
 use flowloom_model::placement::DEFAULT_TARGET;
@@ -16,9 +15,11 @@ use glob::Pattern;
 use serde::{Deserialize, Serialize};
 
 use crate::Trust;
+use crate::address::{allowed_address, written_address};
 use crate::file_source::{InputFile, hash_of};
-use crate::locate::{Located, MATCHING, is_data, unescaped};
-use crate::remote::{Patience, allowed_address, expanded};
+use crate::locate::Located;
+use crate::locate::files::{MATCHING, is_data, unescaped};
+use crate::patience::Patience;
 use crate::trust::all_or_asks;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -58,8 +59,7 @@ impl Home {
         let Some((root, _)) = objects::split(address) else { bail!("its path must start with s3:// or hdfs://") };
         let about = |error: Error| error.within("its connection");
         let allowed = connection.map(|it| allowed_address(trust, it, parameters).map_err(about)).transpose();
-        // What is written out tells what else to ask for, before the secrets are allowed.
-        let written = |_| connection.map(|it| Address::parse(&expanded(trust, it, parameters, false)?)).transpose();
+        let written = |_| connection.map(|it| written_address(trust, it, parameters)).transpose();
         let store = allowed.clone().or_else(written).and_then(|known| objects::store(root, known.as_ref(), trust));
         let is_wrong = matches!((&allowed, &store), (Ok(_), Err(Error::Message(_))));
         let leave = if is_wrong { Ok(()) } else { trust.require(root.into()) };

@@ -1,5 +1,6 @@
 //! Files, tables and stores behind the engine's `Host`: what a run may touch, and how its writes become durable.
 
+mod address;
 mod call_host;
 mod file_remote;
 mod file_sinks;
@@ -9,6 +10,7 @@ mod locate;
 mod models;
 mod outbox;
 mod outside;
+mod patience;
 mod read_host;
 mod remote;
 mod remote_stream;

@@ -64,7 +64,7 @@ impl RemoteStream {
                 self.identities = Some(arrivals.identities);
                 arrivals.morsel
             })),
-            Err(Trouble::Passing(_)) if !self.ends && self.remote.still_waits(since) => {
+            Err(Trouble::Passing(_)) if !self.ends && self.remote.patience.still_waits(since) => {
                 self.trouble = Some((since, Instant::now()));
                 Ok(None)
             }

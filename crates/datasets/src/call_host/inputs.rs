@@ -43,7 +43,7 @@ impl Inputs {
             _ => false,
         };
         let is_checked = self.remote_checked.load(Ordering::Relaxed) == period;
-        let stamp = |access| self.stamp(around, &locate(&around.trust, access, &[], &read.connections.patience)?);
+        let stamp = |access| self.stamp(around, &locate(&around.trust, access, &[], &read.connections)?);
         let mut scans = self.scans.iter().zip(&self.stamps).filter(|(access, _)| !(is_checked && is_remote(access)));
         let changed = scans.any(|(access, before)| stamp(access) != Ok(*before));
         self.remote_checked.store(if changed { 0 } else { period }, Ordering::Relaxed);
