@@ -12,10 +12,14 @@ use flowloom_model::Result;
 use flowloom_records::saved;
 use serde::{Deserialize, Serialize};
 
+use super::packing::ROOM_KEPT;
 use crate::matching::complete_keys;
 
-/// Up to this many events are searched one by one.
-const FEW: usize = 24;
+/// Events of up to this many bytes in all lie in one piece of memory, and are searched one by one.
+const FEW_BYTES: usize = 1536;
+/// An entry begins with its place and two lengths.
+const HEAD: usize = 24;
+const NO_ON: u32 = u32::MAX;
 
 /// Where an event stands in its bag: by `order`, and then by arrival.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,23 +28,64 @@ pub struct Place {
     pub arrival: u64,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Held {
+#[derive(Clone, Copy, Serialize)]
+pub struct Held<'b> {
     pub place: Place,
     /// The compared values, and then the packed event.
-    bytes: Box<[u8]>,
+    bytes: &'b [u8],
     /// There is none where a compared value is null, which matches nothing.
     on_len: Option<u32>,
 }
 
-impl Held {
-    pub fn on(&self) -> Option<&[u8]> {
+impl<'b> Held<'b> {
+    pub fn on(self) -> Option<&'b [u8]> {
         Some(&self.bytes[..self.on_len? as usize])
     }
 
-    pub fn event(&self) -> &[u8] {
+    pub fn event(self) -> &'b [u8] {
         &self.bytes[self.on_len.unwrap_or(0) as usize..]
     }
+
+    fn size(self) -> usize {
+        HEAD + self.bytes.len()
+    }
+
+    /// The first of some entries.
+    #[inline]
+    fn read(entries: &'b [u8]) -> Option<Self> {
+        let (order, rest) = entries.split_first_chunk()?;
+        let (arrival, rest) = rest.split_first_chunk()?;
+        let (len, rest) = rest.split_first_chunk()?;
+        let (on_len, rest) = rest.split_first_chunk()?;
+        Some(Self {
+            place: Place { order: i64::from_ne_bytes(*order), arrival: u64::from_ne_bytes(*arrival) },
+            bytes: &rest[..u32::from_ne_bytes(*len) as usize],
+            on_len: Some(u32::from_ne_bytes(*on_len)).filter(|len| *len != NO_ON),
+        })
+    }
+}
+
+#[inline]
+fn append(entries: &mut Vec<u8>, place: Place, on: Option<&[u8]>, event: &[u8]) {
+    let len = on.map_or(0, <[u8]>::len) + event.len();
+    entries.reserve(HEAD + len);
+    entries.extend_from_slice(&place.order.to_ne_bytes());
+    entries.extend_from_slice(&place.arrival.to_ne_bytes());
+    entries.extend_from_slice(&(len as u32).to_ne_bytes());
+    entries.extend_from_slice(&on.map_or(NO_ON, |on| on.len() as u32).to_ne_bytes());
+    on.into_iter().filter(|on| !on.is_empty()).for_each(|on| entries.extend_from_slice(on));
+    entries.extend_from_slice(event);
+}
+
+#[inline]
+fn each_of(mut entries: &[u8]) -> impl Iterator<Item = Held<'_>> {
+    std::iter::from_fn(move || Held::read(entries).inspect(|held| entries = &entries[held.size()..]))
+}
+
+/// The size of the entries at the start that are `wanted`.
+#[inline]
+fn leading(entries: &[u8], wanted: impl Fn(Place) -> bool) -> usize {
+    each_of(entries).take_while(|held| wanted(held.place)).map(Held::size).sum()
 }
 
 /// The values that `on` compares, for each event of a batch.
@@ -59,111 +104,136 @@ impl Compared {
 
 #[derive(Default)]
 pub struct Bag {
-    /// In order. It is empty while there is an index.
-    few: Vec<Held>,
+    /// Entries in order. It is empty while there is an index.
+    few: Vec<u8>,
     many: Option<Box<Indexed>>,
 }
 
 #[derive(Default)]
 struct Indexed {
-    events: BTreeMap<Place, Held>,
+    entries: BTreeMap<Place, Box<[u8]>>,
     by_hash: BTreeSet<(u64, Place)>,
     hasher: foldhash::fast::RandomState,
 }
 
-fn places(orders: RangeInclusive<i64>) -> (Place, Place) {
-    (Place { order: *orders.start(), arrival: 0 }, Place { order: *orders.end(), arrival: u64::MAX })
+fn places(orders: RangeInclusive<i64>) -> RangeInclusive<Place> {
+    Place { order: *orders.start(), arrival: 0 }..=Place { order: *orders.end(), arrival: u64::MAX }
 }
 
 impl Indexed {
-    fn insert(&mut self, held: Held) {
-        self.by_hash.extend(held.on().map(|on| (self.hasher.hash_one(on), held.place)));
-        self.events.insert(held.place, held);
+    fn insert(&mut self, place: Place, on: Option<&[u8]>, event: &[u8]) {
+        let mut entry = Vec::new();
+        append(&mut entry, place, on, event);
+        self.by_hash.extend(on.map(|on| (self.hasher.hash_one(on), place)));
+        self.entries.insert(place, entry.into());
     }
 
-    fn remove(&mut self, place: Place) -> Option<Held> {
-        let held = self.events.remove(&place)?;
-        if let Some(on) = held.on() {
-            self.by_hash.remove(&(self.hasher.hash_one(on), place));
+    fn get(&self, place: Place) -> Option<Held<'_>> {
+        Held::read(self.entries.get(&place)?)
+    }
+
+    fn take(&mut self, places: RangeInclusive<Place>, mut taken: impl FnMut(Held<'_>)) {
+        for (place, entry) in self.entries.extract_if(places, |_, _| true) {
+            let Some(held) = Held::read(&entry) else { continue };
+            if let Some(on) = held.on() {
+                self.by_hash.remove(&(self.hasher.hash_one(on), place));
+            }
+            taken(held);
         }
-        Some(held)
     }
 }
 
 impl Bag {
-    pub fn first(&self) -> Option<&Held> {
-        self.many.as_ref().map_or(self.few.first(), |many| many.events.values().next())
+    fn all(&self) -> impl Iterator<Item = Held<'_>> {
+        let indexed = self.many.iter().flat_map(|many| many.entries.values());
+        each_of(&self.few).chain(indexed.filter_map(|entry| Held::read(entry)))
     }
 
-    /// Asks early for its list of events or, once that has come, for the events themselves.
+    pub fn first(&self) -> Option<Held<'_>> {
+        self.all().next()
+    }
+
+    /// Asks early for its events, and for the room after them.
     #[inline]
-    pub fn prefetch(&self, events: bool) {
-        match events {
-            true => self.few.iter().for_each(|held| prefetch::slice(&held.bytes)),
-            false => prefetch::slice(&self.few),
-        }
+    pub fn prefetch(&self) {
+        self.few.iter().step_by(prefetch::LINE).for_each(prefetch::value);
+        prefetch::room(&self.few);
     }
 
-    pub fn get(&self, place: Place) -> Option<&Held> {
+    #[inline]
+    pub fn get(&self, place: Place) -> Option<Held<'_>> {
         match &self.many {
-            Some(many) => many.events.get(&place),
-            None => self.few.iter().rfind(|held| held.place == place),
+            Some(many) => many.get(place),
+            None => each_of(&self.few).find(|held| held.place == place),
         }
     }
 
+    #[inline]
     pub fn insert(&mut self, place: Place, on: Option<&[u8]>, event: &[u8]) {
-        let bytes = [on.unwrap_or_default(), event].concat().into();
-        self.put(Held { place, bytes, on_len: on.map(|on| on.len() as u32) });
-    }
-
-    fn put(&mut self, held: Held) {
-        if self.many.is_none() && self.few.len() < FEW {
-            self.few.reserve_exact(usize::from(self.few.is_empty()));
-            return self.few.insert(self.few.partition_point(|other| other.place < held.place), held);
+        if self.many.is_none() && self.few.len() + event.len() <= FEW_BYTES {
+            let (start, end) = (leading(&self.few, |other| other < place), self.few.len());
+            append(&mut self.few, place, on, event);
+            if start < end {
+                self.few[start..].rotate_left(end - start);
+            }
+            return;
         }
         let many = self.many.get_or_insert_default();
-        std::mem::take(&mut self.few).into_iter().chain([held]).for_each(|held| many.insert(held));
+        each_of(&std::mem::take(&mut self.few)).for_each(|held| many.insert(held.place, held.on(), held.event()));
+        many.insert(place, on, event);
     }
 
     /// Visits, in order, the events whose compared values are these.
-    pub fn each_match<'b>(&'b self, on: Option<&[u8]>, visit: impl FnMut(&'b Held)) {
-        let (Some(wanted), (first, last)) = (on, places(i64::MIN..=i64::MAX)) else { return };
-        let matches = |held: &&Held| held.on() == on;
-        let Some(many) = &self.many else { return self.few.iter().filter(matches).for_each(visit) };
-        let hash = many.hasher.hash_one(wanted);
-        let candidates = many.by_hash.range((hash, first)..=(hash, last)).map(|(_, place)| &many.events[place]);
+    #[inline]
+    pub fn each_match<'b>(&'b self, on: Option<&[u8]>, visit: impl FnMut(Held<'b>)) {
+        let Some(wanted) = on else { return };
+        // Comparing even empty slices is a call.
+        let matches = |held: &Held<'_>| held.on().is_some_and(|own| wanted.is_empty() || own == wanted);
+        let Some(many) = &self.many else { return each_of(&self.few).filter(matches).for_each(visit) };
+        let (hash, (first, last)) = (many.hasher.hash_one(wanted), places(i64::MIN..=i64::MAX).into_inner());
+        let candidates = many.by_hash.range((hash, first)..=(hash, last)).filter_map(|(_, place)| many.get(*place));
         candidates.filter(matches).for_each(visit);
-    }
-
-    pub fn remove(&mut self, place: Place) -> Option<Held> {
-        let Some(many) = &mut self.many else {
-            return self.few.iter().position(|held| held.place == place).map(|index| self.few.remove(index));
-        };
-        let held = many.remove(place);
-        self.many.take_if(|many| many.events.is_empty());
-        held
     }
 
     /// Hands over, in order, the events with these orders.
     #[inline]
-    pub fn take(&mut self, orders: RangeInclusive<i64>, mut taken: impl FnMut(Held)) {
-        if self.many.is_none() {
-            return self.few.extract_if(.., |held| orders.contains(&held.place.order)).for_each(taken);
+    pub fn take(&mut self, orders: RangeInclusive<i64>, taken: impl FnMut(Held<'_>)) {
+        self.take_at(places(orders), taken);
+    }
+
+    #[inline]
+    pub fn take_at(&mut self, places: RangeInclusive<Place>, taken: impl FnMut(Held<'_>)) {
+        if let Some(many) = &mut self.many {
+            many.take(places, taken);
+            self.many.take_if(|many| many.entries.is_empty());
+            return;
         }
-        let (first, last) = places(orders);
-        while let Some(place) = self.many.as_ref().and_then(|many| Some(*many.events.range(first..=last).next()?.0)) {
-            self.remove(place).into_iter().for_each(&mut taken);
+        let start = leading(&self.few, |place| place < *places.start());
+        let end = start + leading(&self.few[start..], |place| place <= *places.end());
+        if start < end {
+            each_of(&self.few[start..end]).for_each(taken);
+            self.few.drain(start..end);
+            if self.few.is_empty() && self.few.capacity() > ROOM_KEPT {
+                self.few = Vec::new();
+            }
         }
     }
 
+    /// For a key that has fallen quiet.
+    pub fn give_back_room(&mut self) {
+        self.few.shrink_to_fit();
+    }
+
     pub fn save(&self, out: &mut Vec<u8>) {
-        let indexed = self.many.iter().flat_map(|many| many.events.values());
-        saved::put(out, &self.few.iter().chain(indexed).collect::<Vec<_>>());
+        saved::put(out, &self.all().collect::<Vec<_>>());
     }
 
     pub fn load(bytes: &mut &[u8]) -> Result<Self> {
         let mut bag = Self::default();
-        saved::take::<Vec<Held>>(bytes)?.into_iter().for_each(|held| bag.put(held));
+        for (place, bytes, on_len) in saved::take::<Vec<(Place, Vec<u8>, Option<u32>)>>(bytes)? {
+            let held = Held { place, bytes: &bytes, on_len };
+            bag.insert(place, held.on(), held.event());
+        }
         Ok(bag)
     }
 }

@@ -10,6 +10,9 @@ use flowloom_records::{Batch, Column, Ids, arrays, arrow_error};
 
 use super::round::Events;
 
+/// The bytes that a key keeps when its last packed event leaves, because most soon get another.
+pub const ROOM_KEPT: usize = 256;
+
 /// Packs some of an event's properties, with its row, its identity and its time.
 #[derive(Clone)]
 pub struct Packing {

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use flowloom_expr::prefetch;
 use flowloom_model::Result;
 use flowloom_model::fields::{Duration, KeyPairs, ShapeRef};
 use flowloom_records::saved;
@@ -87,6 +88,7 @@ impl Stage for Watcher {
         let (mut output, mut next, mut matches) = (Parcel::default(), [0, 0], Vec::new());
         let (mut cancelled, mut cancellers) = (Parcel::default(), Vec::new());
         for (step, (slot, clock)) in steps.slots.iter().zip(&steps.clocks).enumerate() {
+            prefetch::coming(&self.keys, &steps.slots[step..], |(waiting, _)| waiting.prefetch());
             let (waiting, arrivals) = &mut self.keys[*slot as usize];
             let mut release = |waiting: &mut Bag, until: i64, moment: u32| {
                 waiting.take(i64::MIN..=until, |held| output.push(moment, held.event()));
@@ -94,11 +96,13 @@ impl Stage for Watcher {
             release(waiting, *clock, clock_moment(step));
             for row in secondary.up_to(event_moment(step), &mut next[1]) {
                 waiting.each_match(compared[1].at(row), |held| matches.push(held.place));
-                for held in matches.drain(..).filter_map(|place| waiting.remove(place)) {
-                    if round.trace.is_some() {
-                        cancelled.push(0, held.event());
-                        cancellers.push(secondary.batch.ids.rows()[row]);
-                    }
+                for place in matches.drain(..) {
+                    waiting.take_at(place..=place, |held| {
+                        if round.trace.is_some() {
+                            cancelled.push(0, held.event());
+                            cancellers.push(secondary.batch.ids.rows()[row]);
+                        }
+                    });
                 }
             }
             for row in primary.up_to(event_moment(step), &mut next[0]) {
@@ -111,6 +115,7 @@ impl Stage for Watcher {
                 release(waiting, i64::MAX, clock_moment(step));
             }
         }
+        steps.ticks().for_each(|(slot, _)| self.keys[slot].0.give_back_room());
         if let Some(trace) = &mut round.trace {
             trace.cancel(round.node, &secondary, &self.packing.unpack(cancelled)?, &cancellers);
         }

@@ -1,8 +1,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use flowloom_expr::prefetch::{self, AHEAD};
-use flowloom_expr::{Failures, Frame, Program, Scope};
+use flowloom_expr::{Failures, Frame, Program, Scope, prefetch};
 use flowloom_model::fields::{Assignments, KeyPairs, ShapeRef};
 use flowloom_model::{Result, Schema, SchemaRef};
 use flowloom_records::saved;
@@ -162,16 +161,22 @@ struct Kept {
 
 impl Kept {
     /// Visits each pair of which at least one event is `new`, by primary and then by secondary.
-    fn each_new_pair(&self, new: &[Vec<Place>; 2], first_new: u64, mut visit: impl FnMut(&Held, &Held)) {
-        let ([primary, secondary], mut pairs) = (&self.sides, Vec::new());
+    fn each_new_pair<'k>(&'k self, new: &[Vec<Place>; 2], first_new: u64, mut visit: impl FnMut(Held<'k>, Held<'k>)) {
+        let ([primary, secondary], mut unsorted) = (&self.sides, Vec::new());
+        let come_in_order = new[0].len() + new[1].len() == 1;
+        let mut pair = |own, other| if come_in_order { visit(own, other) } else { unsorted.push((own, other)) };
         for own in new[0].iter().filter_map(|place| primary.get(*place)) {
-            secondary.each_match(own.on(), |other| pairs.push((own, other)));
+            secondary.each_match(own.on(), |other| pair(own, other));
         }
         for other in new[1].iter().filter_map(|place| secondary.get(*place)) {
-            primary.each_match(other.on(), |own| pairs.extend((own.place.arrival < first_new).then_some((own, other))));
+            primary.each_match(other.on(), |own| {
+                if own.place.arrival < first_new {
+                    pair(own, other);
+                }
+            });
         }
-        pairs.sort_by_key(|(own, other)| (own.place, other.place));
-        pairs.into_iter().for_each(|(own, other)| visit(own, other));
+        unsorted.sort_by_key(|(own, other)| (own.place, other.place));
+        unsorted.into_iter().for_each(|(own, other)| visit(own, other));
     }
 }
 
@@ -182,16 +187,6 @@ struct Joiner {
 }
 
 impl Joiner {
-    /// Asks early for what the coming keys hold, one pointer further at each distance.
-    #[inline]
-    fn look_ahead(&self, slots: &[u32]) {
-        let Some(far) = slots.get(2 * AHEAD) else { return };
-        prefetch::item(&self.keys, *far as usize);
-        for (distance, events) in [(AHEAD, false), (AHEAD / 2, true)] {
-            self.keys[slots[distance] as usize].sides.iter().for_each(|bag| bag.prefetch(events));
-        }
-    }
-
     fn pair_up(&mut self, sides: &Sides, round: &Round<'_, '_, '_>) -> Result<[Parcel; 2]> {
         let Sides { events, compared } = sides;
         let packed = [self.packings[0].pack(&events[0])?, self.packings[1].pack(&events[1])?];
@@ -201,7 +196,7 @@ impl Joiner {
         });
         let (mut pairs, mut next, mut new) = (<[Parcel; 2]>::default(), [0, 0], [Vec::new(), Vec::new()]);
         for (step, (slot, clock)) in round.steps.slots.iter().zip(&round.steps.clocks).enumerate() {
-            self.look_ahead(&round.steps.slots[step..]);
+            prefetch::coming(&self.keys, &round.steps.slots[step..], |kept| kept.sides.iter().for_each(Bag::prefetch));
             let kept = &mut self.keys[*slot as usize];
             let (first_new, mut moment) = (kept.arrivals, clock_moment(step));
             for (side, holds) in self.plan.holds.iter().enumerate() {
@@ -214,7 +209,7 @@ impl Joiner {
                         Holds::AsTold(_) => events.tags[row],
                     };
                     if *holds == Holds::Last {
-                        bag.take(0..=0, drop);
+                        bag.take(0..=0, |_| ());
                     }
                     let place = Place { order, arrival: kept.arrivals };
                     kept.arrivals += 1;
@@ -223,10 +218,10 @@ impl Joiner {
                     moment = moment.max(events.moments[row]);
                 }
                 while let Some(departure) = departures[side].next_if(|departure| departure.step == step) {
-                    bag.take(departure.tags.clone(), drop);
+                    bag.take(departure.tags.clone(), |_| ());
                 }
                 if let Holds::Recent(size) = holds {
-                    bag.take(i64::MIN..=clock.saturating_sub(*size), drop);
+                    bag.take(i64::MIN..=clock.saturating_sub(*size), |_| ());
                 }
             }
             if kept.arrivals > first_new {
@@ -236,6 +231,7 @@ impl Joiner {
                 });
             }
         }
+        round.steps.ticks().for_each(|(slot, _)| self.keys[slot].sides.iter_mut().for_each(Bag::give_back_room));
         Ok(pairs)
     }
 }
@@ -274,8 +270,9 @@ impl Stage for Joiner {
 
     fn outlook(&self, slot: usize) -> Outlook {
         let of_side = |(bag, holds): (&Bag, Holds)| {
-            let expiry =
-                |held: &Held| if let Holds::Recent(size) = holds { held.place.order.checked_add(size) } else { None };
+            let expiry = |held: Held<'_>| {
+                if let Holds::Recent(size) = holds { held.place.order.checked_add(size) } else { None }
+            };
             Outlook { due: bag.first().and_then(expiry), open: false, holds_anything: bag.first().is_some() }
         };
         self.keys[slot].sides.iter().zip(self.plan.holds).map(of_side).fold(Outlook::default(), Outlook::and)

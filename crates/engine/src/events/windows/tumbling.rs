@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::calendar::{aligned, back_to_back};
 use super::panes::{Pane, Panes, SPARE, kept_in_panes};
 use super::{Duties, Span, results};
-use crate::events::packing::{Packing, Parcel};
-use crate::events::round::{Departure, Events, Outlook, Round, Stage, clock_moment, event_moment};
+use crate::events::packing::{Packing, Parcel, ROOM_KEPT};
+use crate::events::round::{Cause, Departure, Events, Outlook, Round, Stage, clock_moment, event_moment};
 use crate::events::shapes::window::Extent;
 
 /// The end of a window that only a count closes.
@@ -66,6 +66,8 @@ impl Bucket {
 /// What a round did to the windows.
 #[derive(Default)]
 struct Record {
+    /// Whether more events are coming, so that a window that closes is likely to open again.
+    keeps_room: bool,
     moves: Vec<Move>,
     /// For each window that closed: its last event, its bounds, and its place in the output.
     last_events: Parcel,
@@ -149,7 +151,9 @@ impl Tumbling {
                 record.departures.push(Departure { step, tags: gone.start..=gone.end - 1 });
             }
             record.tags.extend(bucket.handed.clone());
-            (bucket.count, bucket.events) = (0, Vec::new());
+            bucket.count = 0;
+            bucket.events.clear();
+            bucket.events.shrink_to(if record.keeps_room { ROOM_KEPT } else { 0 });
         });
     }
 
@@ -223,7 +227,8 @@ impl Stage for Tumbling {
     fn run(&mut self, input: Events, round: &mut Round<'_, '_, '_>) -> Result<Events> {
         let (groups, sizes, packed) =
             (self.duties.groups(&input, round), self.sizes(&input, round), self.packing.pack(&input)?);
-        let (steps, mut record, mut refused) = (round.steps, Record::default(), Failures::new(input.len()));
+        let (steps, mut refused) = (round.steps, Failures::new(input.len()));
+        let mut record = Record { keeps_room: steps.cause == Cause::Arrival, ..Record::default() };
         let mut entered = vec![(0, 0); if round.trace.is_some() { input.len() } else { 0 }];
         let (mut next, mut ended) = (0, Vec::new());
         for (step, (slot, clock)) in steps.slots.iter().zip(&steps.clocks).enumerate() {
