@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use flowloom_model::Result;
 
-use super::chunk::{Chunk, InMemory, Picks, prefix};
+use super::chunk::{Chunk, Picks};
+use super::in_memory::InMemory;
 use super::spill::{Extent, Reader};
 
 const MEMORY_BLOCK_ROWS: usize = 8192;
+/// Picks hold on to their blocks, so they end once this much has been read for them.
+const PICKS_BYTES: usize = 16 << 20;
 
 enum Blocks {
     OnDisk(std::vec::IntoIter<Extent>),
@@ -32,7 +35,7 @@ impl Blocks {
 
 /// A run at its next record. The one that comes first is the greatest, as the heap needs.
 struct Cursor {
-    prefix: [u64; 2],
+    prefix: u128,
     run: usize,
     row: usize,
     chunk: Chunk,
@@ -77,7 +80,7 @@ impl Merge {
         {
             if let Some(chunk) = blocks.next(&mut reader)? {
                 cursors.push(Box::new(Cursor {
-                    prefix: prefix(chunk.key(0), 0),
+                    prefix: chunk.key_word(0, 0),
                     run,
                     row: 0,
                     chunk,
@@ -93,8 +96,9 @@ impl Merge {
         let mut cursors = std::mem::take(&mut self.cursors).into_vec();
         cursors.iter_mut().for_each(|cursor| cursor.picked_as = None);
         self.cursors = cursors.into();
-        let (mut chunks, mut rows) = (Vec::new(), Vec::with_capacity(wanted_rows));
-        while let Some(mut first) = self.cursors.peek_mut().filter(|_| rows.len() < wanted_rows) {
+        let (mut chunks, mut rows, mut bytes) = (Vec::new(), Vec::with_capacity(wanted_rows), 0);
+        while let Some(mut first) = self.cursors.peek_mut().filter(|_| rows.len() < wanted_rows && bytes < PICKS_BYTES)
+        {
             let cursor = &mut **first;
             let picked_as = *cursor.picked_as.get_or_insert_with(|| {
                 chunks.push(cursor.chunk.clone());
@@ -107,9 +111,10 @@ impl Merge {
                     PeekMut::pop(first);
                     continue;
                 };
+                bytes += chunk.bytes();
                 (cursor.chunk, cursor.row, cursor.picked_as) = (chunk, 0, None);
             }
-            cursor.prefix = prefix(cursor.chunk.key(cursor.row), 0);
+            cursor.prefix = cursor.chunk.key_word(cursor.row, 0);
         }
         Ok(Picks { chunks: chunks.into(), rows })
     }

@@ -2,6 +2,7 @@
 
 pub mod block;
 mod chunk;
+mod in_memory;
 mod merge;
 mod spill;
 
@@ -12,7 +13,8 @@ use flowloom_model::{Error, Result};
 use flowloom_records::host::Host;
 
 pub use self::chunk::Chunk;
-use self::chunk::{InMemory, Picks};
+use self::chunk::Picks;
+use self::in_memory::InMemory;
 use self::merge::Merge;
 use self::spill::{Extent, WorkFile};
 use crate::exec::Setup;
@@ -32,10 +34,14 @@ pub struct Sorter {
 
 impl Sorter {
     pub fn start(setup: &Setup<'_>) -> Result<Self> {
-        let runs: Vec<Vec<Extent>> =
-            setup.saved_state().map_or(Ok(Vec::new()), postcard::from_bytes).map_err(Error::new)?;
-        let file = WorkFile::new(&setup.place(), runs.last().and_then(|run| run.last()), setup.host())?;
         let (budget, threads) = (setup.memory_share(), setup.options().thread_count());
+        Self::new(&setup.place(), setup.saved_state(), budget, threads, setup.host())
+    }
+
+    /// `place` names its work file, and `saved` is what its last checkpoint gave.
+    pub fn new(place: &str, saved: Option<&[u8]>, budget: usize, threads: usize, host: &dyn Host) -> Result<Self> {
+        let runs: Vec<Vec<Extent>> = saved.map_or(Ok(Vec::new()), postcard::from_bytes).map_err(Error::new)?;
+        let file = WorkFile::new(place, runs.last().and_then(|run| run.last()), host)?;
         Ok(Self { waiting: Vec::new(), waiting_bytes: 0, draining: None, runs, file, budget, threads })
     }
 
