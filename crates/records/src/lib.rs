@@ -18,6 +18,7 @@ pub mod scalar_write;
 pub mod spelling;
 pub mod stream;
 mod turn;
+pub mod wide;
 
 pub use batch::{Batch, Ids, mix, mix_text};
 pub use carried::Carried;

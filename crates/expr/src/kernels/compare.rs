@@ -10,6 +10,7 @@ use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Float64Type, Int64T
 use flowloom_model::Type;
 use flowloom_records::arrays::data_type;
 use flowloom_records::scalar_read::MICROS_PER_DAY;
+use flowloom_records::wide::{bits_where, bits_where_both};
 
 use super::numbers::{self, EXACT_IN_DOUBLE, POWERS};
 use super::{Operand, any_null, both, common_len, present, values};
@@ -76,13 +77,9 @@ fn ignoring_nulls(test: Test, left: &ArrayRef, right: &ArrayRef) -> BooleanBuffe
         }
         // Arrow's total order tells -0.0 from 0.0.
         (DataType::Float64, _) | (_, DataType::Float64) => {
-            let (left, right) = (&numbers::to_double(left), &numbers::to_double(right));
-            match test {
-                Test::Equal => pairs::<Float64Type, Float64Type>(left, right, |a, b| a == b),
-                Test::Less => pairs::<Float64Type, Float64Type>(left, right, |a, b| a < b),
-                Test::AtMost => pairs::<Float64Type, Float64Type>(left, right, |a, b| a <= b),
-            }
+            numbers_of::<Float64Type>(test, &numbers::to_double(left), &numbers::to_double(right))
         }
+        (DataType::Int64, DataType::Int64) => numbers_of::<Int64Type>(test, left, right),
         (a, b) if a == b => {
             let kernel = match test {
                 Test::Equal => cmp::eq,
@@ -99,12 +96,21 @@ fn ignoring_nulls(test: Test, left: &ArrayRef, right: &ArrayRef) -> BooleanBuffe
     }
 }
 
+fn numbers_of<T: ArrowPrimitiveType>(test: Test, left: &ArrayRef, right: &ArrayRef) -> BooleanBuffer {
+    match test {
+        Test::Equal => pairs::<T, T>(left, right, |a, b| a == b),
+        Test::Less => pairs::<T, T>(left, right, |a, b| a < b),
+        Test::AtMost => pairs::<T, T>(left, right, |a, b| a <= b),
+    }
+}
+
 /// A short text is wholly in its view, so equal views are equal texts. Arrow does this up to four bytes only.
 fn equals_short_text(texts: &ArrayRef, single: &ArrayRef) -> Option<BooleanBuffer> {
     let (views, &[view]) = (texts.as_string_view_opt()?.views(), &single.as_string_view_opt()?.views()[..]) else {
         return None;
     };
-    (view as u32 <= MAX_INLINE_VIEW_LEN).then(|| BooleanBuffer::collect_bool(views.len(), |row| views[row] == view))
+    (view as u32 <= MAX_INLINE_VIEW_LEN)
+        .then(|| bits_where(views, |own| (own ^ view) as u64 | ((own ^ view) >> 64) as u64 == 0))
 }
 
 fn exactly(integer: i64, double: f64) -> Ordering {
@@ -136,8 +142,8 @@ pub fn pairs<A: ArrowPrimitiveType, B: ArrowPrimitiveType>(
     test: impl Fn(A::Native, B::Native) -> bool,
 ) -> BooleanBuffer {
     match (values::<A>(left), values::<B>(right)) {
-        (a, &[b]) => BooleanBuffer::collect_bool(a.len(), |row| test(a[row], b)),
-        (&[a], b) => BooleanBuffer::collect_bool(b.len(), |row| test(a, b[row])),
-        (a, b) => BooleanBuffer::collect_bool(a.len(), |row| test(a[row], b[row])),
+        (a, &[b]) => bits_where(a, |a| test(a, b)),
+        (&[a], b) => bits_where(b, |b| test(a, b)),
+        (a, b) => bits_where_both(a, b, test),
     }
 }

@@ -1,5 +1,7 @@
 //! The fast path for chunks without quotes or blank lines: 64 bytes become one mask, and no cell is copied.
 
+use flowloom_records::wide::with_wide_instructions;
+
 use super::{Delimiter, Dialect};
 use crate::chunks::{Chunk, Cut, LineEnd, Window};
 use crate::grid::Grid;
@@ -28,21 +30,6 @@ fn mask(block: &Block, wanted: u8) -> u64 {
         // The product gathers the low bit of each byte in the top byte.
         mask | (u64::from_le_bytes(*part).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * index)
     })
-}
-
-/// Runs `work` compiled with wide vectors and bit-counting instructions, where the processor has them.
-#[inline(always)]
-fn with_wide_instructions<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt") {
-        #[target_feature(enable = "avx2,bmi1,popcnt")]
-        fn run<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        // SAFETY: the processor has these features.
-        return unsafe { run(work) };
-    }
-    work()
 }
 
 /// All whole lines, if each is one record and they all end alike.

@@ -7,6 +7,7 @@ use flowloom_expr::{Compiler, Expr};
 use flowloom_model::fields::{Count, Expression, PropertyPath};
 use flowloom_model::{Result, Type};
 use flowloom_records::Column;
+use flowloom_records::wide::{bits_where, bits_where_both};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -109,14 +110,15 @@ impl Ranking {
     }
 
     /// A number that is higher the earlier the result comes.
+    #[inline(always)]
+    fn key_of(&self, priority: f64) -> u64 {
+        let bits = (priority + 0.0).to_bits();
+        (bits ^ ((bits as i64 >> 63) as u64 | SIGN) ^ self.flip).max(LAST + 1)
+    }
+
     #[inline]
     fn key(&self, priorities: &Float64Array, row: usize) -> u64 {
-        let bits = (priorities.values()[row] + 0.0).to_bits();
-        if priorities.is_null(row) {
-            LAST
-        } else {
-            (bits ^ ((bits as i64 >> 63) as u64 | SIGN) ^ self.flip).max(LAST + 1)
-        }
+        if priorities.is_null(row) { LAST } else { self.key_of(priorities.values()[row]) }
     }
 
     fn priority(&self, key: u64) -> Option<f64> {
@@ -130,7 +132,13 @@ impl Ranking {
         let (mut leaders, mut lowest) = (vec![0u128; round.len() * self.top], vec![0; round.len()]);
         for (number, part) in parts.iter().enumerate() {
             let priorities = self.priorities(part, round);
-            for row in part.live.set_indices() {
+            // Whether a result leads is hard to foresee, so whole columns answer that first. Null is below any key.
+            let may_lead = |priority: f64, lowest: u64| self.key_of(priority) > lowest;
+            let candidates = match part.owners {
+                None => &part.live & &bits_where_both(priorities.values(), &lowest, may_lead),
+                Some(_) => part.live.clone(),
+            };
+            for row in candidates.set_indices() {
                 let (customer, key) = (part.owner(row), self.key(&priorities, row));
                 if key > lowest[customer] {
                     let mut entry = u128::from(key) << 64 | u128::from(!((number as u64) << 32 | row as u64));
@@ -197,7 +205,7 @@ impl Step for Ranking {
         };
         let Some(mut results) = gathered(&input, &picks) else { return Ok(Outputs::default()) };
         let ranks = self.ranks(&results, round);
-        let kept = ranks.iter().map(|rank| *rank as usize <= self.top).collect();
+        let kept = bits_where(&ranks, |rank| rank as usize <= self.top);
         let priorities: Float64Array = keys.iter().map(|key| self.priority(*key)).collect();
         results.columns[column::PRIORITY] = Column::Ready(Arc::new(priorities));
         results.columns[column::RANK] = (Arc::new(Int64Array::from(ranks)) as ArrayRef).into();
