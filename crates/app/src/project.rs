@@ -117,7 +117,7 @@ pub(crate) fn require_target(database: &ProjectDatabase, target: &str) -> Result
 
 /// The rules and all that they use, each once and in key order.
 pub fn with_all_used(checker: &Checker, rules: &[Arc<Rule>]) -> Vec<Arc<Rule>> {
-    let mut used: Vec<Arc<Rule>> = rules.iter().flat_map(|rule| checker.uses(rule)).collect();
+    let mut used = checker.used_by(rules);
     used.sort_by(|a, b| (a.key(), &a.id).cmp(&(b.key(), &b.id)));
     used.dedup_by(|a, b| a.id == b.id);
     used
@@ -142,10 +142,13 @@ pub fn rules_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Vec<
     Ok(named)
 }
 
-/// The rule of this name that resolution picks, of the first of `types` that has one.
+/// The rule of this name that resolution picks, of the first of `types` that has one. It refuses to guess between the
+/// rules of unrelated classes.
 pub fn rule_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Arc<Rule>> {
     let named = rules_named(catalog, name, types)?;
-    Ok(types.iter().find_map(|rule_type| catalog.resolve(rule_type, name, None)).unwrap_or(&named[0]).clone())
+    let most_general = || named.iter().find(|rule| catalog.ambiguity(rule, None).is_none()).unwrap_or(&named[0]);
+    let found = types.iter().find_map(|rule_type| catalog.resolve(rule_type, name, None)).unwrap_or_else(most_general);
+    catalog.ambiguity(found, None).map_or_else(|| Ok(found.clone()), |ambiguity| Err(Error::new(ambiguity)))
 }
 
 /// What the runs of the flow or activity with this name are kept under. A deleted one still has its history.

@@ -1,5 +1,6 @@
 //! Which tests belong to which rules, and what-if between two versions of a rule.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use flowloom_engine::compare::{Comparison, WhatIf};
@@ -23,7 +24,8 @@ pub fn all_tests(catalog: &Catalog) -> Vec<Arc<Rule>> {
 /// The rules, all that they use, and the tests of all those. This is what travels together.
 pub fn with_tests(checker: &Checker, catalog: &Catalog, roots: &[Arc<Rule>]) -> Vec<Arc<Rule>> {
     let mut rules = with_all_used(checker, roots);
-    let is_among = |subject: &Arc<Rule>| rules.iter().any(|rule| rule.id == subject.id);
+    let ids: HashSet<&String> = rules.iter().map(|rule| &rule.id).collect();
+    let is_among = |subject: &Arc<Rule>| ids.contains(&subject.id);
     let tests: Vec<_> =
         all_tests(catalog).into_iter().filter(|it| subject_of(catalog, it).is_some_and(is_among)).collect();
     rules.extend(tests);

@@ -84,7 +84,9 @@ pub fn destination(site: &mut ShapeSite<'_, '_>, name: &str, set: &Assignments) 
     site.opens("case_type", name);
     let used = site.callee("case_type", name, "case").and_then(|checked| checked.stored.clone());
     let stored = used.as_ref().and_then(|used| used.data_set.schema.clone());
-    let own = |stored: &Arc<Schema>| Schema::new(stored.class.clone(), stored.fields[CASE_PROPERTIES.len()..].into());
+    let own = |stored: &Arc<Schema>| {
+        Schema::new(stored.class.clone(), stored.fields.to_vec().split_off(CASE_PROPERTIES.len()))
+    };
     let (class, scope) = (stored.as_ref().map_or_else(Schema::unknown, own), site.input_scope());
     let program = site.compiler.assignments("set", set, &scope, Some(&class));
     let (used, schema) = used.zip(stored)?;
@@ -94,9 +96,7 @@ pub fn destination(site: &mut ShapeSite<'_, '_>, name: &str, set: &Assignments) 
         site.report(fault.at(pointer("set", property_reference(stray))).suggesting_key(meant.as_deref()));
     }
     // What `set` replaces is not copied, so it need not fit.
-    let mut copied = Schema::clone(&site.input);
-    let replaced = copied.fields.iter_mut().filter(|field| set.0.contains_key(&property_reference(&field.name)));
-    replaced.for_each(|field| field.name = "".into());
+    let copied = site.input.hiding(|field| set.0.contains_key(&property_reference(&field.name)));
     let Storage::Cases { stages, .. } = &used.data_set.storage else { return None };
     let stage: ArrayRef = Arc::new(StringViewArray::from(vec![stages.first()?.as_str()]));
     let (changed, opening) =

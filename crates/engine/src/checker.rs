@@ -1,6 +1,6 @@
 //! Checks each rule of a catalog at most once, and answers questions from the result.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -65,6 +65,9 @@ pub struct Checker<'a> {
     depth: Cell<usize>,
     /// The properties of each managed store's class, by its name, once the calling shape is planned.
     pub(crate) managed: RefCell<HashMap<String, flowloom_model::SchemaRef>>,
+    /// By each text that is a setting of a shape, the positions of the rules that have it.
+    naming: OnceCell<HashMap<String, Vec<usize>>>,
+    project_rules: OnceCell<Vec<Arc<Rule>>>,
     pub(crate) is_promoting: bool,
     pub(crate) explains: bool,
 }
@@ -76,6 +79,8 @@ impl<'a> Checker<'a> {
             checked: RefCell::default(),
             depth: Cell::new(0),
             managed: RefCell::default(),
+            naming: OnceCell::new(),
+            project_rules: OnceCell::new(),
             is_promoting: false,
             explains: false,
         }
@@ -99,7 +104,13 @@ impl<'a> Checker<'a> {
 
     /// The rule and all that it uses.
     pub fn uses(&self, rule: &Arc<Rule>) -> Vec<Arc<Rule>> {
-        let (mut all, mut seen, mut next) = (vec![rule.clone()], HashSet::from([rule.id.clone()]), 0);
+        self.used_by(std::slice::from_ref(rule))
+    }
+
+    /// The rules and all that they use.
+    pub fn used_by(&self, rules: &[Arc<Rule>]) -> Vec<Arc<Rule>> {
+        let (mut seen, mut next) = (HashSet::new(), 0);
+        let mut all: Vec<Arc<Rule>> = rules.iter().filter(|rule| seen.insert(rule.id.clone())).cloned().collect();
         while let Some(user) = all.get(next).cloned() {
             all.extend(self.checked(&user).uses.iter().filter(|used| seen.insert(used.id.clone())).cloned());
             next += 1;
@@ -108,9 +119,29 @@ impl<'a> Checker<'a> {
         // Between namesakes the project's order of rulesets decides, so it has to come along.
         let mut names = HashSet::new();
         if !all.iter().all(|rule| names.insert((rule.rule_type(), rule.name()))) {
-            all.extend(self.catalog.rules().iter().filter(|rule| rule.rule_type() == "project").cloned());
+            all.extend_from_slice(self.project_rules());
         }
         all
+    }
+
+    pub(crate) fn project_rules(&self) -> &[Arc<Rule>] {
+        let find = || self.catalog.rules().iter().filter(|rule| rule.rule_type() == "project").cloned().collect();
+        self.project_rules.get_or_init(find)
+    }
+
+    /// The rules with a shape that may use this one, without checking any.
+    pub(crate) fn possible_users(&self, rule: &Rule) -> impl Iterator<Item = &'a Arc<Rule>> {
+        let naming = self.naming.get_or_init(|| {
+            let mut naming: HashMap<String, Vec<usize>> = HashMap::new();
+            for (position, user) in self.catalog.rules().iter().enumerate() {
+                let shapes = crate::events::shapes_of(user).iter().filter_map(|shape| shape.as_object());
+                let texts: HashSet<&str> = shapes.flat_map(|it| it.values()).filter_map(|it| it.as_str()).collect();
+                texts.into_iter().for_each(|text| naming.entry(text.into()).or_default().push(position));
+            }
+            naming
+        });
+        let manager = self.catalog.manager_of(rule).map(|(flow, _)| flow);
+        manager.into_iter().chain(naming.get(rule.name()).into_iter().flatten().map(|at| &self.catalog.rules()[*at]))
     }
 
     /// What each `${Name}` in a rule gives when a run sets no parameter.

@@ -23,13 +23,16 @@ pub mod profile;
 pub mod references;
 mod rules;
 mod shapes;
+mod shown_scopes;
 mod site;
 mod sorting;
 mod strategies;
+mod supply;
 pub mod testing;
 #[cfg(test)]
 mod tests;
 mod text;
+mod value_at;
 pub mod view;
 
 pub use checker::Checker;
@@ -46,3 +49,4 @@ pub use strategies::funnel::{Audience, Funnel};
 pub use strategies::preview::Customers;
 pub use text::TextTrial;
 pub use view::*;
+pub use value_at::Specimen;

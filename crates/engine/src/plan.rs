@@ -22,6 +22,8 @@ pub struct Plan {
     pub destinations: Vec<usize>,
     /// The node that unites what reaches the abstract destinations.
     pub output: Option<usize>,
+    /// The properties that its shapes and steps pass on, each counted each time.
+    pub passed_on: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use flowloom_model::notes::{self, Note, Place, Tie};
 use flowloom_model::placement::PLACE_PARAMETERS;
 use flowloom_model::settings::{self, Settings};
 use flowloom_model::template::{self, Placeholder};
-use flowloom_model::{Catalog, Fault, JsonObject, Rule, Schema, SchemaRef, did_you_mean};
+use flowloom_model::{Catalog, Fault, JsonObject, Rule, Schema, SchemaRef, Type, did_you_mean};
 
 use crate::checker::{Checked, Checker};
 
@@ -145,7 +145,16 @@ impl<'a> Site<'a> {
 
     /// Notes that a field holds records of this schema, or one, so that their keys follow a rename.
     pub fn records(&self, field: &str, schema: &SchemaRef) {
-        self.compiler.note_values(field, &flowloom_model::Type::Page(schema.clone()));
+        self.compiler.note_values(field, &Type::Page(schema.clone()));
+    }
+
+    /// The markers for the keys in the rule's list of records at `field` that the schema does not have.
+    pub fn stray_keys(&self, field: &str, schema: &SchemaRef) -> Vec<Fault> {
+        let mut steps = field.split('/');
+        let list = steps.next().and_then(|key| self.rule.body.get(key));
+        let list = list.and_then(|list| list.pointer(&steps.flat_map(|step| ["/", step]).collect::<String>()));
+        let ty = Type::list_of(Type::Page(schema.clone()));
+        list.map(|list| flowloom_expr::stray_keys(field, list, &ty)).unwrap_or_default()
     }
 
     /// Notes that something outside the rules knows these properties by their names.

@@ -1,6 +1,6 @@
 //! The entry to checking. It never fails: it notes a fault, and goes on with a value of unknown type.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use flowloom_model::notes::Place;
@@ -20,6 +20,11 @@ const MAX_DEPTH: usize = 224;
 const MAX_PATH: usize = 32;
 /// On one expression. The fix of each holds the whole text.
 const MAX_MARKERS: usize = 100;
+
+/// A run hands each property on at each shape and step, so its work for a batch is their product.
+pub const MAX_PASSED_ON: usize = 20_000_000;
+pub const TOO_MUCH_PASSED_ON: &str = "The shapes and steps of a rule, times the properties that go through each, can come \
+    to 20 million at most. Convert the records to a class with fewer properties, or split the rule.";
 
 /// The records that an expression can read.
 #[derive(Debug, Clone)]
@@ -120,6 +125,10 @@ pub struct Compiler<'a> {
     pub(crate) verdicts: HashMap<String, Option<Fault>>,
     /// The size of the rules that were compiled into their callers so far.
     pub(crate) inlined: usize,
+    /// The ids of those among `uses` that were called here.
+    pub(crate) called: HashSet<String>,
+    /// The properties that the rule's shapes and steps have passed on so far, each counted each time.
+    pub passed_on: usize,
     depth: usize,
     pub(crate) salt: u64,
 }
@@ -143,6 +152,8 @@ impl<'a> Compiler<'a> {
             when_parameters: Vec::new(),
             verdicts: HashMap::new(),
             inlined: 0,
+            called: HashSet::new(),
+            passed_on: 0,
             depth: 0,
             salt: mix_text(0, place),
         }
@@ -243,6 +254,16 @@ impl<'a> Compiler<'a> {
         let result = work(self);
         self.depth -= levels;
         Some(result)
+    }
+
+    /// Counts properties that are passed on, and says whether that is within the limit. Only the first excess is marked.
+    pub(crate) fn pass_on(&mut self, properties: usize, field: &str) -> bool {
+        let was_within = self.passed_on <= MAX_PASSED_ON;
+        self.passed_on += properties;
+        if was_within && self.passed_on > MAX_PASSED_ON {
+            self.faults.push(Fault::error("too_large", TOO_MUCH_PASSED_ON).at(field));
+        }
+        self.passed_on <= MAX_PASSED_ON
     }
 
     pub(crate) fn next_salt(&mut self) -> u64 {

@@ -1,11 +1,12 @@
 //! The assignment rule: which type can be stored as which, and how.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use flowloom_model::notes::{self, Match};
 use flowloom_model::types::property_reference;
-use flowloom_model::{Field, Schema, SchemaRef, Type};
+use flowloom_model::{FieldList, Schema, SchemaRef, Type};
 use flowloom_records::{Batch, Column, arrays};
 
 use crate::Failures;
@@ -68,11 +69,12 @@ impl Conversion {
             Method::Decimal(places) => numbers::to_decimal(values, *places, problems),
             Method::Page(schema, projection) => {
                 let pages = values.as_struct();
-                let property = |(field, source): &(Field, Source)| match source {
-                    Some((index, conversion)) => conversion.run(&arrays::page_property(pages, *index), problems),
-                    None => arrays::unset(&field.ty, pages.len()),
+                let property = |(index, source): (usize, Source<'_>)| match source {
+                    Some((from, conversion)) => conversion.run(&arrays::page_property(pages, from), problems),
+                    None => arrays::unset(&projection.to[index].ty, pages.len()),
                 };
-                arrays::page(schema, projection.0.iter().map(property).collect(), pages.nulls().cloned(), pages.len())
+                let properties = projection.sources().enumerate().map(property).collect();
+                arrays::page(schema, properties, pages.nulls().cloned(), pages.len())
             }
             Method::List(conversion) => {
                 let (offsets, items) = arrays::list_items(values.as_list());
@@ -85,11 +87,21 @@ impl Conversion {
     }
 }
 
-type Source = Option<(usize, Conversion)>;
+type Source<'a> = Option<(usize, &'a Conversion)>;
 
 /// Matches records to another schema by property name.
 #[derive(Debug, Clone)]
-pub struct Projection(Vec<(Field, Source)>);
+pub struct Projection {
+    to: FieldList,
+    stretches: Vec<Stretch>,
+}
+
+/// Neighbours that are filled alike: from these properties, or with as many unset values.
+#[derive(Debug, Clone)]
+struct Stretch {
+    from: Range<usize>,
+    conversion: Option<Conversion>,
+}
 
 /// A property that both schemas have, with types that don't fit. It is left unset.
 #[derive(Debug, Clone, PartialEq)]
@@ -102,25 +114,56 @@ pub struct Clash {
 impl Projection {
     pub fn new(from: &Schema, to: &Schema) -> (Self, Vec<Clash>) {
         notes::match_schemas(from, to, Match::Copied);
-        let mut clashes = Vec::new();
-        let mut source = |field: &Field| {
-            let index = from.index_of(&field.name)?;
+        let (mut projection, mut clashes, mut next) =
+            (Self { to: to.fields.clone(), stretches: Vec::new() }, Vec::new(), 0);
+        for (position, field) in to.fields.changes_from(&from.fields) {
+            projection.add(next..position, Some(Conversion(Method::Identity)));
+            next = position + 1;
+            let Some(index) = from.index_of(&field.name) else {
+                projection.add(position..next, None);
+                continue;
+            };
             let from = &from.fields[index].ty;
             let conversion = Conversion::new(from, &field.ty);
             if conversion.is_none() {
                 clashes.push(Clash { name: field.name.clone(), from: from.clone(), to: field.ty.clone() });
             }
-            Some((index, conversion?))
+            projection.add(index..index + 1, conversion);
+        }
+        projection.add(next..to.fields.len(), Some(Conversion(Method::Identity)));
+        (projection, clashes)
+    }
+
+    fn add(&mut self, from: Range<usize>, conversion: Option<Conversion>) {
+        let goes_on = |last: &&mut Stretch| match (&last.conversion, &conversion) {
+            (Some(own), Some(next)) => own.is_identity() && next.is_identity() && last.from.end == from.start,
+            (own, next) => own.is_none() && next.is_none(),
         };
-        (Self(to.fields.iter().map(|field| (field.clone(), source(field))).collect()), clashes)
+        match self.stretches.last_mut().filter(goes_on) {
+            Some(last) => last.from.end += from.len(),
+            None if from.is_empty() => {}
+            None => self.stretches.push(Stretch { from, conversion }),
+        }
+    }
+
+    /// For each property of the result.
+    fn sources(&self) -> impl Iterator<Item = Source<'_>> {
+        self.stretches.iter().flat_map(|it| it.from.clone().map(|index| Some((index, it.conversion.as_ref()?))))
     }
 
     pub fn apply(&self, batch: &Batch, failures: &mut Failures) -> Batch {
-        let column = |(field, source): &(Field, Source)| match source {
-            Some((index, conversion)) => conversion.apply(&batch.columns[*index], &field.name, failures),
-            None => Column::repeated(arrays::unset(&field.ty, 1), batch.len()),
-        };
-        batch.with_columns(self.0.iter().map(column).collect())
+        let (mut columns, mut unset) = (Vec::with_capacity(self.to.len()), None::<(&Type, Column)>);
+        for (field, source) in self.to.iter().zip(self.sources()) {
+            columns.push(match source {
+                Some((index, conversion)) => conversion.apply(&batch.columns[index], &field.name, failures),
+                None => {
+                    let fresh = || (&field.ty, Column::repeated(arrays::unset(&field.ty, 1), batch.len()));
+                    let fitting = unset.take().filter(|(ty, _)| **ty == field.ty).unwrap_or_else(fresh);
+                    unset.insert(fitting).1.clone()
+                }
+            });
+        }
+        batch.with_columns(columns)
     }
 }
 
@@ -144,21 +187,22 @@ pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
 }
 
 /// The properties of both schemas. One whose types clash becomes unknown.
-pub(crate) fn united(a: &Schema, b: &Schema) -> (SchemaRef, Vec<Clash>) {
+pub fn united(a: &Schema, b: &Schema) -> (SchemaRef, Vec<Clash>) {
     notes::match_schemas(a, b, Match::United);
     let class = a.class.clone().or_else(|| b.class.clone());
     let mut schema = Schema { class, incomplete: a.incomplete || b.incomplete, ..Schema::clone(a) };
     let mut clashes = Vec::new();
-    for field in &b.fields {
+    for (_, field) in b.fields.changes_from(&a.fields) {
         let Some(index) = a.index_of(&field.name) else {
             schema.fields.push(field.clone());
             continue;
         };
         let from = &a.fields[index].ty;
-        schema.fields[index].ty = common_type(from, &field.ty).unwrap_or_else(|| {
+        let ty = common_type(from, &field.ty).unwrap_or_else(|| {
             clashes.push(Clash { name: field.name.clone(), from: from.clone(), to: field.ty.clone() });
             Type::Unknown
         });
+        schema.fields.retype(index, ty);
     }
     (Arc::new(schema), clashes)
 }

@@ -17,6 +17,7 @@ mod reasons;
 mod rules;
 mod selection;
 mod slip;
+mod stray_keys;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -24,8 +25,8 @@ mod transform;
 
 pub use aggregate::{Accumulators, Aggregates, Move, WindowAggregates, WindowStates, WindowTotals};
 pub use code::Expr;
-pub use compiler::{Compiler, Probe, Scope, WhenTests};
-pub use conversion::{Clash, Conversion, Projection, common_type};
+pub use compiler::{Compiler, MAX_PASSED_ON, Probe, Scope, TOO_MUCH_PASSED_ON, WhenTests};
+pub use conversion::{Clash, Conversion, Projection, common_type, united};
 pub use editor::{
     Completion, CompletionKind, Completions, ConditionOperator, ConditionRow, ConditionRows, complete, condition_rows,
     condition_text, summary,
@@ -35,4 +36,5 @@ pub use functions::{FunctionHelp, functions};
 pub use kernels::order::sort_rows;
 pub use rules::Parameters;
 pub use selection::{database_column, database_tests, database_total};
+pub use stray_keys::stray_keys;
 pub use transform::{Effect, EffectKind, Effects, Performer, Program, Target};

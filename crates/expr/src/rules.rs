@@ -54,24 +54,33 @@ impl Compiler<'_> {
                 self.faults.push(fault);
                 Type::Unknown
             });
-            let mut read = |json: String, what: String| {
+            let mut read = |json: String, what: String, is_default: bool| {
                 let mut reader = ValueReader::new(&ty, 1);
                 if let (Err(reason), false) = (reader.push(&json), ty == Type::Unknown) {
                     let message = format!("{what} does not fit: {reason}.");
                     self.faults.push(Fault::error("invalid_setting", message).at(pointer(&field, "default")));
                 }
+                if let Some(value) = ty.pages().and_then(|_| serde_json::from_str(&json).ok()) {
+                    let strays = crate::stray_keys(&pointer(&field, "default"), &value, &ty).into_iter();
+                    // A fix would edit the rule, which does not hold a target's value.
+                    self.faults.extend(strays.map(|stray| match is_default {
+                        true => stray,
+                        false => Fault { message: format!("{what}: {}", stray.message), fix: None, ..stray },
+                    }));
+                }
                 reader.finish()
             };
-            let default = declared.default.map(|default| read(default.to_string(), format!("The default of {name}")));
+            let default =
+                declared.default.map(|default| read(default.to_string(), format!("The default of {name}"), true));
             let of_target = place.get(&name).map(String::as_str).or(self.catalog.target_value(&name)).map(|text| {
                 let json = if ty.is_scalar() { serde_json::Value::from(text).to_string() } else { text.trim().into() };
-                read(json, format!("The value of {name} in the target {}", self.catalog.target()))
+                read(json, format!("The value of {name} in the target {}", self.catalog.target()), false)
             });
             defaults.push(of_target.or(default));
             fields.push(Field::new(name, ty));
         }
         Parameters {
-            schema: Arc::new(Schema { fields, incomplete: !malformed.is_empty(), ..Schema::default() }),
+            schema: Arc::new(Schema { class: None, fields: fields.into(), incomplete: !malformed.is_empty() }),
             defaults,
             place,
         }
@@ -239,7 +248,7 @@ impl Compiler<'_> {
     }
 
     fn note_use(&mut self, rule: &Arc<Rule>) {
-        if self.uses.iter().all(|used| used.id != rule.id) {
+        if self.called.insert(rule.id.clone()) {
             self.uses.push(rule.clone());
         }
     }

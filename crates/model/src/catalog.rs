@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::managed::{self, Manager};
 use crate::rule::{ADAPTIVE_ANALYTICS, ClassSettings, INTERACTION_HISTORY, ProjectSettings, RuleHeader, parse_ruleset};
 use crate::types::argument_of;
-use crate::{Fault, Field, Rule, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
+use crate::{Fault, Field, FieldList, Rule, Schema, SchemaRef, Type, did_you_mean, pointer, settings};
 
 /// Rule types that resolution finds from any class.
 pub const VISIBLE_EVERYWHERE: &[&str] = &["class", "data_set", "report", "propositions", "case_type", "data_flow"];
@@ -40,6 +40,8 @@ pub struct Catalog {
     placement: Option<Arc<Rule>>,
     /// Each list is ordered by ruleset and version, the winner first.
     by_name: HashMap<String, Vec<Arc<Rule>>>,
+    /// Positions among the rules and then the built-in ones. It is made when it is first needed.
+    by_id: OnceLock<HashMap<String, usize>>,
     /// The rules that are stored under another name than their own.
     renamed: Vec<Arc<Rule>>,
     project: ProjectSettings,
@@ -73,7 +75,7 @@ impl Catalog {
         let managers = managed.into_iter().map(|(rule, manager)| (rule.id.clone(), manager)).collect();
         built_in.iter().for_each(|rule| by_name.entry(rule.name().into()).or_default().push(rule.clone()));
         let renamed = rules.iter().filter(|rule| rule.stored_name() != rule.name()).cloned().collect();
-        Self { rules, built_in, managers, placement, by_name, renamed, project, classes: Mutex::default() }
+        Self { rules, built_in, managers, placement, by_name, renamed, project, ..Self::default() }
     }
 
     pub fn rules(&self) -> &[Arc<Rule>] {
@@ -100,7 +102,9 @@ impl Catalog {
     }
 
     pub fn by_id(&self, id: &str) -> Option<&Arc<Rule>> {
-        self.with_built_in().find(|rule| rule.id == id)
+        let positions = || self.with_built_in().enumerate().map(|(at, rule)| (rule.id.clone(), at)).collect::<Vec<_>>();
+        let at = *self.by_id.get_or_init(|| positions().into_iter().rev().collect()).get(id)?;
+        self.rules.get(at).or_else(|| self.built_in.get(at - self.rules.len()))
     }
 
     pub fn project(&self) -> &ProjectSettings {
@@ -134,9 +138,30 @@ impl Catalog {
         reachable.min_by_key(|(distance, _)| *distance).map(|(_, rule)| rule)
     }
 
+    /// Another class's rule of the same name that has as good a claim as `found`, so that neither can be meant.
+    fn rival_of(&self, found: &Rule, class: Option<&str>) -> Option<&Arc<Rule>> {
+        let own = found.class()?;
+        let is_within = |class: &str| self.lineage(class).contains(&own);
+        let mut peers = self.namesakes(found.rule_type(), found.name()).filter(|it| it.ruleset() == found.ruleset());
+        peers
+            .find(|peer| peer.id != found.id && peer.class().is_some_and(|class| !is_within(class)))
+            .filter(|_| !class.is_some_and(is_within))
+    }
+
+    /// Says that a name means two rules, if it does.
+    pub fn ambiguity(&self, found: &Rule, class: Option<&str>) -> Option<String> {
+        let (one, other) = (found.class()?, self.rival_of(found, class)?.class()?);
+        let (noun, name) = (found.rule_type().replace('_', " "), found.name());
+        Some(format!("{name} is both the {noun} of {one} and that of {other}. Rename or delete one of them"))
+    }
+
     /// Resolves a rule that `field` names, or says why it can't.
     pub fn require(&self, rule_type: &str, name: &str, class: Option<&str>, field: &str) -> Result<&Arc<Rule>, Fault> {
-        self.resolve(rule_type, name, class).ok_or_else(|| {
+        let found = self.resolve(rule_type, name, class);
+        if let Some(ambiguity) = found.and_then(|found| self.ambiguity(found, class)) {
+            return Err(Fault::error("ambiguous_rule", format!("{ambiguity}.")).at(field));
+        }
+        found.ok_or_else(|| {
             let noun = if rule_type == "when" { "when rule".into() } else { rule_type.replace('_', " ") };
             let fault = |message: String| Fault::error("unknown_rule", message).at(field);
             if name.is_empty() {
@@ -213,28 +238,29 @@ impl Catalog {
             }
             None => {}
         }
-        let inherited = schema.fields.len();
+        let mut own = Vec::new();
         for (name, type_name) in declared.iter().flat_map(|declared| &declared.properties) {
             let field = pointer("properties", name);
             let ty = self.type_within(type_name, &field, &mut building, open).unwrap_or_else(|fault| {
                 faults.push(fault);
                 Type::Unknown
             });
-            match schema.fields[..inherited].iter().find(|inherited| *inherited.name == **name) {
+            match schema.field(name) {
                 Some(inherited) if inherited.ty != ty && ty != Type::Unknown => {
                     let message = format!("{name} is inherited as {}, so it can't be {ty} here.", inherited.ty);
                     faults.push(Fault::error("type_clash", message).at(field));
                 }
                 Some(_) => {}
                 None if name.is_empty() => faults.push(Fault::error("no_name", "A property needs a name.").at(field)),
-                None => schema.fields.push(Field::new(name.as_str(), ty)),
+                None => own.push(Field::new(name.as_str(), ty)),
             }
         }
-        let property_count = building.property_count + schema.fields.len() - inherited;
+        let property_count = building.property_count + own.len();
+        schema.fields.extend(own);
         if property_count > MAX_PROPERTIES {
             let message = format!("A class can have {MAX_PROPERTIES} properties at most, embedded ones included.");
             faults.push(Fault::error("too_large", message));
-            schema = Schema { fields: Vec::new(), incomplete: true, ..schema };
+            schema = Schema { fields: FieldList::default(), incomplete: true, ..schema };
         }
         open.pop();
         let class = Class { rule: rule.clone(), schema: Arc::new(schema), faults, uses: building.uses, property_count };

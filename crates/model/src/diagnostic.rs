@@ -85,7 +85,11 @@ impl Fault {
     }
 
     pub fn warning(code: &'static str, message: impl Display) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(code, message) }
+        Self::error(code, message).into_warning()
+    }
+
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
     }
 
     pub fn is_error(&self) -> bool {

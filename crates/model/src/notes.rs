@@ -182,8 +182,8 @@ pub fn match_schemas(a: &Schema, b: &Schema, how: Match) {
     if std::ptr::eq(a, b) || !is_listening() {
         return;
     }
-    for own in a.fields.iter().filter(|own| !own.name.is_empty()) {
-        let Some(other) = b.index_of(&own.name).map(|index| &b.fields[index]) else { continue };
+    for (_, own) in a.fields.changes_from(&b.fields).into_iter().filter(|(_, own)| !own.name.is_empty()) {
+        let Some(other) = b.field(&own.name) else { continue };
         let pair = [own, other].map(|field| Origin(field.name.clone()));
         let place = LISTENER.with_borrow(|listener| listener.as_ref()?.places.last().cloned());
         if let Some(place) = place.filter(|_| pair[0] != pair[1]) {

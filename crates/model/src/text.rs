@@ -4,12 +4,31 @@ use std::fmt::Display;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::fields::Duration;
+
 pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// "1 record" or "2 records".
 pub fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// The end of a refusal of an unknown name: what may have been meant, if anything.
+pub fn name_hint<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    crate::did_you_mean(typed, known).map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default()
+}
+
+/// The count and the period of a rate such as `10/s` or `100/5m`.
+pub fn rate(text: &str) -> Option<(f64, std::time::Duration)> {
+    let (count, period) = text.split_once('/')?;
+    let period = Duration::parse(period).or_else(|| Duration::parse(&format!("1{}", period.trim())))?;
+    Some((count.trim().parse().ok()?, period))
+}
+
+/// A JSON pointer, or one step of it, with its keys as they are written.
+pub fn pointer_unescaped(pointer: &str) -> String {
+    pointer.replace("~1", "/").replace("~0", "~")
 }
 
 /// Spells out control characters, which could forge a line of a log or steer a terminal.

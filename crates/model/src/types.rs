@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::positions::Positions;
+use crate::FieldList;
 
 pub const DECIMAL_DIGITS: u8 = 38;
 
@@ -109,15 +109,14 @@ impl Field {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Schema {
     pub class: Option<Arc<str>>,
-    pub fields: Vec<Field>,
+    pub fields: FieldList,
     /// Set below a broken shape: the record may have more properties, and each is [`Type::Unknown`].
     pub incomplete: bool,
-    pub positions: Positions,
 }
 
 impl Schema {
     pub fn new(class: Option<Arc<str>>, fields: Vec<Field>) -> SchemaRef {
-        Arc::new(Self { class, fields, ..Self::default() })
+        Arc::new(Self { class, fields: fields.into(), incomplete: false })
     }
 
     pub fn empty() -> SchemaRef {
@@ -129,15 +128,28 @@ impl Schema {
     }
 
     pub fn index_of(&self, name: &str) -> Option<usize> {
-        self.positions.find(&self.fields, name)
+        self.fields.position(name)
     }
 
     pub fn type_of(&self, name: &str) -> Option<&Type> {
-        self.index_of(name).map(|index| &self.fields[index].ty)
+        self.field(name).map(|field| &field.ty)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.index_of(name).map(|index| &self.fields[index])
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.fields.iter().map(|field| &*field.name)
+    }
+
+    /// Takes the names off some properties, so that nothing matches them and their types and values don't matter.
+    pub fn hiding(&self, is_hidden: impl Fn(&Field) -> bool) -> Self {
+        if !self.fields.iter().any(&is_hidden) {
+            return self.clone();
+        }
+        let field = |field: &Field| if is_hidden(field) { Field::new("", field.ty.clone()) } else { field.clone() };
+        Self { fields: self.fields.iter().map(field).collect(), ..self.clone() }
     }
 
     /// What to call the record in a message.

@@ -15,6 +15,15 @@ export function getAt(root: Json | undefined, field: string): Json | undefined {
   return steps(field).reduce(getKey, root);
 }
 
+/** The fields that a pattern stands for, where `*` is every item of a list. */
+export function matching(root: Json | undefined, pattern: string): string[] {
+  const further = (field: string, step: string): string[] => {
+    const list = step === "*" && getAt(root, field);
+    return Array.isArray(list) ? list.map((_, index) => pointer(field, index)) : [pointer(field, step)];
+  };
+  return steps(pattern).reduce((fields, step) => fields.flatMap((field) => further(field, step)), [""]);
+}
+
 function put(parent: Json[] | JsonObject, key: string, value: Json | undefined): void {
   if (!Array.isArray(parent)) setKey(parent, key, value);
   else if (value === undefined) parent.splice(Number(key), 1);

@@ -1,5 +1,5 @@
 import type { Diagnostic } from "../api/generated";
-import { pointer, renameAt, setAt } from "../api/pointer";
+import { getAt, matching, pointer, renameAt, setAt } from "../api/pointer";
 import { editRule, editSettings, useDocument } from "../store/document";
 import { query } from "../store/sync";
 import { confirm, showError, toast } from "../ui";
@@ -28,10 +28,18 @@ export async function applyFix({ fix, rule_id, shape }: Diagnostic): Promise<voi
       editSettings(rule_id, shape, label, (settings) => setAt(settings, edit.field, edit.value));
       break;
     case "remove":
-      editSettings(rule_id, shape, label, (settings) => setAt(settings, edit.field, undefined));
+      editSettings(rule_id, shape, label, (settings) => {
+        for (const field of matching(settings, edit.field)) setAt(settings, field, undefined);
+      });
       break;
     case "rename_key":
-      editSettings(rule_id, shape, label, (settings) => renameAt(settings, edit.field, edit.to));
+      editSettings(rule_id, shape, label, (settings) => {
+        // A record in which the key is null may have a value under the new one.
+        const present = matching(settings, edit.field).filter(
+          (field) => field === edit.field || getAt(settings, field) != null,
+        );
+        for (const field of present) renameAt(settings, field, edit.to);
+      });
       break;
     case "add_properties":
       editRule(edit.class_id, label, (rule) => {

@@ -1,6 +1,7 @@
 //! Takes rules from before a rename through it: those of another target, or of an earlier revision. Beside the renamed
 //! class they would otherwise lose their columns.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use flowloom_engine::references::{Concern, ConcernKind, RenamedRule, Renaming, Subject};
@@ -30,7 +31,7 @@ fn properties(class: &Rule) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 fn lacks(class: &Rule, property: &str) -> bool {
-    properties(class).all(|(name, _)| name != property)
+    class.body.get("properties").and_then(|properties| properties.get(property)).is_none()
 }
 
 impl<'a> CatchUp<'a> {
@@ -73,7 +74,8 @@ impl<'a> CatchUp<'a> {
     }
 
     fn take(&mut self, Renaming { rules, concerns, .. }: Renaming) {
-        self.present = edited(&self.present, |rule| Some(rules.iter().find(|it| it.id == rule.id)?.rule.clone()));
+        let bodies: HashMap<&String, &JsonObject> = rules.iter().map(|it| (&it.id, &it.rule)).collect();
+        self.present = edited(&self.present, |rule| bodies.get(&rule.id).copied().cloned());
         self.concerns.extend(concerns.into_iter().filter(|concern| concern.kind == ConcernKind::Match));
     }
 
@@ -105,9 +107,10 @@ impl<'a> CatchUp<'a> {
     }
 
     fn effects(&self, renaming: &Renaming) -> impl Iterator<Item = Effect> {
-        renaming.rules.iter().filter_map(|RenamedRule { id, rule: renamed }| {
+        let later: HashMap<_, _> = self.later.rules().iter().rev().map(|rule| (lasting_key(rule), rule)).collect();
+        renaming.rules.iter().filter_map(move |RenamedRule { id, rule: renamed }| {
             let rule = self.present.by_id(id)?;
-            let later = self.later.rules().iter().find(|later| lasting_key(later) == lasting_key(rule));
+            let later = later.get(&lasting_key(rule));
             Some(Effect {
                 size: distance(&rule.body, renamed),
                 gain: later.map_or(0, |later| distance(&rule.body, &later.body) - distance(renamed, &later.body)),

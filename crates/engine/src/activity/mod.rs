@@ -94,7 +94,7 @@ pub fn destination(site: &mut ShapeSite<'_, '_>, name: &str, arguments: &Argumen
     let body = planned.as_ref().map_or_else(|| site.compiler.steps("", &[], &scope), |it| it.program.clone());
     let program = site.compiler.called(body, name, &declared, arguments, &scope);
     let planned = Planned { program, ..planned? };
-    site.make_room(planned.uses.size(), "activity")?;
+    site.make_room(&planned.uses, "activity")?;
     for node in &planned.uses.nodes {
         let user = format!("A data set that {name} writes");
         site.require_parameters("activity", &user, &node.task.open_parameters);
@@ -169,9 +169,7 @@ fn plan_write(
             );
         }
         // Only the keys are read, so the other properties need not fit.
-        let mut only_keys = Schema::clone(record);
-        let others = only_keys.fields.iter_mut().filter(|own| keys.iter().all(|(_, key)| **key != *own.name));
-        others.for_each(|other| other.name = "".into());
+        let only_keys = record.hiding(|own| keys.iter().all(|(_, key)| **key != *own.name));
         site.projection(&only_keys, &schema, field)
     } else {
         fitted(site, record, &schema, name, field)

@@ -86,10 +86,6 @@ pub struct Placed {
 
 /// The use at `wanted`, which is `RULE_ID/SHAPE`, or else the first.
 fn use_of<'a>(checker: &Checker<'a>, rule: &Rule, wanted: Option<&str>) -> Option<(&'a Arc<Rule>, Placed)> {
-    let names_it = |shape: &serde_json::Value| shape["kind"] == rule.rule_type() && shape["rule"] == rule.name();
-    let may_use_it = |user: &&Arc<Rule>| {
-        user.body.get("shapes").and_then(|all| all.as_array()).is_some_and(|all| all.iter().any(names_it))
-    };
     let place_in = |user: &'a Arc<Rule>, shape: Option<&str>| {
         let fits = |placed: &&Placed| placed.rule_id == rule.id && shape.is_none_or(|shape| placed.shape == shape);
         Some((user, checker.checked(user).placed.iter().find(fits)?.clone()))
@@ -97,7 +93,7 @@ fn use_of<'a>(checker: &Checker<'a>, rule: &Rule, wanted: Option<&str>) -> Optio
     let wanted = wanted.and_then(|place| place.split_once('/'));
     wanted
         .and_then(|(user, shape)| place_in(checker.catalog.by_id(user)?, Some(shape)))
-        .or_else(|| checker.catalog.rules().iter().filter(may_use_it).find_map(|user| place_in(user, None)))
+        .or_else(|| checker.possible_users(rule).find_map(|user| place_in(user, None)))
 }
 
 /// The rule as its editor sees it: for the records of its first use, else of its class. What doesn't fit them is a

@@ -83,7 +83,7 @@ impl Manage {
             site.checker
                 .managed
                 .borrow_mut()
-                .insert(class.clone(), Schema::new(Some(class.into()), schema.fields.clone()));
+                .insert(class.clone(), Schema::new(Some(class.into()), schema.fields.to_vec()));
         }
         Some(managed::flow_name(store))
     }

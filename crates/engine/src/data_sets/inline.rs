@@ -32,6 +32,7 @@ pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let _: Inline = site.read(&rule.body, &[&shared_keys(), sound_list.as_slice()].concat())?;
     let schema = declared.require_class(site)?;
     site.records("records", &schema);
+    site.compiler.faults.extend(site.stray_keys("records", &schema));
     if !schema.incomplete {
         for failed in decode_json(&schema, records(&rule).iter().take(RECORDS_CHECKED).map(Value::to_string)).failures {
             let message = format!("Record {} will fail: {}.", failed.index + 1, failed.message);

@@ -6,7 +6,7 @@ mod union;
 
 use std::sync::Arc;
 
-use flowloom_expr::{Compiler, Scope};
+use flowloom_expr::{Compiler, MAX_PASSED_ON, Scope, TOO_MUCH_PASSED_ON};
 use flowloom_model::notes;
 use flowloom_model::rule::RuleHeader;
 use flowloom_model::settings::Settings;
@@ -84,6 +84,9 @@ fn plan_within(
         planner.shape(&drawing, index, checked);
     }
     let Planner { mut plan, nodes, .. } = planner;
+    if plan.passed_on > MAX_PASSED_ON {
+        site.error("too_large", "shapes", TOO_MUCH_PASSED_ON);
+    }
     plan.primary = drawing.primary.and_then(|shape| nodes[shape]).map(|node| plan.upstream_of(node)[0]);
     plan.destinations = nodes.into_iter().flatten().filter(|node| plan.nodes[*node].task.is_destination).collect();
     plan
@@ -112,7 +115,7 @@ pub fn plan_at_call(
         return None;
     }
     site.compiler.uses.extend(checked.uses);
-    site.make_room(plan.size(), field).map(|()| plan)
+    site.make_room(&plan, field).map(|()| plan)
 }
 
 struct Planner<'p, 'a> {
@@ -138,6 +141,7 @@ impl Planner<'_, '_> {
         site.compiler.faults.clone_from(&shape.faults);
         let ports: Vec<Option<Port>> = shape.inputs.iter().map(|link| self.port(&mut site, link.as_ref()?)).collect();
         let (mut inputs, mut input) = unite(&self.plan, &ports, &mut site.compiler.faults);
+        site.compiler.passed_on = self.plan.passed_on + inputs.len().saturating_sub(1) * input.fields.len();
         if drawing.counted.contains(shape.id) {
             (inputs, input) = crate::calls::retry::add_counter(&mut site, &mut self.plan, shape.id, inputs, input);
         }
@@ -152,6 +156,7 @@ impl Planner<'_, '_> {
         let mut task = shape.kind.map_or_else(Task::broken, |kind| (kind.plan)(&mut site, shape.body));
         let ShapeSite { mut site, inputs, input, mut view, room, after, .. } = site;
         self.room = room;
+        self.plan.passed_on = site.compiler.passed_on + input.fields.len().max(task.output().fields.len());
         if let Some(kind) = shape.kind {
             task.is_destination = kind.role == Role::Destination;
             task.reads_identity = site.compiler.reads_identity;
@@ -187,7 +192,7 @@ impl Planner<'_, '_> {
 
     /// Where a link's records come from. There is no port where a fault, marked here or above, hides it.
     fn port(&self, site: &mut Site<'_>, link: &Link<'_>) -> Option<Port> {
-        let node = self.nodes[link.shape]?;
+        let node = self.nodes[link.shape].filter(|_| self.plan.passed_on <= MAX_PASSED_ON)?;
         let Node { task, place, .. } = &self.plan.nodes[node];
         let output = task.outputs.iter().position(|(name, _)| *name == link.output);
         if output.is_none() && !task.output().incomplete {

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use flowloom_expr::{Projection, common_type};
-use flowloom_model::notes::{self, Match};
-use flowloom_model::{Fault, Schema, SchemaRef, Type};
+use flowloom_expr::{Clash, Projection};
+use flowloom_model::{Fault, Schema, SchemaRef};
 
 use crate::plan::{Input, Node, Plan, Port, Task, Work};
 
@@ -41,19 +40,11 @@ pub fn united(first: &SchemaRef, second: &SchemaRef, faults: &mut Vec<Fault>) ->
     if Arc::ptr_eq(first, second) {
         return first.clone();
     }
-    notes::match_schemas(first, second, Match::United);
-    let mut schema = Schema { incomplete: first.incomplete || second.incomplete, ..Schema::clone(first) };
-    for field in &second.fields {
-        let Some(own) = first.index_of(&field.name).map(|index| &mut schema.fields[index].ty) else {
-            schema.fields.push(field.clone());
-            continue;
-        };
-        *own = common_type(own, &field.ty).unwrap_or_else(|| {
-            let message =
-                format!("{} is {own} on one path and {} on another, so they can't be united.", field.name, field.ty);
-            faults.push(Fault::error("type_clash", message).at("from"));
-            Type::Unknown
-        });
+    let (mut schema, clashes) = flowloom_expr::united(first, second);
+    for Clash { name, from, to } in clashes {
+        let message = format!("{name} is {from} on one path and {to} on another, so they can't be united.");
+        faults.push(Fault::error("type_clash", message).at("from"));
     }
-    Arc::new(schema)
+    Arc::make_mut(&mut schema).class.clone_from(&first.class);
+    schema
 }

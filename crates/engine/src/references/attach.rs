@@ -1,6 +1,8 @@
 //! Keeps stored data, files and models attached through a rename. The rules say under which names those are kept, and
 //! the data itself is never touched. So undo, promotion, export and stopped runs need nothing more.
 
+use std::collections::HashSet;
+
 use flowloom_model::notes::{Note, Origin, Place, Role, Tie};
 use flowloom_model::rule::STORED_AS;
 use flowloom_model::types::property_reference;
@@ -58,7 +60,7 @@ impl<'r> Attaching<'r> {
     pub fn attach(&mut self, models: ModelFields<'_>) -> Result<()> {
         let (old, to) = (self.reach.name(), self.to);
         for (place, schema, tie) in self.ties() {
-            let (rule, is_own) = (&place.rule, self.is_own(schema));
+            let (rule, is_own) = (&place.rule, self.reach.is_own(schema));
             match tie {
                 Tie::Mapped(key) if is_own && !reads_only_its_columns(&rule.body) => {
                     let body = self.edits.body(rule);
@@ -106,7 +108,7 @@ impl<'r> Attaching<'r> {
     pub fn tidy(&mut self) {
         let to = self.to;
         for (place, schema, tie) in self.ties() {
-            let (rule, is_own, paths) = (&place.rule, self.is_own(schema), self.paths(schema));
+            let (rule, is_own, paths) = (&place.rule, self.reach.is_own(schema), self.paths(schema));
             let (name, body) = (rule.name(), self.edits.body(rule));
             let stored =
                 |body: &JsonObject, key, entry: &str| Some(mapping(body, key)?.get(entry)?.as_str()?.to_owned());
@@ -161,11 +163,6 @@ impl<'r> Attaching<'r> {
             _ => None,
         });
         tied.collect()
-    }
-
-    /// Whether the record itself has the property, and not only a page in it.
-    fn is_own(&self, schema: &Schema) -> bool {
-        schema.fields.iter().any(|field| self.reach.has(&Origin(field.name.clone())))
     }
 
     /// The paths that the property will have inside the schema's pages and lists.
@@ -226,11 +223,13 @@ impl<'r> Attaching<'r> {
             let listed = body.get("predictors").and_then(Value::as_array).into_iter().flatten();
             listed.map(|text| text.as_str().unwrap_or_default().trim().into()).collect()
         };
+        let implying: HashSet<&str> =
+            self.reach.mentions().filter(|it| it.slot.is_none()).map(|it| it.spot.place.rule.id.as_str()).collect();
         for rule in self.edits.catalog.rules().iter().filter(|rule| rule.rule_type() == "adaptive_model") {
             let new = self.edits.edited(rule).map(texts).unwrap_or_default();
             let mut changed: Vec<(String, String)> =
                 texts(&rule.body).into_iter().zip(new).filter(|(a, b)| a != b).collect();
-            if self.reach.mentions().any(|it| it.slot.is_none() && it.spot.place.rule.id == rule.id) {
+            if implying.contains(rule.id.as_str()) {
                 changed.push((property_reference(self.reach.name()), property_reference(self.to)));
             }
             for (old, new) in changed {

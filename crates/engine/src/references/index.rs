@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flowloom_model::notes::{self, Match, Note, Origin, Place, Role, Spot};
 use flowloom_model::{Catalog, Diagnostic, Rule};
 
-use super::text::{self, Slot};
+use super::text::{Finder, Slot};
 use crate::Checker;
 
 pub struct Index<'a> {
@@ -15,6 +15,7 @@ pub struct Index<'a> {
     pub checker: Checker<'a>,
     pub notes: Vec<Note>,
     pub diagnostics: Vec<Diagnostic>,
+    pub finder: Finder,
 }
 
 /// What a name stands for.
@@ -60,7 +61,7 @@ impl<'a> Index<'a> {
         let (checker, mut diagnostics) = (Checker::new(catalog), Vec::new());
         let check = |rule| checker.check(rule).diagnostics;
         let notes = notes::listen(|| diagnostics.extend(catalog.rules().iter().flat_map(check)));
-        Self { catalog, checker, notes, diagnostics }
+        Self { catalog, checker, notes, diagnostics, finder: Finder::default() }
     }
 
     pub fn namesakes(&self, rule_type: Option<&str>, wanted: &str) -> Namesakes<'_> {
@@ -86,7 +87,7 @@ impl<'a> Index<'a> {
                 _ => continue,
             };
             if is_editable(&spot.place.rule) {
-                mentions.push(Mention { spot, slot: text::locate(spot), thing, role });
+                mentions.push(Mention { spot, slot: self.finder.locate(spot), thing, role });
             }
         }
         let mut definitions = HashMap::new();

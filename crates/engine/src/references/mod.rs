@@ -8,6 +8,7 @@ mod rename;
 mod subject;
 mod text;
 
+use flowloom_model::definition::SAMPLES_KEY;
 use flowloom_model::notes::{self, Match, Place, Role};
 use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_model::rule::STORED_AS;
@@ -185,6 +186,12 @@ pub(crate) fn check_header(site: &mut Site<'_>) {
         let apart = Edit::Set { field: STORED_AS.into(), value: free.into() };
         site.report(Fault::error("stored_name_taken", message).at("name").with_fix("Keep this one apart", apart));
     }
+    if let Some(class) = rule.class().filter(|_| rule.body.contains_key(SAMPLES_KEY)).and_then(|it| catalog.class(it)) {
+        site.records(SAMPLES_KEY, &class.schema);
+        // Samples may have more than the class, and they stop no run.
+        let missed = site.stray_keys(SAMPLES_KEY, &class.schema).into_iter().filter(Fault::is_error);
+        site.compiler.faults.extend(missed.map(Fault::into_warning));
+    }
     if !notes::is_listening() {
         return;
     }
@@ -193,9 +200,6 @@ pub(crate) fn check_header(site: &mut Site<'_>) {
         let (field, declared) = (pointer("parameters", &parameter.name), &rule.body["parameters"][&*parameter.name]);
         site.compiler.note_type(&pointer(&field, "type"), declared["type"].as_str().unwrap_or_default());
         site.compiler.note_values(&pointer(&field, "default"), &parameter.ty);
-    }
-    if let Some(class) = rule.class().and_then(|class| catalog.class(class)) {
-        site.records("samples", &class.schema);
     }
 }
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use flowloom_model::notes::{Match, Note, Origin, Place, Role};
+use flowloom_model::text::{counted, times_named};
 use flowloom_model::types::property_reference;
-use flowloom_model::{Result, Schema, Type, bail};
-use serde_json::Value;
+use flowloom_model::{JsonObject, Result, Schema, Type, bail};
 
 use super::index::{Index, Link, Mention, Namesakes, Thing, is_editable};
 use super::text::{self, Holder, Slot, Spots};
@@ -80,8 +80,12 @@ impl<'i> Reach<'i> {
 
     /// Whether the schema has it, at any depth.
     pub fn is_in(&self, schema: &Schema) -> bool {
-        let within = |ty: &Type| ty.pages().is_some_and(|page| self.is_in(page));
-        schema.fields.iter().any(|field| self.has(&Origin(field.name.clone())) || within(&field.ty))
+        self.is_own(schema) || schema.fields.iter().filter_map(|field| field.ty.pages()).any(|page| self.is_in(page))
+    }
+
+    /// Whether the record itself has it, and not only a page in it.
+    pub fn is_own(&self, schema: &Schema) -> bool {
+        schema.field(self.name()).is_some_and(|field| self.has(&Origin(field.name.clone())))
     }
 
     pub fn covers(&self, mention: &Mention<'_>) -> bool {
@@ -150,15 +154,15 @@ impl<'i> Reach<'i> {
                 (Role::Sets, _) => UseKind::Sets,
                 (Role::Reads, _) => UseKind::Reads,
             };
-            let text = text::text_at(mention.spot).map_or("", |(_, text)| text);
+            let text = self.index.finder.text_at(mention.spot).map_or("", |(_, text)| text);
             let renamed = name.map(|name| text::respell(text, &spots, name).0);
             uses.push(Use { renamed, ..Use::at(&mention.spot.place, Some(&mention.spot.field), kind, text.into()) });
         }
         let mut seen = HashSet::new();
         for (place, field, ty) in self.values().filter(|(place, field, _)| seen.insert((&place.rule.id, *field))) {
-            let mut records = text::find(place, field).map(|(.., value)| value.clone()).unwrap_or_default();
+            let mut records = self.index.finder.find(place, field).map(|(.., value)| value.clone()).unwrap_or_default();
             let count = text::rekey(&mut records, ty, &|origin| self.has(origin), None).unwrap_or_default();
-            let text = format!("{count} record{}", if count == 1 { "" } else { "s" });
+            let text = counted(count, "record");
             uses.extend((count > 0).then(|| Use::at(place, Some(field), UseKind::Holds, text)));
         }
         let catalog = self.index.catalog;
@@ -198,12 +202,14 @@ impl<'i> Reach<'i> {
         let mut doubts: Vec<Concern> =
             unsure.map(|place| Concern::at(place, ConcernKind::Doubt, hidden.clone())).collect();
         let unread = self.index.diagnostics.iter().filter(|it| it.is_error() && it.code != "rule_has_errors");
+        let mut noted: HashMap<_, usize> = HashMap::new();
+        by_slot.values().for_each(|all| *noted.entry(key_of(&all[0].spot.place)).or_default() += 1);
+        let mut seen = HashSet::new();
+        let unread = unread.filter(|error| seen.insert((&error.rule_id, &error.shape)));
         for (error, rule) in unread.filter_map(|error| Some((error, self.index.catalog.by_id(&error.rule_id)?))) {
             let place = Place { rule: rule.clone(), shape: error.shape.as_deref().map(Into::into) };
-            let is_here = |it: &&Mention<'_>| it.spot.place.rule.id == rule.id && it.spot.place.shape == place.shape;
-            let noted: HashSet<_> =
-                self.namesakes.mentions.iter().filter(is_here).filter_map(|it| it.slot.as_ref()).collect();
-            if times_written(&place, &written) > noted.len() {
+            let settings = self.index.finder.settings(&place).map_or(&rule.body, |(_, settings)| settings);
+            if times_written(settings, &written) > noted.get(&key_of(&place)).copied().unwrap_or_default() {
                 let message = format!("It has an error, which hides what {written} means there.");
                 doubts.push(Concern::at(&place, ConcernKind::Doubt, message));
             }
@@ -221,18 +227,14 @@ fn sharing<'n, 'i>(namesakes: &'n Namesakes<'i>) -> Vec<(&'n Thing, &'n Mention<
     namesakes.mentions.iter().filter(|mention| mention.thing.is_some()).filter_map(pair).collect()
 }
 
-fn times_written(place: &Place, name: &str) -> usize {
-    let shapes = place.rule.body.get("shapes").and_then(Value::as_array).into_iter().flatten();
-    let shape = shapes
-        .filter_map(Value::as_object)
-        .find(|shape| shape.get("id").and_then(Value::as_str) == place.shape.as_deref());
+/// What tells one place from another.
+pub fn key_of(place: &Place) -> (&str, Option<&str>) {
+    (&place.rule.id, place.shape.as_deref())
+}
+
+fn times_written(settings: &JsonObject, name: &str) -> usize {
     let is_prose = |key: &str| ["shapes", "layout", "label", "description", "id", "from", "name"].contains(&key);
-    let settings = shape.unwrap_or(&place.rule.body).iter().filter(|(key, _)| !is_prose(key));
+    let settings = settings.iter().filter(|(key, _)| !is_prose(key));
     let text: String = settings.map(|(_, value)| value.to_string()).collect();
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let is_whole = |start: &usize| {
-        !text[start + name.len()..].starts_with(is_word)
-            && (name.starts_with('.') || !text[..*start].ends_with(is_word))
-    };
-    text.match_indices(name).map(|(start, _)| start).filter(is_whole).count()
+    times_named(&text, name)
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use flowloom_model::catalog::VISIBLE_EVERYWHERE;
 use flowloom_model::notes::{Match, Note, Place, Tie};
-use flowloom_model::{Catalog, Diagnostic, JsonObject, Result, Rule, Type, bail};
+use flowloom_model::{Catalog, Diagnostic, Error, JsonObject, Result, Rule, Type, bail};
 
 use super::attach::Attaching;
 use super::index::{Index, Link, Thing, title};
-use super::reach::Reach;
-use super::text::{self, Slot};
+use super::reach::{Reach, key_of};
+use super::text::{self, Rewrite, Slot};
 use super::{Concern, ConcernKind, RenamedRule, Renaming, Subject};
 use crate::view::RunKind;
 
@@ -125,8 +125,8 @@ fn plan(reach: &Reach<'_>, to: &str, models: ModelFields<'_>, renaming: &mut Ren
     concerns.append(&mut attaching.concerns);
     concerns.extend(reach.doubts());
     let markers = new_markers(reach.index, &after)?;
-    let is_told =
-        |marker: &Concern| concerns.iter().any(|it| (&it.rule_id, &it.shape) == (&marker.rule_id, &marker.shape));
+    let told: HashSet<_> = concerns.iter().map(|it| (&it.rule_id, &it.shape)).collect();
+    let is_told = |marker: &Concern| told.contains(&(&marker.rule_id, &marker.shape));
     let markers: Vec<Concern> =
         markers.into_iter().filter(|(is_error, it)| *is_error || !is_told(it)).map(|it| it.1).collect();
     let mut seen = HashSet::new();
@@ -152,18 +152,19 @@ fn plan(reach: &Reach<'_>, to: &str, models: ModelFields<'_>, renaming: &mut Ren
 
 /// Gives the slots that have the new name afterwards.
 fn respell(reach: &Reach<'_>, to: &str, edits: &mut Edits<'_>) -> Result<HashSet<Slot>> {
-    let clash = |place: &Place, error: flowloom_model::Error| {
-        error.within(format!("the name {to} is taken in {}", title(place)))
-    };
-    let mut respelt = HashSet::new();
+    let clash = |place: &Place, error: Error| error.within(format!("the name {to} is taken in {}", title(place)));
+    let (finder, mut respelt, mut rewrites) = (&reach.index.finder, HashSet::new(), Vec::new());
     for (holder, (mention, spots)) in reach.texts() {
-        let (place, old) = (&mention.spot.place, text::text_at(mention.spot).map_or("", |(_, text)| text));
-        let (new, starts) = text::respell(old, &spots, to);
-        text::write(edits.body(&place.rule), holder, new).map_err(|error| clash(place, error))?;
+        let (text, starts) = text::respell(finder.text_at(mention.spot).map_or("", |(_, text)| text), &spots, to);
+        rewrites.push(Rewrite { holder, place: &mention.spot.place, text });
         respelt.extend(starts.into_iter().map(|start| Slot { holder: holder.clone(), start }));
     }
+    for in_rule in rewrites.chunk_by(|a, b| a.holder.rule_id == b.holder.rule_id) {
+        let written = text::write(edits.body(&in_rule[0].place.rule), in_rule, 0);
+        written.map_err(|taken| clash(taken.place, Error::new(format!("it has {} already", taken.text))))?;
+    }
     for (place, field, ty) in reach.values() {
-        let path = text::find(place, field).map(|(path, ..)| path);
+        let path = finder.find(place, field).map(|(path, ..)| path);
         if let Some(records) = path.and_then(|path| text::value_at(edits.body(&place.rule), &path)) {
             text::rekey(records, ty, &|origin| reach.has(origin), Some(to)).map_err(|error| clash(place, error))?;
         }
@@ -240,6 +241,7 @@ fn new_matches(before: &Reach<'_>, after: &Index<'_>, to: &str, respelt: &HashSe
 fn outside(reach: &Reach<'_>, to: &str) -> Vec<Concern> {
     let (index, name, rule_type) = (reach.index, reach.name(), reach.namesakes.rule_type.as_deref());
     let mut concerns = Vec::new();
+    let mentioning: HashSet<_> = reach.mentions().map(|it| key_of(&it.spot.place)).collect();
     let mut tell = |place: &Place, message| concerns.push(Concern::at(place, ConcernKind::Outside, message));
     for note in &index.notes {
         match note {
@@ -250,9 +252,7 @@ fn outside(reach: &Reach<'_>, to: &str) -> Vec<Concern> {
                 tell(place, parts.join(name));
             }
             Note::Elsewhere { place, name: called } if rule_type == Some("data_flow") && called == name => {
-                let follows = reach
-                    .mentions()
-                    .any(|it| it.spot.place.rule.id == place.rule.id && it.spot.place.shape == place.shape);
+                let follows = mentioning.contains(&key_of(place));
                 tell(
                     place,
                     match follows {

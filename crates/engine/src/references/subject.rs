@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flowloom_expr::{Compiler, Scope};
 use flowloom_model::notes::{self, Note, Origin, Place};
+use flowloom_model::types::property_reference;
 use flowloom_model::{Error, Result, Rule, Schema, SchemaRef, bail, did_you_mean};
 
 use super::Subject;
@@ -41,7 +42,9 @@ pub fn resolve<'i>(index: &'i Index<'_>, subject: &Subject) -> Result<(Vec<Thing
                 found.extend(noted(shape.as_deref(), &|_, name| name == bare).into_iter().map(|(origin, _)| origin));
             }
             if found.is_empty() {
-                let meant = did_you_mean(bare, schemas.iter().flat_map(|schema| schema.names()));
+                let further = schemas.windows(2).flat_map(|pair| pair[1].fields.changes_from(&pair[0].fields));
+                let names = schemas.iter().take(1).flat_map(|it| it.names()).chain(further.map(|(_, it)| &*it.name));
+                let meant = did_you_mean(bare, names);
                 let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
                 let place = super::index::title(&Place { rule: rule.clone(), shape: shape.as_deref().map(Into::into) });
                 bail!("{place} has no property {bare}{hint}");
@@ -73,12 +76,15 @@ fn schemas_of(index: &Index<'_>, rule: &Arc<Rule>, shape: Option<&str>) -> Vec<S
 }
 
 fn origin_in(index: &Index<'_>, rule: &Arc<Rule>, schema: &SchemaRef, path: &str) -> Option<Origin> {
-    if let Some(position) = schema.index_of(path) {
-        return Some(Origin(schema.fields[position].name.clone()));
+    let bare = path.trim_start_matches('.');
+    let is_plain = property_reference(bare)[1..] == *bare;
+    let own = schema.field(path).or_else(|| schema.field(bare).filter(|_| is_plain));
+    if own.is_some() || is_plain {
+        return own.map(|field| Origin(field.name.clone()));
     }
     let mut compiler = Compiler::new(index.catalog, "");
     compiler.home = Some(Place { rule: rule.clone(), shape: None });
-    let (text, scope) = (format!(".{}", path.trim_start_matches('.')), Scope::new(schema.clone(), Schema::empty()));
+    let (text, scope) = (format!(".{bare}"), Scope::new(schema.clone(), Schema::empty()));
     match notes::listen(|| _ = compiler.expression("", &text, &scope)).pop() {
         Some(Note::Property { origin, .. }) if compiler.faults.is_empty() => origin,
         _ => None,

@@ -1,11 +1,15 @@
 //! Finds noted names in a rule's JSON, and rewrites them there.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 
 use flowloom_model::notes::{Origin, Place, Spelling, Spot};
 use flowloom_model::types::property_reference;
 use flowloom_model::{JsonObject, Result, Type, bail};
 use serde_json::Value;
+
+/// Up to this many keys or shapes, a table of their positions costs more than it saves.
+const FEW: usize = 16;
 
 /// A text in a rule. Its path goes by positions, so that it stays the same when keys are renamed.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,40 +26,66 @@ pub struct Slot {
     pub start: usize,
 }
 
-/// The path of a field, its last key and its value.
-pub fn find<'r>(place: &'r Place, field: &str) -> Option<(Vec<usize>, &'r str, &'r Value)> {
-    let entry = |object: &'r JsonObject, wanted: &str| object.iter().enumerate().find(|(_, (key, _))| *key == wanted);
-    let (mut path, mut settings) = (Vec::new(), &place.rule.body);
-    if let Some(id) = &place.shape {
-        let (position, (_, shapes)) = entry(settings, "shapes")?;
-        let (index, shape) = shapes.as_array()?.iter().enumerate().find(|(_, shape)| shape["id"] == **id)?;
-        (path, settings) = (vec![position, index], shape.as_object()?);
+/// Finds fields in rules, which must outlive it.
+#[derive(Default)]
+pub struct Finder {
+    /// The positions of an object's keys or of a graph's shapes, by the address of the object or the list.
+    positions: RefCell<HashMap<usize, HashMap<String, usize>>>,
+}
+
+impl Finder {
+    fn position<'r, T>(&self, of: &T, mut names: impl ExactSizeIterator<Item = &'r str>, name: &str) -> Option<usize> {
+        if names.len() <= FEW {
+            return names.position(|own| own == name);
+        }
+        let mut known = self.positions.borrow_mut();
+        let table = || Vec::from_iter(names.map(str::to_owned).zip(0..)).into_iter().rev().collect();
+        known.entry(std::ptr::from_ref(of).addr()).or_insert_with(table).get(name).copied()
     }
-    let mut steps = field.split('/').map(|step| step.replace("~1", "/").replace("~0", "~"));
-    let (position, (key, mut value)) = entry(settings, &steps.next()?)?;
-    let mut key = key.as_str();
-    path.push(position);
-    for step in steps {
-        let position;
-        (position, key, value) = match value {
-            Value::Array(items) => step.parse().ok().and_then(|index: usize| Some((index, "", items.get(index)?)))?,
-            other => entry(other.as_object()?, &step).map(|(index, (key, value))| (index, key.as_str(), value))?,
-        };
+
+    fn entry<'r>(&self, object: &'r JsonObject, key: &str) -> Option<(usize, &'r str, &'r Value)> {
+        let (key, value) = object.get_key_value(key)?;
+        Some((self.position(object, object.keys().map(String::as_str), key)?, key, value))
+    }
+
+    /// The settings of a shape or a rule, and their path.
+    pub fn settings<'r>(&self, place: &'r Place) -> Option<(Vec<usize>, &'r JsonObject)> {
+        let Some(id) = &place.shape else { return Some((Vec::new(), &place.rule.body)) };
+        let (position, _, shapes) = self.entry(&place.rule.body, "shapes")?;
+        let shapes = shapes.as_array()?;
+        let index = self.position(shapes, shapes.iter().map(|shape| shape["id"].as_str().unwrap_or_default()), id)?;
+        Some((vec![position, index], shapes[index].as_object()?))
+    }
+
+    /// The path of a field, its last key and its value.
+    pub fn find<'r>(&self, place: &'r Place, field: &str) -> Option<(Vec<usize>, &'r str, &'r Value)> {
+        let (mut path, settings) = self.settings(place)?;
+        let mut steps = field.split('/').map(|step| step.replace("~1", "/").replace("~0", "~"));
+        let (mut position, mut key, mut value) = self.entry(settings, &steps.next()?)?;
         path.push(position);
+        for step in steps {
+            (position, key, value) = match value {
+                Value::Array(items) => {
+                    step.parse().ok().and_then(|index: usize| Some((index, "", items.get(index)?)))?
+                }
+                other => self.entry(other.as_object()?, &step)?,
+            };
+            path.push(position);
+        }
+        Some((path, key, value))
     }
-    Some((path, key, value))
-}
 
-/// The whole text that the spot is in, and its path.
-pub fn text_at(spot: &Spot) -> Option<(Vec<usize>, &str)> {
-    let (path, key, value) = find(&spot.place, &spot.field)?;
-    Some((path, if spot.is_key { key } else { value.as_str()? }))
-}
+    /// The whole text that the spot is in, and its path.
+    pub fn text_at<'r>(&self, spot: &'r Spot) -> Option<(Vec<usize>, &'r str)> {
+        let (path, key, value) = self.find(&spot.place, &spot.field)?;
+        Some((path, if spot.is_key { key } else { value.as_str()? }))
+    }
 
-pub fn locate(spot: &Spot) -> Option<Slot> {
-    let (path, _) =
-        text_at(spot).filter(|(_, text)| text.get(spot.start..).is_some_and(|it| it.starts_with(&spot.written)))?;
-    Some(Slot { holder: Holder { rule_id: spot.place.rule.id.clone(), path, is_key: spot.is_key }, start: spot.start })
+    pub fn locate(&self, spot: &Spot) -> Option<Slot> {
+        let (path, text) = self.text_at(spot)?;
+        let holder = Holder { rule_id: spot.place.rule.id.clone(), path, is_key: spot.is_key };
+        text.get(spot.start..)?.starts_with(&spot.written).then_some(Slot { holder, start: spot.start })
+    }
 }
 
 /// The spots in one text, by their first bytes.
@@ -89,17 +119,54 @@ pub fn value_at<'r>(body: &'r mut JsonObject, path: &[usize]) -> Option<&'r mut 
     })
 }
 
-pub fn write(body: &mut JsonObject, holder: &Holder, text: String) -> Result<()> {
-    match holder.path.split_last().filter(|_| holder.is_key) {
-        Some((position, above)) => {
-            let object = value_at(body, above).and_then(Value::as_object_mut);
-            object.map_or(Ok(()), |object| rename_key(object, *position, text))
+pub struct Rewrite<'r> {
+    pub holder: &'r Holder,
+    pub place: &'r Place,
+    pub text: String,
+}
+
+/// Makes the rewrites, which are in order, in the object that is `depth` steps down their paths. It goes through each
+/// object once. The error is a rewrite whose key is taken.
+pub fn write<'w, 'r>(
+    object: &mut JsonObject,
+    rewrites: &'w [Rewrite<'r>],
+    depth: usize,
+) -> Result<(), &'w Rewrite<'r>> {
+    let (mut groups, mut renamed) = (by_step(rewrites, depth).peekable(), HashMap::new());
+    for (position, (key, mut value)) in std::mem::take(object).into_iter().enumerate() {
+        let own = groups.next_if(|group| group[0].holder.path[depth] == position).unwrap_or_default();
+        let new_key = write_value(&mut value, own, depth + 1)?;
+        renamed.extend(new_key.map(|rewrite| (rewrite.text.as_str(), rewrite)));
+        let key = new_key.map_or(key, |rewrite| rewrite.text.clone());
+        if let Some(clash) = renamed.get(key.as_str()).filter(|_| object.contains_key(&key)) {
+            return Err(clash);
         }
-        None => {
-            value_at(body, &holder.path).into_iter().for_each(|value| *value = text.as_str().into());
-            Ok(())
-        }
+        object.insert(key, value);
     }
+    Ok(())
+}
+
+/// Gives the rewrite of the value's own key, if there is one.
+fn write_value<'w, 'r>(
+    value: &mut Value,
+    rewrites: &'w [Rewrite<'r>],
+    depth: usize,
+) -> Result<Option<&'w Rewrite<'r>>, &'w Rewrite<'r>> {
+    let (own, below) = rewrites.split_at(rewrites.partition_point(|rewrite| rewrite.holder.path.len() == depth));
+    match value {
+        Value::Object(object) if !below.is_empty() => write(object, below, depth)?,
+        Value::Array(items) => {
+            for group in by_step(below, depth) {
+                write_value(&mut items[group[0].holder.path[depth]], group, depth + 1)?;
+            }
+        }
+        _ => own.iter().filter(|it| !it.holder.is_key).for_each(|rewrite| *value = rewrite.text.as_str().into()),
+    }
+    Ok(own.iter().find(|rewrite| rewrite.holder.is_key))
+}
+
+fn by_step<'w, 'r>(rewrites: &'w [Rewrite<'r>], depth: usize) -> impl Iterator<Item = &'w [Rewrite<'r>]> {
+    rewrites.chunk_by(move |a, b| a.holder.path[depth] == b.holder.path[depth])
 }
 
 fn rename_key(object: &mut JsonObject, position: usize, to: String) -> Result<()> {

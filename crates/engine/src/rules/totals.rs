@@ -34,7 +34,7 @@ pub fn offer(
     // The last is never null in a group's record, and always in any other.
     let totals: Vec<Total> = totals.chain([Some(Total::Records)]).collect::<Option<_>>()?;
 
-    let (mut fields, mut columns, mut brought) = (record.fields.clone(), Vec::new(), String::new());
+    let (mut fields, mut columns, mut brought) = (record.fields.to_vec(), Vec::new(), String::new());
     for (number, total) in totals.iter().enumerate() {
         let own = |index: usize| (property_reference(&record.fields[index].name), record.fields[index].ty.clone());
         let (function, (single, ty)) = match *total {

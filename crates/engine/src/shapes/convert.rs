@@ -1,3 +1,6 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use flowloom_expr::{Compiler, Expr, Failures, Frame, Program, Projection, Scope};
 use flowloom_model::fields::{Assignments, PropertyPath, RuleRef, enabled};
 use flowloom_model::{Field, Result, Schema, SchemaRef, Type};
@@ -63,11 +66,9 @@ impl Shape for Convert {
         let copy = site.projection(&copied, &target, "to");
         let program = site.compiler.assignments("set", &self.set, &scope, Some(&target));
         let output = program.schema().clone();
-        let set = program.changed();
+        let set: HashSet<String> = program.changed().into_iter().collect();
         let is_new = |field: &&Field| {
-            embedded.is_some()
-                || copied.type_of(&field.name) != Some(&field.ty)
-                || set.iter().any(|name| **name == *field.name)
+            embedded.is_some() || copied.type_of(&field.name) != Some(&field.ty) || set.contains(&*field.name)
         };
         let changed = output.fields.iter().filter(is_new).map(|field| field.name.to_string()).collect();
         Some(
@@ -78,7 +79,7 @@ impl Shape for Convert {
     }
 }
 
-/// The source with the name taken off each property that is not copied: its type and value then don't matter.
+/// The source without the names of the properties that are not copied.
 pub fn copied(
     site: &ShapeSite<'_, '_>,
     set: &Assignments,
@@ -88,11 +89,9 @@ pub fn copied(
 ) -> Schema {
     let (mut trial, scope) = (Compiler::new(site.catalog(), ""), site.scope(target));
     let targets: Vec<Expr> = set.0.keys().map(|key| trial.property("", key, &scope)).collect();
-    let is_set = |field: &Field| targets.iter().any(|target| target.path() == Some(std::slice::from_ref(&field.name)));
-    let field = |field: &Field| {
-        if auto_copy && !is_set(field) { field.clone() } else { Field::new("", field.ty.clone()) }
-    };
-    Schema { fields: source.fields.iter().map(field).collect(), ..source.clone() }
+    let whole: HashSet<&Arc<str>> =
+        targets.iter().filter_map(Expr::path).filter(|path| path.len() == 1).flatten().collect();
+    source.hiding(|field| !auto_copy || whole.contains(&field.name))
 }
 
 struct Converter {

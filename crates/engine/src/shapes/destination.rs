@@ -191,7 +191,9 @@ pub fn fitted(site: &mut Site<'_>, input: &SchemaRef, target: &SchemaRef, name: 
     let class_of = |schema: &Schema| site.catalog().class(schema.class.as_ref()?);
     let declared = match class_of(input) {
         Some(class) => class.schema.clone(),
-        None if input.fields.starts_with(&strategies::RESULT.fields) => strategies::RESULT.clone(),
+        None if input.fields.iter().take(strategies::RESULT.fields.len()).eq(&strategies::RESULT.fields) => {
+            strategies::RESULT.clone()
+        }
         None => Schema::empty(),
     };
     let is_lost = |name: &str| declared.index_of(name).is_none() && target.index_of(name).is_none();
@@ -251,7 +253,7 @@ impl Operator for Writer {
         }
         let records = context.survivors(&batch, &failures, records);
         if let Some(sink) = self.sink.as_ref().filter(|_| !records.is_empty()) {
-            sink.write(&records, context.turn())?;
+            sink.write(&records, context.turn_to_copy(&records))?;
         }
         context.emit(records);
         Ok(())

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -85,8 +86,8 @@ impl Shape for Merge {
         let (combine, output, changed) =
             Combine::plan(site, self.set.as_ref(), self.precedence, &secondary, matching.as_ref());
         if let (Some(matching), Combine::All { added, shared, .. }) = (&mut matching, &combine) {
-            let is_read = |index: &usize| added.contains(index) || shared.iter().any(|shared| shared.other == *index);
-            matching.unread = (0..secondary.fields.len()).filter(|index| !is_read(index)).collect();
+            let read: HashSet<usize> = added.iter().copied().chain(shared.iter().map(|shared| shared.other)).collect();
+            matching.unread = (0..secondary.fields.len()).filter(|index| !read.contains(index)).collect();
         }
         let sides = matching.iter().map(Matching::side).collect();
         let work = matching.map_or(Work::Pass, |matching| {
@@ -154,7 +155,7 @@ impl Combine {
             let ty = common_type(own_type, &field.ty);
             let conversions =
                 ty.as_ref().and_then(|ty| Conversion::new(own_type, ty).zip(Conversion::new(&field.ty, ty)));
-            output.fields[own].ty = ty.unwrap_or(Type::Unknown);
+            output.fields.retype(own, ty.unwrap_or(Type::Unknown));
             match conversions {
                 Some(conversions) => shared.push(Shared { name: field.name.clone(), own, other: index, conversions }),
                 None => {

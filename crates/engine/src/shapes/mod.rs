@@ -224,12 +224,13 @@ impl ShapeSite<'_, '_> {
         let rule = self.require_from(class, rule_type, name, field)?;
         self.view.opens = Some(rule.id.clone());
         let plan = self.or_report(checker.callee(rule).map_err(|fault| fault.at(field)))?.plan.clone()?;
-        self.make_room(plan.size(), field).map(|()| plan)
+        self.make_room(&plan, field).map(|()| plan)
     }
 
     /// Counts the nodes that a called rule brings, unless they are too many.
-    pub fn make_room(&mut self, nodes: usize, field: &str) -> Option<()> {
-        let room = self.room.checked_sub(nodes);
+    pub fn make_room(&mut self, called: &Plan, field: &str) -> Option<()> {
+        self.compiler.passed_on += called.passed_on;
+        let room = self.room.checked_sub(called.size());
         if room.is_none() {
             self.error(
                 "too_large",

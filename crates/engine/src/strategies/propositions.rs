@@ -152,10 +152,17 @@ fn declared(site: &mut Site<'_>, properties: &IndexMap<String, TypeName>) -> Sch
 
 fn check_value_names(site: &mut Site<'_>, item: &Item, schema: &Schema, field: &str) {
     let settable = || schema.names().filter(|name| !FILLED_IN.contains(name));
-    for name in item.values.keys().filter(|name| !settable().any(|known| known == *name)) {
-        let message = format!("{} has a value for {name}, which is not one of the rule's properties.", item.name);
-        let fault = Fault::error("unknown_property", message).at(pointer(field, name));
-        site.report(fault.suggesting_key(did_you_mean(name, settable())));
+    for (name, value) in &item.values {
+        let field = pointer(field, name);
+        match schema.type_of(name).filter(|_| !FILLED_IN.contains(&name.as_str())) {
+            Some(ty) => site.compiler.faults.extend(flowloom_expr::stray_keys(&field, value, ty)),
+            None => {
+                let message =
+                    format!("{} has a value for {name}, which is not one of the rule's properties.", item.name);
+                let fault = Fault::error("unknown_property", message).at(field);
+                site.report(fault.suggesting_key(did_you_mean(name, settable())));
+            }
+        }
     }
 }
 
@@ -203,13 +210,13 @@ impl Shape for Offer {
         let rule = called_rule(site, "propositions", &self.rule, &customer)?;
         let Table { schema, columns, items, days } = within_rule(site, rule, Table::read)??;
         let known = || items.iter().map(|item| item.name.as_str());
-        for (index, name) in self.names.iter().enumerate().filter(|(_, name)| !known().any(|known| known == *name)) {
+        let (all, named): (HashSet<&str>, HashSet<&String>) = (known().collect(), self.names.iter().collect());
+        for (index, name) in self.names.iter().enumerate().filter(|(_, name)| !all.contains(name.as_str())) {
             let fault =
                 Fault::error("unknown_proposition", format!("{} has no proposition called {name}.", rule.name()));
             site.report(fault.at(pointer("names", index)).suggesting_value(did_you_mean(name, known())));
         }
-        let is_taken =
-            |row: &usize| items[*row].active && (self.names.is_empty() || self.names.contains(&items[*row].name));
+        let is_taken = |row: &usize| items[*row].active && (named.is_empty() || named.contains(&items[*row].name));
         let rows: Vec<usize> = (0..items.len()).filter(is_taken).collect();
         // A tag goes by the name, so that a proposition keeps its draws when others come and go.
         let salt = super::shapes::salt(site);

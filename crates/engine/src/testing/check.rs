@@ -85,9 +85,7 @@ fn as_declared(site: &Site<'_>, subject: &Arc<Rule>, field: &str, rig: Option<&R
     let used = used.map(|node| if is_input { node.input } else { node.task.output().clone() });
     let class = site.rule.class().or(subject.class()).and_then(|class| site.catalog().class(class));
     let known: Vec<SchemaRef> = own.into_iter().chain(used).chain(class.map(|it| it.schema.clone())).collect();
-    let declared = |field: &Field| {
-        known.iter().flat_map(|schema| &schema.fields).find(|other| other.name == field.name).unwrap_or(field).clone()
-    };
+    let declared = |field: &Field| known.iter().find_map(|schema| schema.field(&field.name)).unwrap_or(field).clone();
     Schema::new(schema.class.clone(), schema.fields.iter().map(declared).collect())
 }
 
@@ -192,17 +190,7 @@ fn check_records(site: &mut Site<'_>, field: &str, schema: &SchemaRef, records: 
             if is_record { Fault::warning("invalid_record", message) } else { Fault::error("invalid_record", message) };
         site.report(fault.at(pointer(field, failed.index)));
     }
-    let mut unknown: Vec<&String> = Vec::new();
-    for (index, record) in records.iter().enumerate() {
-        for name in record.as_object().into_iter().flat_map(|record| record.keys()) {
-            if schema.index_of(name).is_none() && !unknown.contains(&name) {
-                unknown.push(name);
-                let fault = Fault::warning("unknown_property", format!("The records here have no property {name}."));
-                let fault = fault.at(pointer(&pointer(field, index), name));
-                site.report(fault.suggesting_key(did_you_mean(name, schema.names())));
-            }
-        }
-    }
+    site.compiler.faults.extend(site.stray_keys(field, schema).into_iter().map(Fault::into_warning));
 }
 
 fn check_paths(site: &mut Site<'_>, test: &Test, input: &SchemaRef, output: &SchemaRef) {

@@ -20,7 +20,7 @@ use super::needed::{AskedKeys, pick};
 use super::proof::gist;
 use super::recorder::Recorder;
 use super::replay::replay;
-use super::rig::{CLIENT, Rig, TARGET, entry_of, lookups_of};
+use super::rig::{CLIENT, OF_TARGET, Rig, TARGET, entry_of, lookups_of};
 use super::settings::{SUBJECTS, StandIn, Test, compact};
 use super::verdict::accept;
 use crate::checker::Checker;
@@ -28,6 +28,7 @@ use crate::compare::NewHost;
 use crate::events::shapes_of;
 use crate::exec::{Control, Job, Peephole, RunOptions, Seen, Setup, Spying};
 use crate::plan::Work;
+use crate::supply::best_supplied;
 
 /// Each is a real call, and is kept in the test.
 const MOST_CALLED: usize = 100;
@@ -122,11 +123,12 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn use_of(&self, rule: &Rule, rule_type: &str) -> Option<Use<'a>> {
-        self.catalog.rules().iter().filter(|user| user.rule_type() == rule_type).find_map(|user| {
+        let uses = self.possible_users(rule).filter(|user| user.rule_type() == rule_type).filter_map(|user| {
             let checked = self.checked(user);
             let shape = checked.analysis.shapes.iter().find(|shape| shape.opens.as_ref() == Some(&rule.id))?;
             self.use_at(&user.id, &shape.id)
-        })
+        });
+        best_supplied(uses, |found| self.supply(found.user, found.shape["id"].as_str().unwrap_or_default()))
     }
 }
 
@@ -269,6 +271,13 @@ impl Making<'_, '_> {
         let of_flow = feed.flow.iter().flat_map(|flow| self.checker.default_texts(flow.user));
         let inherited = of_flow.filter(|(name, _)| !own.contains_key(name)).map(|(name, text)| (name, text.into()));
         let values = &mut test.parameter_values;
+        let mut inlined = self.checker.uses(self.rule);
+        inlined.retain(|rule| matches!(rule.rule_type(), "when" | "data_transform" | "activity"));
+        let is_inlined = |name: &str| {
+            inlined.iter().any(|rule| rule.body.get("parameters").is_some_and(|all| all.get(name).is_some()))
+        };
+        let for_inlined = of_target.iter().flatten().filter(|(name, _)| is_inlined(name));
+        values.extend(for_inlined.map(|(name, value)| (format!("{OF_TARGET}{name}"), value.clone())));
         values.extend(inherited.chain(of_target.unwrap_or_default()).filter(|(name, _)| rig.job.takes(name)));
         values.extend([(CLIENT.into(), catalog.client().into()), (TARGET.into(), catalog.target().into())]);
         let typed = &self.recording.options.parameters;

@@ -21,6 +21,8 @@ use crate::view::Preview;
 
 pub const CLIENT: &str = "DDE_Client";
 pub const TARGET: &str = "DDE_Target";
+/// What the name of a target's value starts with. Unlike a run's, it reaches when rules, transforms and activities.
+pub const OF_TARGET: &str = "target.";
 /// The most records that a test can expect.
 pub const MOST_EXPECTED: usize = 10_000;
 
@@ -85,11 +87,14 @@ impl Rig {
         rig
     }
 
-    /// The nodes that the tested shape needs, those of its side inputs and of retries included.
+    /// The nodes that the tested shape needs, those of its side inputs, of retries and of its own writes included.
     fn needed(&self) -> impl Iterator<Item = &Node> {
         let plan = &self.job.plan;
         let mut needed = vec![false; plan.nodes.len()];
-        plan.upstream_with_retries(self.shown()).into_iter().for_each(|node| needed[node] = true);
+        self.job
+            .with_savers(plan, &plan.upstream_with_retries(self.shown()))
+            .into_iter()
+            .for_each(|node| needed[node] = true);
         for (index, node) in plan.nodes.iter().enumerate().rev() {
             if needed[index] {
                 node.read_ports().for_each(|port| needed[port.node] = true);
@@ -128,7 +133,8 @@ impl Rig {
 
     pub fn options(&self, test: &Test) -> Result<RunOptions> {
         let seed = test.seed.unwrap_or_default();
-        let is_parameter = |name: &str| !name.starts_with("env.") && ![CLIENT, TARGET].contains(&name);
+        let is_parameter =
+            |name: &str| !name.starts_with("env.") && !name.starts_with(OF_TARGET) && ![CLIENT, TARGET].contains(&name);
         let values = test.parameter_values.iter().filter(|(name, _)| is_parameter(name));
         Ok(RunOptions {
             parameters: values.map(|(name, value)| (name.clone(), as_text(value))).collect(),
@@ -211,7 +217,7 @@ fn alone(checker: &Checker<'_>, subject: &Arc<Rule>, around: &[Arc<Rule>], test:
     let added = flowloom_model::Schema::new(None, types.map(|ty| flowloom_model::Field::new("", ty)).collect());
     let embedded = crate::rules::classes_in(&added).filter_map(|name| catalog.resolve("class", name, None));
     let roots = [subject].into_iter().chain(class).chain(embedded);
-    let settings = catalog.rules().iter().filter(|rule| rule.rule_type() == "project").cloned();
+    let settings = checker.project_rules().iter().cloned();
     let used = roots.flat_map(|root| checker.uses(root)).chain(settings);
     let used: BTreeMap<String, Arc<Rule>> = used.map(|rule| (rule.id.clone(), rule)).collect();
     let plain = |rule: &Arc<Rule>| match rule.rule_type() {
@@ -220,7 +226,9 @@ fn alone(checker: &Checker<'_>, subject: &Arc<Rule>, around: &[Arc<Rule>], test:
         _ => harness::without(rule, SAMPLES_KEY),
     };
     let value = |name: &str, usual: &str| test.parameter_values.get(name).map_or_else(|| usual.into(), as_text);
-    let place = placement(&value(CLIENT, "test"), &value(TARGET, DEFAULT_TARGET), &BTreeMap::new());
+    let of_target = test.parameter_values.iter();
+    let of_target = of_target.filter_map(|(name, value)| Some((name.strip_prefix(OF_TARGET)?.into(), as_text(value))));
+    let place = placement(&value(CLIENT, "test"), &value(TARGET, DEFAULT_TARGET), &of_target.collect());
     Catalog::new(around.iter().cloned().chain(used.values().map(plain)).chain([place]).collect())
 }
 

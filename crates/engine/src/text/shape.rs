@@ -75,7 +75,7 @@ impl Shape for Analyze {
         else {
             return Some(Task::new(Work::Pass, output));
         };
-        site.make_room(plan.as_ref().map_or(0, |plan| plan.size()), "rule")?;
+        plan.iter().try_for_each(|plan| site.make_room(plan, "rule"))?;
         let examples = blueprint.inline(plan.as_deref(), site.plan, site.id);
         let (own, wiring) = (blueprint.clone(), Arc::new((text, into)));
         let start = move |setup: &Setup<'_>| {

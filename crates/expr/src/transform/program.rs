@@ -1,10 +1,12 @@
 //! Compiled steps, and how they run.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use flowloom_model::{Schema, SchemaRef};
 use flowloom_records::{Batch, Column};
+use indexmap::IndexSet;
 
 use super::Target;
 use super::effects::{EffectStep, Performer};
@@ -18,7 +20,7 @@ use crate::{Expr, Failures, Frame, Projection};
 pub struct Program {
     pub(super) schema: SchemaRef,
     pub(super) actions: Vec<Action>,
-    changed: Vec<Arc<str>>,
+    changed: IndexSet<Arc<str>>,
 }
 
 #[derive(Debug, Clone)]
@@ -36,8 +38,8 @@ pub(super) struct Branch {
     pub condition: Expr,
     /// `then` and `otherwise`, each with the way from its own schema to that of both.
     pub arms: [(Program, Projection); 2],
-    /// For each property afterwards: its earlier index, if neither arm changes it.
-    pub untouched: Vec<Option<usize>>,
+    /// By index afterwards, the properties that don't just stay. Each has its earlier index, unless an arm changes it.
+    pub moved: BTreeMap<usize, Option<usize>>,
 }
 
 pub(super) fn incomplete(record: &Schema) -> SchemaRef {
@@ -97,7 +99,7 @@ impl Program {
     }
 
     pub(super) fn empty(record: &SchemaRef) -> Self {
-        Self { schema: record.clone(), actions: Vec::new(), changed: Vec::new() }
+        Self { schema: record.clone(), actions: Vec::new(), changed: IndexSet::new() }
     }
 
     /// Stands for steps with a fault, which may have added any property.
@@ -113,41 +115,32 @@ impl Program {
         }
     }
 
-    fn changes(&self, name: &Arc<str>) -> bool {
-        self.changed.contains(name)
-    }
-
-    fn note_changes<'n>(&mut self, names: impl IntoIterator<Item = &'n Arc<str>>) {
-        for name in names {
-            if !self.changes(name) {
-                self.changed.push(name.clone());
-            }
-        }
-    }
-
     /// Adds an action that changes one place.
     pub(super) fn push(&mut self, mut target: Target, action: impl FnOnce(Target) -> Action) {
         self.schema = target.take_schema();
-        self.note_changes([target.name()]);
+        self.changed.insert(target.name().clone());
         self.actions.push(action(target));
     }
 
     pub(super) fn append(&mut self, later: Program) {
-        self.note_changes(&later.changed);
+        self.changed.extend(later.changed);
         self.schema = later.schema;
         self.actions.extend(later.actions);
     }
 
     pub(super) fn branching(record: &Schema, schema: SchemaRef, condition: Expr, arms: [Program; 2]) -> Self {
         let mut program = Self::empty(&schema);
-        program.note_changes(arms.iter().flat_map(|arm| &arm.changed));
-        let earlier = |name: &Arc<str>| record.index_of(name).filter(|_| !program.changes(name));
-        let untouched = schema.fields.iter().map(|field| earlier(&field.name)).collect();
+        program.changed.extend(arms.iter().flat_map(|arm| &arm.changed).cloned());
+        let shifted = schema.fields.changes_from(&record.fields).into_iter();
+        let shifted = shifted.map(|(index, field)| (index, record.index_of(&field.name)));
+        let changed = program.changed.iter().filter_map(|name| Some((schema.index_of(name)?, None)));
+        let mut moved: BTreeMap<_, _> = shifted.collect();
+        moved.extend(changed);
         let arms = arms.map(|arm| {
             let (projection, _) = Projection::new(&arm.schema, &schema);
             (arm, projection)
         });
-        program.actions.push(Action::Branch(Branch { condition, arms, untouched }.into()));
+        program.actions.push(Action::Branch(Branch { condition, arms, moved }.into()));
         program
     }
 }
@@ -182,10 +175,10 @@ impl Branch {
             (arm, taken[arm] - 1)
         };
         let picks: Vec<(usize, usize)> = holds.iter().map(pick).collect();
-        let column = |(index, earlier): (usize, &Option<usize>)| match earlier {
-            Some(earlier) => frame.record.columns[*earlier].clone(),
+        let column = |index: usize| match self.moved.get(&index).copied().unwrap_or(Some(index)) {
+            Some(earlier) => frame.record.columns[earlier].clone(),
             None => interleave(&[parts[0].array(index).clone(), parts[1].array(index).clone()], &picks).into(),
         };
-        self.untouched.iter().enumerate().map(column).collect()
+        (0..parts[0].columns.len()).map(column).collect()
     }
 }

@@ -72,7 +72,10 @@ impl Compiler<'_> {
     fn step(&mut self, field: &str, step: &Step, scope: &Scope) -> Program {
         self.probe(field, scope, |_| {});
         self.check_keys(field, step);
-        if let Some(condition) = &step.when {
+        let only_sets = step.set.is_some() && step.append_to.is_none();
+        if !self.pass_on(if only_sets { 0 } else { scope.record.fields.len() }, field) {
+            Program::broken(&scope.record)
+        } else if let Some(condition) = &step.when {
             self.branch(field, condition, step, scope)
         } else if let Some(list) = &step.for_each {
             self.for_each(field, list, step, scope)
@@ -139,9 +142,13 @@ impl Compiler<'_> {
         let otherwise = self.steps(&pointer(field, "otherwise"), step.otherwise.as_deref().unwrap_or_default(), scope);
         let (mut schema, clashes) = united(&then.schema, &otherwise.schema);
         // A property that only the first arm removes keeps its place.
-        if !schema.names().take(scope.record.fields.len()).eq(scope.record.names()) {
-            let earlier = |field: &Field| scope.record.index_of(&field.name).unwrap_or(usize::MAX);
-            Arc::make_mut(&mut schema).fields.sort_by_cached_key(earlier);
+        let earlier = |field: &Field| scope.record.index_of(&field.name).unwrap_or(usize::MAX);
+        let is_in_order =
+            |at: usize| (at.saturating_sub(1)..at + 2).filter_map(|at| schema.fields.get(at)).is_sorted_by_key(earlier);
+        if !schema.fields.changes_from(&scope.record.fields).into_iter().all(|(at, _)| is_in_order(at)) {
+            let mut fields = schema.fields.to_vec();
+            fields.sort_by_cached_key(earlier);
+            Arc::make_mut(&mut schema).fields = fields.into();
         }
         for Clash { name, from, to } in clashes {
             let (name, from, to) = (property_reference(&name), described(&from), described(&to));

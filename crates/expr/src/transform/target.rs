@@ -174,8 +174,8 @@ fn levels(record: &SchemaRef, path: &[Arc<str>], ty: Option<Type>) -> Vec<Level>
     let mut after = record.clone();
     match (found, ty) {
         (Some(_), Some(ty)) if existing == Some(&ty) => {}
-        (Some(index), Some(ty)) => Arc::make_mut(&mut after).fields[index].ty = ty,
-        (Some(index), None) => drop(Arc::make_mut(&mut after).fields.remove(index)),
+        (Some(index), Some(ty)) => Arc::make_mut(&mut after).fields.retype(index, ty),
+        (Some(index), None) => Arc::make_mut(&mut after).fields.remove(index),
         (None, ty) => Arc::make_mut(&mut after).fields.extend(ty.map(|ty| Field::new(path[0].clone(), ty))),
     }
     below.insert(0, Level { after, index: found.unwrap_or(record.fields.len()), existed });
@@ -240,7 +240,12 @@ impl Compiler<'_> {
                         let meant = value.and_then(|value| converted(value.trim(), ty, &stored));
                         (Slip::mismatch(&site.whole(), message).suggesting(meant), site)
                     }
-                    (_, conversion) => return Target { conversion, ..Target::replacing(record, &path, Some(stored)) },
+                    (_, conversion) => {
+                        let target = Target { conversion, ..Target::replacing(record, &path, Some(stored)) };
+                        // A page is built anew for each value that is stored in it.
+                        self.pass_on(target.levels[1..].iter().map(|page| page.after.fields.len()).sum(), site.field);
+                        return target;
+                    }
                 }
             }
         };

@@ -86,7 +86,7 @@ impl Layout {
 
     /// This layout with the wider types and further columns of one that fits it.
     pub(super) fn widened_to(&self, wanted: &Layout) -> Layout {
-        let (mut fields, mut columns) = (self.schema.fields.clone(), self.columns.clone());
+        let (mut fields, mut columns) = (self.schema.fields.to_vec(), self.columns.clone());
         for (field, column) in wanted.schema.fields.iter().zip(&wanted.columns) {
             match self.position(column) {
                 Some(position) => fields[position] = field.clone(),

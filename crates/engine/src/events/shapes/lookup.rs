@@ -63,8 +63,11 @@ impl Shape for Lookup {
         let set = site.compiler.assignments("set", &self.set, &scope, None);
         let mut output = set.schema().clone();
         Arc::make_mut(&mut output).incomplete |= class.incomplete;
-        for added in Arc::make_mut(&mut output).fields.iter_mut().skip(site.input.fields.len()).filter(|_| takes_all) {
-            class.index_of(&added.name).iter().for_each(|index| added.name = class.fields[*index].name.clone());
+        if takes_all {
+            let added = class.fields.iter().filter(|field| site.input.index_of(&field.name).is_none());
+            let fields = &mut Arc::make_mut(&mut output).fields;
+            fields.clone_from(&site.input.fields);
+            fields.extend(added.cloned());
         }
         let (changed, unread) = (set.changed(), unread_by(&self.set, site, &scope, &class));
         Some(task(LookupPlan { class, pairs, set, unread }, &output).changing(changed))

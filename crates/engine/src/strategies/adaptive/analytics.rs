@@ -51,7 +51,7 @@ pub fn teaching(site: &mut ShapeSite<'_, '_>) -> Task {
         site.report(Fault::warning("no_key", message).at("data_set"));
     }
     let further = RESULT.fields.iter().filter(|field| matches!(&*field.name, "Outcome" | "InteractionID"));
-    let fields = RESULT.fields[..column::CONTEXT].iter().chain(further).cloned().collect();
+    let fields = RESULT.fields.iter().take(column::CONTEXT).chain(further).cloned().collect();
     let response = Schema::new(Some(ADAPTIVE_ANALYTICS.into()), fields);
     let (projection, rules) = (site.projection(&input, &response, "data_set"), Arc::new(rules));
     let home = catalog.decision_home();

@@ -68,7 +68,8 @@ pub fn reading(site: &mut Site<'_>) -> Task {
     rules.dedup_by(|a, b| a.0 == b.0);
     let counts = ["Evidence", "Positives", "Negatives", "OtherOutcomes"].map(|name| Field::new(name, Type::Integer));
     let rates = ["SuccessRate", "Performance"].map(|name| Field::new(name, Type::Double));
-    let fields = [&[Field::new("Model", Type::Text)], &RESULT.fields[..column::CONTEXT], &counts, &rates].concat();
+    let fields =
+        [&[Field::new("Model", Type::Text)], &RESULT.fields.to_vec()[..column::CONTEXT], &counts, &rates].concat();
     let schema = Schema::new(Some(ADAPTIVE_ANALYTICS.into()), fields);
     let output = schema.clone();
     let open = move |setup: &Setup<'_>| {
