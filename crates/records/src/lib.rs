@@ -1,5 +1,6 @@
 //! Batches of records on Arrow, their text and JSON forms, and the traits between the engine and the outside world.
 
+pub mod allowance;
 pub mod arrays;
 mod batch;
 pub mod builder;
@@ -7,6 +8,7 @@ mod carried;
 mod column;
 pub mod cut;
 pub mod date_pattern;
+pub mod history;
 pub mod host;
 pub mod json_read;
 pub mod json_write;
@@ -17,8 +19,8 @@ pub mod scalar_read;
 pub mod scalar_write;
 pub mod spelling;
 pub mod stream;
-mod turn;
 pub mod wide;
+mod turn;
 
 pub use batch::{Batch, Ids, mix, mix_text};
 pub use carried::Carried;

@@ -35,12 +35,13 @@ pub struct Steps {
 enum Means {
     Sink(Arc<dyn Sink>),
     Flow(Box<Callable>),
+    Log,
     Nothing,
 }
 
 struct Running {
     steps: Arc<Steps>,
-    /// For each deed. There are none in a preview.
+    /// For each deed. There are none in a preview, unless it reads its own writes.
     means: Vec<Means>,
     hold: Arc<Hold>,
 }
@@ -52,10 +53,16 @@ impl Steps {
             setup.inside_held(&self.uses, index + 1, &hold, |step| match deed {
                 Deed::Write { .. } => Ok(step.open_sink()?.map_or(Means::Nothing, Means::Sink)),
                 Deed::Run { name, .. } => Ok(Means::Flow(step.open_callee(name)?.into())),
-                Deed::Log => Ok(Means::Nothing),
+                Deed::Log => Ok(if setup.writes() { Means::Log } else { Means::Nothing }),
             })
         };
-        let means = self.deeds.iter().enumerate().filter(|_| setup.writes()).map(open).collect::<Result<_>>()?;
+        let means = self
+            .deeds
+            .iter()
+            .enumerate()
+            .filter(|_| setup.writes() || setup.keeps_unsaved())
+            .map(open)
+            .collect::<Result<_>>()?;
         Ok(Arc::new(Running { steps: self.clone(), means, hold }))
     }
 }
@@ -131,7 +138,10 @@ impl Performer for Errand<'_> {
                 }
                 return leave.as_ref().map(|(leave, item)| kept(called.output, leave, item)).transpose();
             }
-            _ => value.into_iter().for_each(|value| self.host.log(&self.running.steps.name, &shown(value))),
+            (_, Means::Log) => {
+                value.into_iter().for_each(|value| self.host.log(&self.running.steps.name, &shown(value)))
+            }
+            _ => {}
         }
         Ok(None)
     }

@@ -40,8 +40,14 @@ impl Job {
         members: &[usize],
         tapped: Option<usize>,
     ) -> Result<DryRun<'a>> {
-        let pace = environment.prepare(plan, members)?;
-        let pipeline = Pipeline::start(environment, plan, members, &Nesting::default(), tapped)?;
+        let with_savers = self.with_savers(plan, members);
+        let pace = environment.prepare(plan, &with_savers)?;
+        let mut pipeline = Pipeline::start(environment, plan, &with_savers, &Nesting::default(), tapped)?;
+        // What runs only for its writes shows no counts and no failures.
+        pipeline
+            .stations
+            .iter_mut()
+            .for_each(|station| station.accounted &= members.binary_search(&station.node).is_ok());
         // A stream goes on, so its open windows stay open.
         let stays_open =
             |station: &usize| self.follows_a_stream() && matches!(pipeline.node(*station).task.work, Work::Windowed(_));

@@ -21,6 +21,7 @@ use super::driver::{Entry, Feed, MORSEL_ROWS, Pace};
 use super::ledger::Ledger;
 use super::parameters::{self};
 use super::pipeline::Pipeline;
+use super::unsaved::Unsaved;
 use crate::plan::{Node, Plan, Work};
 
 /// Where a pipeline runs: for the run itself, for a side input, or inside a shape that calls a flow.
@@ -96,6 +97,8 @@ pub struct Environment<'a> {
     pub failure_room: usize,
     /// Follows some records, for Why?.
     pub tracer: Option<Arc<crate::explain::tracer::Tracer>>,
+    /// What it would have saved, where its writes are off.
+    unsaved: Unsaved,
     /// The values of the outermost rule's parameters.
     outer: ParameterTexts,
     /// Where calls leave the run: the most records in a morsel. Otherwise the largest number.
@@ -116,6 +119,7 @@ impl<'a> Environment<'a> {
             reads_own_writes: false,
             restored: None,
             tracer: None,
+            unsaved: Unsaved::default(),
             failure_room: usize::try_from(options.max_failures).unwrap_or(usize::MAX).saturating_add(1),
             outer: options.parameters.clone(),
             rows_for_calls: usize::MAX.into(),
@@ -133,7 +137,10 @@ impl<'a> Environment<'a> {
         }
         let mut accesses = Vec::new();
         self.collect_accesses(plan, members, &Nesting::default(), &mut HashSet::new(), &mut accesses)?;
-        self.reads_own_writes = self.host.prepare(&accesses)?.reads_own_writes;
+        if !self.writes {
+            self.unsaved = Unsaved::new(plan, members, self.options.memory_limit);
+        }
+        self.reads_own_writes = self.host.prepare(&accesses)?.reads_own_writes || !self.unsaved.is_empty();
         Ok(match self.reads_own_writes {
             true => Pace {
                 threads: 1,

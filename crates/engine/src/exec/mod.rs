@@ -20,6 +20,7 @@ mod reprocess;
 mod run;
 mod spy;
 mod sweep;
+mod unsaved;
 mod waiting;
 
 pub use applied::{Grouping, Kept};

@@ -31,7 +31,7 @@ pub struct Sweeper<'a> {
 pub struct Sweep<'a> {
     pub members: &'a [usize],
     pub tapped: Option<usize>,
-    /// Only these rising rows of the source are read.
+    /// Only these rising rows of the source are read, and those before them if the run reads its own writes.
     pub only: Option<Vec<u64>>,
     pub tracer: Option<Arc<Tracer>>,
 }
@@ -97,8 +97,10 @@ fn drive(
     let narrow = |feed: Feed| match (&feed.entry, only.take()) {
         (Entry::Source { .. }, Some(rows)) => {
             let schema = run.pipeline.node(feed.station).task.output().clone();
-            let picking = Picking { source: feed.source, rows: rows.clone(), position: feed.position, schema };
-            Feed { source: Box::new(picking), entry: Entry::Source { only: Some(rows) }, ..feed }
+            let needs_earlier = run.environment.reads_own_writes;
+            let entry = Entry::Source { only: (!needs_earlier).then(|| rows.clone()) };
+            let picking = Picking { source: feed.source, rows, needs_earlier, position: feed.position, schema };
+            Feed { source: Box::new(picking), entry, ..feed }
         }
         _ => feed,
     };
@@ -117,6 +119,8 @@ fn drive(
 struct Picking {
     source: Box<dyn Source>,
     rows: Vec<u64>,
+    /// The rows before them may save what they read.
+    needs_earlier: bool,
     position: u64,
     schema: SchemaRef,
 }
@@ -126,7 +130,7 @@ impl Source for Picking {
         let Some(&next) = self.rows.iter().find(|row| **row >= self.position) else { return Ok(None) };
         let Some(morsel) = self.source.next(wanted_rows)? else { return Ok(None) };
         self.position += morsel.rows as u64;
-        if next < self.position {
+        if next < self.position || self.needs_earlier {
             return Ok(Some(morsel));
         }
         let columns = self.schema.fields.iter().map(|field| arrays::unset(&field.ty, morsel.rows)).collect();

@@ -211,7 +211,10 @@ impl Course {
 
     fn pass(&self, picks: &[Pick], alone: bool, event_keys: &Arc<EventKeys>, with: &Sweeper) -> Result<Arc<Tracer>> {
         let plan = &self.job.plan;
-        let crowded = if alone { HashSet::new() } else { self.leading_to_holders() };
+        let mut crowded = if alone { HashSet::new() } else { self.leading_to_holders() };
+        // A record reads what those before it have saved.
+        let savers = plan.savers(&self.members, &self.members).into_iter();
+        crowded.extend(savers.flat_map(|(saver, _)| plan.upstream_with_retries(saver)));
         let below = plan.downstream_of(&[self.root]).into_iter().skip(1);
         let tracer = Arc::new(Tracer {
             log: Default::default(),

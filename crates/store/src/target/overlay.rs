@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use arrow::array::{Array, ArrayRef};
 use flowloom_model::{Result, bail};
 use flowloom_records::Batch;
+use flowloom_records::history::without_repeats;
 
 use super::cells::key_writer;
 use super::{Changes, Rows, Table, Writer};
@@ -47,7 +48,7 @@ impl Changes {
         }
         let batch = table.decode_all(&rows)?;
         if table.is_history() && !unsaved.is_empty() {
-            return Ok(super::history::without_repeats(&batch));
+            return Ok(without_repeats(&batch));
         }
         if unsaved.is_empty() || stored == 0 {
             return Ok(batch);

@@ -114,7 +114,9 @@ impl<'a> Setup<'a> {
 
     /// The built-in data set that the node reads by key, if it has one.
     pub fn open_helper_lookup(&self) -> Result<Option<Arc<dyn Lookup>>> {
-        self.helper_access(false)?.map(|access| self.host().open_lookup(&access)).transpose()
+        let Some(used) = self.node.task.helpers.iter().find(|used| used.write.is_none()) else { return Ok(None) };
+        let stored = self.access_to(used, true)?.map(|access| self.host().open_lookup(&access)).transpose()?;
+        Ok(stored.map(|stored| self.environment.unsaved.laid_over(used, stored)))
     }
 
     /// The one that it writes, unless writes are off.
@@ -124,6 +126,11 @@ impl<'a> Setup<'a> {
 
     pub fn writes(&self) -> bool {
         self.environment.writes && !self.nesting.on_side
+    }
+
+    /// Whether its writes are off, but kept for reads by key.
+    pub fn keeps_unsaved(&self) -> bool {
+        !self.environment.unsaved.is_empty() && !self.nesting.on_side
     }
 
     /// Whether the node is in a flow that runs inside another's node.
@@ -183,8 +190,12 @@ impl<'a> Setup<'a> {
         self.host().read_file(&self.read_access(false)?, most_bytes)
     }
 
-    /// There is none where writes are off.
+    /// There is none where writes are off, unless they are read back.
     pub fn open_sink(&self) -> Result<Option<Arc<dyn Sink>>> {
+        if self.keeps_unsaved() {
+            let sink = self.node.task.data_set.as_ref().and_then(|used| self.environment.unsaved.sink(used));
+            return Ok(sink.map(|sink| self.holder().around(sink)));
+        }
         let sink = self.access(false)?.map(|access| self.held_sink(&access)).transpose()?;
         Ok(match (sink, self.relabelled()) {
             (Some(sink), Some((_, stored))) => Some(Arc::new(Relabelling(sink, stored))),
@@ -198,6 +209,9 @@ impl<'a> Setup<'a> {
         let mut lookup = self.host().open_lookup(&of_source.read_access(true)?)?;
         if let Some((own, _)) = of_source.relabelled() {
             lookup = Arc::new(Relabelling(lookup, own));
+        }
+        if let Some(used) = &of_source.node.task.data_set {
+            lookup = self.environment.unsaved.laid_over(used, lookup);
         }
         let between = (to.node != source)
             .then(|| self.callable(self.plan, &self.plan.upstream_of(to.node), &self.nesting.on_side(), to));
