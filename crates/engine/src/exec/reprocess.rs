@@ -35,7 +35,10 @@ impl Reprocess {
 
     /// The nodes at which records go in again.
     pub fn entrances(&self, plan: &Plan) -> Vec<usize> {
-        plan.main_path().into_iter().filter(|index| self.enters(&plan.nodes[*index])).collect()
+        plan.main_path()
+            .into_iter()
+            .filter(|index| self.enters(&plan.nodes[*index]) && !spoils_a_table(plan, *index))
+            .collect()
     }
 
     /// The records that have no way in. They stay failed.
@@ -97,6 +100,15 @@ impl Reprocess {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether a total, a rank or a window of only the records from here would be saved under the key of the whole one.
+fn spoils_a_table(plan: &Plan, entrance: usize) -> bool {
+    let mut holders = plan.downstream_of(&[entrance]);
+    holders.retain(|node| plan.nodes[*node].holds_records());
+    let below = plan.downstream_of(&holders).into_iter().flat_map(|node| plan.nodes[node].with_called());
+    let mut saved = below.flat_map(|(_, node)| &node.task.data_set).filter(|used| used.write.is_some());
+    saved.any(|used| used.data_set.storage.is_table() && !used.data_set.keys.is_empty())
 }
 
 /// A value that the schema has no property for, and a property that has no value: what a rename leaves. Sending the

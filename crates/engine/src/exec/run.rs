@@ -276,7 +276,7 @@ impl Run<'_> {
 
     /// Enters the feed's harvests in the ledger. `share` turns the feed's progress into the run's.
     fn deliverer<'d>(&'d self, feed: &Feed, share: &'d (dyn Fn(f64) -> f64 + Sync)) -> Box<Deliver<'d>> {
-        let source = matches!(feed.entry, Entry::Source { .. }).then_some(feed.station);
+        let source = matches!(feed.entry, Entry::Source { .. } | Entry::Repeated).then_some(feed.station);
         let environment = self.environment;
         Box::new(move |mut harvest, mark| {
             let mut ledger = environment.ledger.lock();
