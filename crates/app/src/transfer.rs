@@ -13,6 +13,7 @@ use flowloom_model::{Catalog, Error, JsonObject, Result, Rule, bail};
 use flowloom_store::project::require_unique_keys;
 use flowloom_store::write_atomically;
 
+use crate::targets::written_secrets;
 use crate::testing::with_tests;
 
 /// Reads a definition file, or all those in and below a folder.
@@ -73,6 +74,14 @@ impl Export {
 
     pub fn text(&self) -> String {
         definition::write(self.rules.iter().map(|rule| &rule.body), self.samples)
+    }
+
+    /// Where an imported rule has a secret written out, as `Rule > setting`.
+    pub fn written_secrets(&self) -> impl Iterator<Item = String> {
+        let places = |rule: &Arc<Rule>| {
+            Vec::from_iter(written_secrets(rule).iter().map(|field| format!("{} > {field}", rule.name())))
+        };
+        self.rules.iter().flat_map(places)
     }
 
     pub fn to_file(&self, path: &Path) -> Result<()> {

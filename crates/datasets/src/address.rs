@@ -49,6 +49,7 @@ fn expanded(trust: &Trust, connection: &str, parameters: &ParameterTexts, reveal
     if reveal {
         trust.expand(connection, parameters).map_err(|error| unquoted(error, connection))?;
     }
+    let connection = template::with_secrets_of(connection, parameters);
     let (rest, options) = connection.split_at(connection.find('?').unwrap_or(connection.len()));
     let (scheme, rest) = rest.split_at(rest.find("://").map_or(0, |end| end + "://".len()));
     let authority = rest.split('/').next().unwrap_or_default();

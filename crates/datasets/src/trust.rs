@@ -104,8 +104,8 @@ impl Trust {
 
     /// Refuses with all the variables that are not allowed, before it reads any.
     pub(crate) fn expand(&self, setting: &str, parameters: &ParameterTexts) -> Result<String> {
-        let mut leaves = Vec::new();
-        template::expand(setting, |placeholder| {
+        let (mut leaves, whole) = (Vec::new(), template::with_secrets_of(setting, parameters));
+        template::expand(&whole, |placeholder| {
             match placeholder {
                 Placeholder::Environment(name) => leaves.push(self.require(format!("${{env.{name}}}"))),
                 Placeholder::Secret(name) => leaves.push(self.require(format!("${{secret.{name}}}"))),
@@ -114,7 +114,7 @@ impl Trust {
             Ok(String::new())
         })?;
         all_or_asks(leaves)?;
-        template::expand(setting, |placeholder| match placeholder {
+        template::expand(&whole, |placeholder| match placeholder {
             Placeholder::Parameter(name) => parameters
                 .get(name)
                 .cloned()

@@ -36,8 +36,9 @@ pub fn keep_secret(name: &str, value: &str) {
     }
 }
 
-/// As it is, in JSON, in a URL, and in Base64, where it may start at any of a group's three bytes.
-fn spellings(value: &str) -> impl Iterator<Item = String> {
+/// As it is, in JSON, in JSON that a record holds as text, in a URL, and in Base64, where it may start at any of a
+/// group's three bytes.
+pub fn spellings(value: &str) -> impl Iterator<Item = String> {
     let in_url = [NON_ALPHANUMERIC, RESERVED, IN_QUERY, IN_PATH].map(|set| utf8_percent_encode(value, set).to_string());
     let in_form = in_url[1].replace("%20", "+");
     let in_json = |text: String| {
@@ -47,7 +48,7 @@ fn spellings(value: &str) -> impl Iterator<Item = String> {
     };
     let in_base64 = (0..3).map(|skipped| &value.as_bytes()[skipped..]).filter(|rest| rest.len() >= 2 * LEAST_LENGTH);
     let in_base64 = in_base64.map(|rest| STANDARD.encode(&rest[..rest.len() / 3 * 3]));
-    [value.into(), in_form].into_iter().chain(in_url).chain(in_base64).flat_map(in_json)
+    [value.into(), in_form].into_iter().chain(in_url).chain(in_base64).flat_map(in_json).flat_map(in_json)
 }
 
 pub fn conceal(text: &str) -> Cow<'_, str> {
@@ -78,7 +79,7 @@ mod tests {
     fn an_encoded_value_is_hidden_too() {
         keep_secret("KEY", "wr3n/n3st-and more");
         assert_eq!(conceal("?k=wr3n%2Fn3st-and%20more"), "?k=${secret.KEY}");
-        for sent in ["wr3n/n3st-and%20more", "wr3n%2Fn3st-and+more", r"wr3n\/n3st-and more"] {
+        for sent in ["wr3n/n3st-and%20more", "wr3n%2Fn3st-and+more", r"wr3n\/n3st-and more", r"wr3n\\/n3st-and more"] {
             assert_eq!(conceal(sent), "${secret.KEY}");
         }
         for user in ["a:", "an:", "ann:"] {

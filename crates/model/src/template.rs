@@ -1,5 +1,7 @@
 //! `${Name}`, `${env.NAME}` and `${secret.NAME}` in settings.
 
+use std::collections::BTreeMap;
+
 use crate::{Result, bail};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +25,12 @@ pub fn expand(text: &str, mut value_of: impl FnMut(Placeholder<'_>) -> Result<St
         rest = after;
     }
     Ok(expanded + rest)
+}
+
+/// The setting with the value in place of each parameter that holds a `${secret.NAME}`, so that those are expanded too.
+pub fn with_secrets_of(text: &str, parameters: &BTreeMap<String, String>) -> String {
+    let holders = parameters.iter().filter(|(_, value)| value.contains("${secret."));
+    holders.fold(text.into(), |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
 }
 
 #[cfg(test)]

@@ -35,7 +35,10 @@ impl App {
         name: String,
         value: Option<String>,
     ) -> Result<TargetSettings> {
-        self.with_target(&target, |project| project.set_parameter_value(&name, value.as_deref()))
+        self.with_target(&target, |project| {
+            let value = value.map(|value| project.move_secrets_of_value(&name, value)).transpose()?;
+            project.set_parameter_value(&name, value.as_deref())
+        })
     }
 
     pub(crate) fn set_secret(&self, target: String, name: String, value: Option<String>) -> Result<TargetSettings> {

@@ -17,7 +17,7 @@ use serde_json::Value;
 use ts_rs::TS;
 
 pub use self::promotion::{ChangeKind, Promotion, RuleChange};
-pub use self::typed_secrets::{MovedSecret, without_passwords};
+pub use self::typed_secrets::{MovedSecret, has_written_secret, without_passwords, written_secrets};
 use crate::Project;
 
 #[derive(Serialize, TS)]
@@ -114,8 +114,11 @@ impl Project {
 
     fn secrets_of(&self, rules: &[Arc<Rule>]) -> Result<Vec<TargetSecret>> {
         let (trust, mut users) = (self.runs().trust(false)?, BTreeMap::<String, BTreeSet<String>>::new());
+        let values = self.parameter_values()?;
         for rule in rules {
-            let mut waiting: Vec<&Value> = settings_of(rule).collect();
+            let declared = rule.body.get("parameters").and_then(Value::as_object).into_iter().flatten();
+            let values = Vec::from_iter(declared.filter_map(|(name, _)| Some(Value::from(values.get(name)?.as_str()))));
+            let mut waiting: Vec<&Value> = settings_of(rule).chain(&values).collect();
             while let Some(value) = waiting.pop() {
                 waiting.extend(value.as_array().into_iter().flatten());
                 waiting.extend(value.as_object().into_iter().flat_map(|object| object.values()));

@@ -2,32 +2,19 @@
 
 use std::ops::Range;
 
+use flowloom_model::credentials::names_a_secret;
 use flowloom_model::rule::RuleKey;
-use flowloom_model::{JsonObject, Result, Rule, pointer};
+use flowloom_model::{Catalog, JsonObject, Result, Rule, pointer};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
 
-use super::SecretState;
+use super::{SecretState, parameters_of};
 use crate::Project;
 
 const ADDRESSES: [&str; 2] = ["url", "connection"];
 const SCHEMES: [&str; 4] = ["bearer ", "basic ", "token ", "apikey "];
-/// A header, or a part of an address, holds a secret when its name ends in one of these.
-const SECRET_WORDS: [&str; 11] = [
-    "authorization",
-    "authorisation",
-    "cookie",
-    "apikey",
-    "subscriptionkey",
-    "token",
-    "secret",
-    "password",
-    "pwd",
-    "secretaccesskey",
-    "delegation",
-];
 
 /// A setting that was stored with a placeholder where the user had typed a secret.
 #[derive(Serialize, TS)]
@@ -41,59 +28,57 @@ pub struct MovedSecret {
     pub state: SecretState,
 }
 
-struct Mover<'a> {
-    project: &'a Project,
-    id: &'a str,
-    /// Its `url` is a connection.
-    is_data_set: bool,
-    moved: Vec<MovedSecret>,
+/// A text that has secrets written out in it.
+struct Typed<'a> {
+    text: &'a mut String,
+    /// Its pointer from the top of the rule.
+    field: String,
+    /// What its secrets are named after.
+    owner: String,
+    /// A word for each secret and its place, from left to right.
+    found: Vec<(String, Range<usize>)>,
+    /// A connection escapes a secret when it puts it back in.
+    is_connection: bool,
 }
 
 impl Project {
     pub(crate) fn move_secrets(&self, id: &str, rule: &mut JsonObject) -> Result<Vec<MovedSecret>> {
-        let (name, is_data_set) =
-            (RuleKey::of(rule).name.to_owned(), rule.get("type").is_some_and(|it| it == "data_set"));
-        let mut mover = Mover { project: self, id, is_data_set, moved: Vec::new() };
-        mover.in_settings(rule, "", &name)?;
-        for (index, shape) in rule.get_mut("shapes").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
-            let owner = format!("{name}_{}", shape["id"].as_str().unwrap_or_default());
-            shape
-                .as_object_mut()
-                .map_or(Ok(()), |shape| mover.in_settings(shape, &pointer("shapes", index), &owner))?;
+        let texts = match has_secret_default(rule) {
+            true => texts_of(&self.snapshot()?.working, Some(rule)),
+            false => Vec::new(),
+        };
+        let mut moved = Vec::new();
+        for mut typed in typed_in(rule, &texts) {
+            let taken = self.take(&mut typed)?;
+            let Typed { text, field, .. } = typed;
+            let each =
+                |(name, state)| MovedSecret { id: id.into(), field: field.clone(), text: text.clone(), name, state };
+            moved.extend(taken.into_iter().map(each));
         }
-        Ok(mover.moved)
-    }
-}
-
-impl Mover<'_> {
-    fn in_settings(&mut self, settings: &mut JsonObject, field: &str, owner: &str) -> Result<()> {
-        for (key, value) in settings {
-            match value {
-                Value::String(text) if ADDRESSES.iter().any(|end| key.ends_with(end)) => {
-                    self.take(text, &pointer(field, key), owner, in_address(text))?;
-                }
-                Value::Object(headers) if key == "headers" => {
-                    for (name, value) in headers {
-                        let Value::String(text) = value else { continue };
-                        let found = Vec::from_iter(in_header(name, text).map(|range| (name.clone(), range)));
-                        self.take(text, &pointer(&pointer(field, key), name), owner, found)?;
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
+        Ok(moved)
     }
 
-    /// `found` has a word for each secret and its place, from left to right.
-    fn take(&mut self, text: &mut String, field: &str, owner: &str, found: Vec<(String, Range<usize>)>) -> Result<()> {
+    /// A parameter's value in this target, with placeholders for the secrets that it had.
+    pub(crate) fn move_secrets_of_value(&self, name: &str, mut value: String) -> Result<String> {
+        let working = self.snapshot()?.working.clone();
+        let is_text = parameters_of(working.rules()).get(name).is_some_and(|it| it.ty.as_deref() == Some("text"));
+        if let Some(mut typed) = in_parameter(name, &mut value, &texts_of(&working, None)).filter(|_| is_text) {
+            self.take(&mut typed)?;
+        }
+        Ok(value)
+    }
+
+    /// Gives each secret's name, and where it is kept.
+    fn take(
+        &self,
+        Typed { text, owner, found, is_connection, .. }: &mut Typed<'_>,
+    ) -> Result<Vec<(String, SecretState)>> {
         let mut taken = Vec::new();
-        for (word, range) in found.into_iter().rev() {
-            let (trust, name) = (self.project.runs().trust(false)?, secret_name(&format!("{owner}_{word}")));
-            // A connection escapes a secret when it puts it back in.
+        for (word, range) in found.drain(..).rev() {
+            let trust = self.runs().trust(false)?;
+            let name = secret_name(format!("{owner}_{word}").trim_end_matches('_'));
             let typed = &text[range.clone()];
-            let is_connection = self.is_data_set || field.ends_with("connection");
-            let is_escaped = is_connection && (text.contains("://") || !text.contains(' '));
+            let is_escaped = *is_connection && (text.contains("://") || !text.contains(' '));
             let value = if is_escaped { percent_decode_str(typed).decode_utf8_lossy() } else { typed.into() };
             let state = trust.secret(&name).store(&value)?.into();
             let placeholder = format!("${{secret.{name}}}");
@@ -102,11 +87,95 @@ impl Mover<'_> {
             text.replace_range(range, &placeholder);
             taken.push((name, state));
         }
-        let moved =
-            |(name, state)| MovedSecret { id: self.id.into(), field: field.into(), text: text.clone(), name, state };
-        self.moved.extend(taken.into_iter().map(moved));
-        Ok(())
+        Ok(taken)
     }
+}
+
+/// The pointers of a rule's settings that have a secret written out.
+pub fn written_secrets(rule: &Rule) -> Vec<String> {
+    typed_in(&mut rule.body.clone(), &[]).into_iter().map(|typed| typed.field).collect()
+}
+
+/// Whether a parameter's value has a secret written out.
+pub fn has_written_secret(name: &str, value: &str) -> bool {
+    in_parameter(name, &mut value.into(), &[]).is_some()
+}
+
+fn has_secret_default(rule: &JsonObject) -> bool {
+    let mut declared = rule.get("parameters").and_then(Value::as_object).into_iter().flatten();
+    declared.any(|(name, declared)| declared["default"].as_str().is_some_and(|text| has_written_secret(name, text)))
+}
+
+/// Whether a rule is a data set, and the rule as JSON.
+type RuleText = (bool, String);
+
+fn texts_of(catalog: &Catalog, edited: Option<&JsonObject>) -> Vec<RuleText> {
+    let bodies = catalog.rules().iter().map(|rule| &rule.body).chain(edited);
+    bodies.map(|body| (RuleKey::of(body).rule_type == "data_set", Value::from(body.clone()).to_string())).collect()
+}
+
+fn typed_in<'a>(rule: &'a mut JsonObject, rules: &[RuleText]) -> Vec<Typed<'a>> {
+    let (name, is_data_set) = (RuleKey::of(rule).name.to_owned(), RuleKey::of(rule).rule_type == "data_set");
+    let mut all = Vec::new();
+    for (key, value) in rule {
+        match (key.as_str(), value) {
+            ("shapes", Value::Array(shapes)) => {
+                for (index, shape) in shapes.iter_mut().enumerate() {
+                    let (field, owner) =
+                        (pointer(key, index), format!("{name}_{}", shape["id"].as_str().unwrap_or("")));
+                    let settings = shape.as_object_mut().into_iter().flatten();
+                    all.extend(settings.flat_map(|(key, value)| in_setting(&field, key, value, &owner, false)));
+                }
+            }
+            ("parameters", Value::Object(parameters)) => {
+                for (parameter, declared) in parameters.iter_mut().filter(|(_, declared)| declared["type"] == "text") {
+                    let Some(Value::String(text)) = declared.get_mut("default") else { continue };
+                    let Some(typed) = in_parameter(parameter, text, rules) else { continue };
+                    let (field, owner) = (pointer(&pointer(key, parameter), "default"), format!("{name}_{parameter}"));
+                    all.push(Typed { field, owner, ..typed });
+                }
+            }
+            (_, value) => all.extend(in_setting("", key, value, &name, is_data_set)),
+        }
+    }
+    all
+}
+
+/// A data set's `url` is a connection.
+fn in_setting<'a>(within: &str, key: &str, value: &'a mut Value, owner: &str, is_data_set: bool) -> Vec<Typed<'a>> {
+    let is_connection = is_data_set || key.ends_with("connection");
+    let typed = |field, found, text| Typed { text, field, owner: owner.into(), found, is_connection };
+    let mut all = match value {
+        Value::String(text) if ADDRESSES.iter().any(|end| key.ends_with(end)) => {
+            vec![typed(pointer(within, key), in_address(text), text)]
+        }
+        Value::Object(headers) if key == "headers" => Vec::from_iter(headers.iter_mut().filter_map(|(name, value)| {
+            let Value::String(text) = value else { return None };
+            let found = vec![(name.clone(), in_header(name, text)?)];
+            Some(typed(pointer(&pointer(within, key), name), found, text))
+        })),
+        _ => Vec::new(),
+    };
+    all.retain(|typed| !typed.found.is_empty());
+    all
+}
+
+/// The secrets in an address, or the whole value of a parameter that is named as a secret. Expressions can't read
+/// secrets, so a parameter that one reads is left as it is.
+fn in_parameter<'a>(name: &str, text: &'a mut String, rules: &[RuleText]) -> Option<Typed<'a>> {
+    let is_address = (text.contains("://") && !text.contains(' ')) || text.starts_with("host=");
+    let found = match is_address {
+        true => in_address(text),
+        false => Vec::from_iter(in_header(name, text).map(|range| (String::new(), range))),
+    };
+    let (in_expression, in_setting) = (format!("Param.{name}"), format!("${{{name}}}"));
+    if found.is_empty() || rules.iter().any(|(_, rule)| rule.contains(&in_expression)) {
+        return None;
+    }
+    let is_connection = is_address
+        && (!text.starts_with("http")
+            || rules.iter().any(|(is_data_set, rule)| *is_data_set && rule.contains(&in_setting)));
+    Some(Typed { text, field: String::new(), owner: name.into(), found, is_connection })
 }
 
 /// A rule for a machine that opens none of its connections, without the passwords that are written out there.
@@ -128,11 +197,6 @@ fn secret_name(words: &str) -> String {
         _ => format!("U{:X}", u32::from(c)),
     };
     words.chars().map(spelled).collect()
-}
-
-fn names_a_secret(name: &str) -> bool {
-    let letters: String = name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase();
-    SECRET_WORDS.iter().any(|word| letters.ends_with(word))
 }
 
 /// Not a placeholder or an `{expression}`, nor the start of one.

@@ -6,7 +6,8 @@ use flowloom_app::Imported;
 use flowloom_app::project::rules_named;
 use flowloom_app::transfer::{self, Export};
 use flowloom_engine::Checker;
-use flowloom_model::Result;
+use flowloom_model::catalog::VISIBLE_EVERYWHERE;
+use flowloom_model::{Result, bail};
 
 use super::{Context, Exit};
 use crate::terminal::counted;
@@ -21,6 +22,10 @@ pub fn import(context: &Context, path: &Path) -> Result<Exit> {
     say!("Imported {total}: {added} new, {replaced} replaced, {unchanged} unchanged.");
     say_replaced(&replaced_drafts);
     let catalog = &project.snapshot()?.saved;
+    let shared = catalog.rules().iter().filter(|rule| VISIBLE_EVERYWHERE.contains(&rule.rule_type()));
+    let winners =
+        shared.filter(|rule| catalog.resolve(rule.rule_type(), rule.name(), None).is_some_and(|it| it.id == rule.id));
+    winners.filter_map(|rule| catalog.ambiguity(rule, None)).for_each(|ambiguity| say!("note: {ambiguity}"));
     let problems = project.problems(&Checker::new(catalog), catalog.rules());
     let errors = problems.iter().filter(|problem| problem.is_error()).count();
     if errors > 0 {
@@ -38,7 +43,16 @@ pub(super) fn say_replaced(drafts: &[String]) {
 pub fn export(context: &Context, args: &args::Export) -> Result<Exit> {
     let (_, catalog) = context.open()?;
     let roots = args.rule.as_ref().map(|name| rules_named(&catalog, name, &[])).transpose()?;
+    if let Some([made, ..]) = roots.as_deref().filter(|roots| roots.iter().all(|rule| rule.is_built_in())) {
+        match catalog.manager_of(made) {
+            Some((flow, shape)) => bail!("{} is made by {shape} in {}, so export that flow", made.name(), flow.name()),
+            None => bail!("{} is in every project, so there is nothing to export", made.name()),
+        }
+    }
     let export = Export::new(&catalog, roots.as_deref(), args.samples)?;
+    for place in export.written_secrets() {
+        say!("warning: the export holds the password that is written out in {place}; use ${{secret.NAME}} there");
+    }
     match &args.to {
         None => output::print(export.text())?,
         Some(folder) if means_folder(folder) => {

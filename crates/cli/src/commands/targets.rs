@@ -1,7 +1,7 @@
 //! `promote` and `targets`.
 
 use flowloom_app::project::rules_named;
-use flowloom_app::targets::ChangeKind;
+use flowloom_app::targets::{ChangeKind, has_written_secret};
 use flowloom_model::Result;
 use serde_json::json;
 
@@ -33,6 +33,9 @@ pub fn promote(context: &Context, rule: &str, to: &str, dry_run: bool) -> Result
 pub fn targets(context: &Context, set: &[(String, String)], unset: &[String]) -> Result<Exit> {
     let project = context.project()?;
     set.iter().try_for_each(|(name, value)| project.set_parameter_value(name, Some(value)))?;
+    for (name, _) in set.iter().filter(|(name, value)| has_written_secret(name, value)) {
+        say!("warning: {name} keeps its password in the project's database; write ${{secret.NAME}} in its place");
+    }
     unset.iter().try_for_each(|name| project.set_parameter_value(name, None))?;
     let record = |name: &String| {
         let target = project.at(name)?;

@@ -138,7 +138,11 @@ fn hide_in(value: &mut Value, notes: &Notes) {
 
 /// A parameter may hold a whole connection.
 fn drop_password(value: &mut Value) {
-    let address = value.as_str().and_then(|text| url::Url::parse(text).ok()).filter(|it| it.password().is_some());
+    let address = value
+        .as_str()
+        .filter(|text| !text.contains("${secret."))
+        .and_then(|text| url::Url::parse(text).ok())
+        .filter(|it| it.password().is_some());
     if let Some(mut address) = address {
         _ = address.set_password(None);
         *value = String::from(address).into();

@@ -1,6 +1,6 @@
 //! A host that passes everything on to a real one, and notes what it gives.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,18 +8,20 @@ use arrow::array::ArrayRef;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flowloom_learn::Model as Learned;
+use flowloom_model::credentials::names_a_secret;
 use flowloom_model::data_set::Storage;
 use flowloom_model::fields::RuleRef;
 use flowloom_model::template::{self, Placeholder};
-use flowloom_model::{Catalog, Error, Result, Schema, SchemaRef, bail, conceal};
+use flowloom_model::{Catalog, Error, Result, Schema, SchemaRef, bail, conceal, spellings};
 use flowloom_records::Batch;
 use flowloom_records::host::{Access, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
 use flowloom_records::json_write::record_texts;
 use flowloom_records::models::StoredModel;
 use flowloom_records::outside::{Limits, Line, Need, Neighbours, Outside, Pending, Reply, Request};
 use flowloom_records::stream::{Lookup, Sink, Source};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::replay::{adaptive_model, as_request, masked, name_of};
 use super::settings::{Call, Model, from_text};
@@ -27,6 +29,8 @@ use crate::data_sets::inner_names::{self, Relabelling};
 
 /// A shorter value turns up in ordinary text by chance.
 const LEAST_HIDDEN: usize = 4;
+/// A shorter one that is called a token is more likely a word of a text.
+const LEAST_RETURNED: usize = 10;
 
 #[derive(Default)]
 pub struct Notes {
@@ -38,16 +42,43 @@ pub struct Notes {
     settings: Vec<(String, String)>,
     /// The value of each environment variable, and its placeholder.
     variables: Vec<(String, String)>,
+    /// The spellings of each token or password that a service has returned.
+    returned: IndexSet<BTreeSet<String>>,
 }
 
 impl Notes {
     /// The text with placeholders for the secrets and the variables in it.
     pub fn hide(&self, text: &str) -> String {
         let variables = self.variables.iter().filter(|(value, _)| value.len() >= LEAST_HIDDEN);
-        variables.fold(conceal(text).into(), |text: String, (value, placeholder)| text.replace(value, placeholder))
+        let text =
+            variables.fold(conceal(text).into(), |text: String, (value, placeholder)| text.replace(value, placeholder));
+        // A stand-in is the same in every spelling, so a later call that sends it on still finds its reply.
+        self.returned.iter().zip(1..).fold(text, |text, (spellings, number)| {
+            spellings.iter().fold(text, |text, spelling| text.replace(spelling, &format!("hidden-{number}")))
+        })
+    }
+
+    /// A reply is JSON, or a form as some token services send.
+    fn note_returned(&mut self, reply: &str) {
+        let as_form = |_| url::form_urlencoded::parse(reply.trim().as_bytes()).collect::<Value>();
+        let reply = serde_json::from_str(reply).unwrap_or_else(as_form);
+        let mut waiting = vec![("", &reply)];
+        while let Some((name, value)) = waiting.pop() {
+            match value {
+                Value::String(text) if text.len() >= LEAST_RETURNED && names_a_secret(name) => {
+                    _ = self.returned.insert(spellings(text).collect())
+                }
+                Value::Array(items) => waiting.extend(items.iter().map(|item| (name, item))),
+                Value::Object(page) => waiting.extend(page.iter().map(|(name, value)| (name.as_str(), value))),
+                _ => {}
+            }
+        }
     }
 
     fn note_call(&mut self, Request { method, url, body, .. }: &Request, reply: &Reply) {
+        if let Reply::Given { body, .. } = reply {
+            self.note_returned(body);
+        }
         // By whole settings, which also finds a secret that is too short to be looked for.
         let url = self.settings.iter().fold(url.clone(), |url, (used, kept)| url.replacen(used, kept, 1));
         let text = |text: &String| Some(from_text(&self.hide(text))).filter(|_| !text.is_empty());

@@ -65,7 +65,7 @@ pub fn as_request(RuleAddress { client, target, rule }: &RuleAddress, body: Stri
 
 /// Fills in parameters and leaves secrets as they are written. `variable` may give an environment variable.
 pub fn masked(text: &str, parameters: &ParameterTexts, variable: impl Fn(&str) -> Option<String>) -> Result<String> {
-    template::expand(text, |placeholder| match placeholder {
+    template::expand(&template::with_secrets_of(text, parameters), |placeholder| match placeholder {
         Placeholder::Parameter(name) => {
             parameters.get(name).cloned().ok_or_else(|| Error::new(format!("the parameter {name} has no value")))
         }
