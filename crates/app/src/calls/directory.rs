@@ -94,6 +94,7 @@ impl Directory {
         let Some(rule) = rule_at(&self.saved, route, name) else { return Err(self.not_found(route, name)) };
         let mut awaits_migration = false;
         let mut check = |catalog: &Catalog, rule: &Arc<Rule>| -> Result<Result<Endpoint, Problem>> {
+            catalog.ambiguity(rule, None).map_or(Ok(()), |ambiguity| Err(Error::new(ambiguity)))?;
             let checker = Checker::new(catalog);
             let (job, rules) = (checker.job(rule)?, pinned::rules_of(catalog, &checker, rule));
             if let Some(misfit) = self.runs.stored_data_faults(&checker, &rules).first() {
