@@ -105,8 +105,10 @@ pub(crate) fn describe_stored(
     replace: bool,
     mut found: flowloom_formats::Description,
 ) -> Description {
-    let earlier = catalog.resolve("data_set", wanted, None);
-    let earlier = earlier.filter(|rule| replace && rule.text("path") == Some(path));
+    // Where the wanted name was taken, the earlier ones have a number.
+    let names = names::candidates(wanted, '_').take(if replace { catalog.rules().len() + 1 } else { 0 });
+    let earlier =
+        names.filter_map(|name| catalog.resolve("data_set", &name, None)).find(|rule| rule.text("path") == Some(path));
     let replaced = earlier.map(|rule| Checker::new(catalog).uses(rule)).unwrap_or_default();
     let kept = catalog.rules().iter().filter(|rule| replaced.iter().all(|old| old.id != rule.id));
     let mut storage = object(json!({"kind": "file", "path": path}));

@@ -15,7 +15,7 @@ use crate::{args, say};
 
 pub fn preview(context: &Context, args: args::Preview) -> Result<Exit> {
     let (project, catalog) = context.open()?;
-    let flow = rule_named(&catalog, &args.flow, &["data_flow", "strategy"])?;
+    let flow = rule_named(&catalog, &args.flow, &["data_flow", "strategy", "event_strategy"])?;
     let mut request = args.evaluation.request(args.input.unwrap_or(Input::Samples), context.trust);
     request.subject = args.subject;
     let control = Control::default();

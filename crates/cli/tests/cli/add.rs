@@ -61,3 +61,13 @@ fn a_locked_version_is_kept_and_overridden_by_the_next() {
     assert_eq!(project.records(&["browse", "codes"]), [json!({"Code": "N-7"})]);
     assert_eq!(project.ok(&["export"]).stdout.matches("Main:01-01-02").count(), 2);
 }
+
+#[test]
+fn adding_a_file_again_replaces_its_rules_also_where_its_name_was_taken() {
+    let project = Project::with_rules(json!([{"type": "class", "name": "codes"}]));
+    for contents in ["Code\n7\n", "Code\nN-7\n"] {
+        project.write("codes.csv", contents);
+        project.ok(&["add", "codes.csv"]).exits(0, "codes_2");
+    }
+    assert_eq!(project.records(&["browse", "codes_2"]), [json!({"Code": "N-7"})]);
+}
