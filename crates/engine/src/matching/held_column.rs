@@ -6,7 +6,8 @@ use arrow::datatypes::DataType;
 use flowloom_model::Type;
 use flowloom_records::{Column, Selection, arrays};
 
-use super::keys::{KeySet, Keys};
+use super::key_set::KeySet;
+use super::keys::Keys;
 
 /// Past this many different values, numbering them no longer pays.
 const MOST_VALUES: usize = 4096;
@@ -20,10 +21,16 @@ pub struct HeldColumn {
     numbered: Option<(KeySet, Vec<u32>)>,
 }
 
+fn starts_with_few_texts(values: &ArrayRef) -> bool {
+    let sample = values.len().min(2 * MOST_VALUES);
+    *values.data_type() == DataType::Utf8View
+        && KeySet::default().insert(&Keys::new(&[values.slice(0, sample)], sample)).1.len() <= MOST_VALUES
+}
+
 impl HeldColumn {
     /// Gives the bytes that it takes more.
     pub fn push(&mut self, values: &ArrayRef) -> usize {
-        if self.pieces.is_empty() && values.len() >= FEWEST_RECORDS && *values.data_type() == DataType::Utf8View {
+        if self.pieces.is_empty() && values.len() >= FEWEST_RECORDS && starts_with_few_texts(values) {
             self.numbered = Some(Default::default());
         }
         let Some((known, numbers)) = &mut self.numbered else {

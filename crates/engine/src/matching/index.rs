@@ -9,7 +9,8 @@ use flowloom_model::Schema;
 use flowloom_records::{Batch, Column, Ids, Selection};
 
 use super::held_column::HeldColumn;
-use super::keys::{ABSENT, KeySet, Keys};
+use super::key_set::{ABSENT, KeySet};
+use super::keys::Keys;
 
 /// What an index takes for each record besides its values: a word, its slots and its number.
 const BYTES_A_RECORD: usize = 48;
@@ -42,13 +43,12 @@ impl IndexBuilder {
     }
 
     /// The columns in `unread` are let go.
-    pub fn finish(self, schema: &Schema, unread: &[usize]) -> Index {
-        let (mut keys, mut numbers) = (KeySet::default(), Vec::with_capacity(self.len()));
-        keys.reserve(self.len());
-        self.keys.into_iter().for_each(|some| numbers.extend(keys.insert(&some).0));
+    pub fn finish(self, schema: &Schema, unread: &[usize], threads: usize) -> Index {
+        let (keys, repeats) = KeySet::by_first_row(&self.keys, threads);
+        drop(self.keys);
         let mut columns = finished(self.columns, schema);
         unread.iter().for_each(|index| columns[*index] = HeldColumn::default().finish(&schema.fields[*index].ty));
-        let groups = (keys.len() < numbers.len()).then(|| Groups::of(&numbers, keys.len()));
+        let groups = (!repeats.is_empty()).then(|| Groups::of(&repeats, keys.len()));
         Index { keys, groups, columns }
     }
 }
@@ -65,8 +65,9 @@ struct Groups {
 }
 
 impl Groups {
-    fn of(numbers: &[u32], key_count: usize) -> Self {
-        let mut starts = vec![0; key_count + 1];
+    fn of(repeats: &[(u32, u32)], len: usize) -> Self {
+        let (mut numbers, mut starts) = (Vec::from_iter(0..len as u32), vec![0; len + 1]);
+        repeats.iter().for_each(|(row, first)| numbers[*row as usize] = *first);
         numbers.iter().for_each(|number| starts[*number as usize] += 1);
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         let mut rows = vec![0; numbers.len()];
@@ -80,7 +81,7 @@ impl Groups {
 
 pub struct Index {
     keys: KeySet,
-    /// Where no key repeats there are none: a key's number is its row.
+    /// Where no key repeats there are none: a key's number is its only row.
     groups: Option<Groups>,
     columns: Vec<Column>,
 }

@@ -84,7 +84,9 @@ impl Matching {
         })?;
         match on_disk {
             Some(mut on_disk) => on_disk.finish().map(|()| Held::OnDisk(on_disk)),
-            None => Ok(Held::InMemory(Arc::new(index.finish(&self.schema, &self.unread)))),
+            None => {
+                Ok(Held::InMemory(Arc::new(index.finish(&self.schema, &self.unread, setup.options().thread_count()))))
+            }
         }
     }
 
@@ -93,7 +95,7 @@ impl Matching {
         let (mut index, mut keys) = (IndexBuilder::default(), self.pairs.secondary_keys(secondary));
         keys.push(groups);
         index.push(Keys::new(&keys, secondary.len()), &[]);
-        Arc::new(index.finish(&flowloom_model::Schema::empty(), &[]))
+        Arc::new(index.finish(&flowloom_model::Schema::empty(), &[], 1))
     }
 
     pub fn find_within(
@@ -113,7 +115,7 @@ impl Matching {
         if let Some(candidates) = candidates.filter(|candidates| !candidates.is_empty()) {
             index.push(Keys::new(&self.pairs.secondary_keys(&candidates), candidates.len()), &candidates.arrays());
         }
-        Arc::new(index.finish(&self.schema, &self.unread))
+        Arc::new(index.finish(&self.schema, &self.unread, 1))
     }
 }
 

@@ -3,6 +3,7 @@
 mod by_value;
 mod held_column;
 mod index;
+mod key_set;
 mod keys;
 mod matcher;
 mod on_disk;
@@ -15,7 +16,8 @@ use flowloom_model::fields::KeyPairs;
 use flowloom_model::{Edit, Fault, Schema, SchemaRef, Type, pointer};
 
 pub use self::index::{Matches, complete_keys};
-pub use self::keys::{KeySet, Keys};
+pub use self::key_set::KeySet;
+pub use self::keys::Keys;
 pub use self::matcher::Matcher;
 use self::pairs::Pair;
 pub use self::pairs::Pairs;
