@@ -53,15 +53,8 @@ impl Project {
         let (found, noun) = (probe.shape.is_some(), system.noun().into());
         let described = probe.shape.map(|shape| described(shape, probe.notes)).transpose()?.flatten();
         let description = described.map(|(found, keys)| {
-            let others = catalog.rules().iter().map(|other| &**other).filter(|other| other.id != rule.id);
             let storage = JsonObject::from_iter((!keys.is_empty()).then(|| ("keys".into(), Value::from(keys))));
-            crate::add::describe(
-                others,
-                rule.name(),
-                &crate::add::open_ruleset(catalog, rule.ruleset()),
-                found,
-                storage,
-            )
+            describe_anew(catalog, rule, found, storage)
         });
         Ok(ConnectionTest { about: probe.about, noun, names: probe.names, found, description })
     }
@@ -81,6 +74,17 @@ impl Project {
         database.put_drafts([(data_set.id.clone(), Some(body))])?;
         database.save(std::slice::from_ref(&data_set.id))
     }
+}
+
+/// The new data set's settings move into `rule`, so the class can have its name.
+pub(crate) fn describe_anew(
+    catalog: &Catalog,
+    rule: &Rule,
+    found: flowloom_formats::Description,
+    storage: JsonObject,
+) -> Description {
+    let others = catalog.rules().iter().map(|other| &**other).filter(|other| other.id != rule.id);
+    crate::add::describe(others, rule.name(), &crate::add::open_ruleset(catalog, rule.ruleset()), found, storage)
 }
 
 /// With the keys.

@@ -71,17 +71,9 @@ impl Project {
         parameters.extend(given);
         settings.extend(place_of(rule));
         let (_, mut found) = self.describe_first(&settings, &parameters)?;
-        // The new data set's settings move into this one, so the class can have its name.
-        let others = catalog.rules().iter().map(|other| &**other).filter(|other| other.id != rule.id);
         let mut storage = place_of(rule);
         storage.append(&mut found.settings);
-        Ok(crate::add::describe(
-            others,
-            rule.name(),
-            &crate::add::open_ruleset(catalog, rule.ruleset()),
-            found,
-            storage,
-        ))
+        Ok(crate::connect::describe_anew(catalog, rule, found, storage))
     }
 
     /// The user has chosen the address, which allows all that it needs.

@@ -203,8 +203,7 @@ impl Journal {
             let from = real.with_file_name(hidden);
             // Where the hidden file is gone, an earlier attempt has renamed it.
             if from.try_exists()? {
-                fs::rename(from, &real)
-                    .map_err(|error| Error::new(error).within("can't put a finished file in its place"))?;
+                put_in_place(&from, &real)?;
             }
             folders.extend(real.parent().map(PathBuf::from));
         }
@@ -239,6 +238,10 @@ impl Journal {
         }
         self.target.keep_failures(run, &receipt.refused, true)
     }
+}
+
+pub(crate) fn put_in_place(hidden: &Path, place: &Path) -> Result<()> {
+    fs::rename(hidden, place).map_err(|error| Error::new(error).within("can't put a finished file in its place"))
 }
 
 /// Makes the names in a folder durable. Only Unix needs and allows it.

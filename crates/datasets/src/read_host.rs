@@ -87,6 +87,10 @@ fn key_of(access: &Access) -> AccessKey {
     (access.place.clone(), discriminant(&access.mode))
 }
 
+pub(crate) fn not_prepared(access: &Access) -> Error {
+    Error::new(format!("{} was not prepared", access.data_set.name))
+}
+
 pub struct ReadHost {
     pub(crate) around: Surroundings,
     pub(crate) connections: Connections,
@@ -141,7 +145,7 @@ impl ReadHost {
 
     pub(crate) fn located(&self, access: &Access) -> Result<&Located> {
         let located = self.located.get().and_then(|located| located.get(&key_of(access)));
-        located.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
+        located.ok_or_else(|| not_prepared(access))
     }
 
     pub(crate) fn located_tables(&self) -> impl Iterator<Item = &Arc<Table>> {

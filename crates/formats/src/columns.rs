@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 const MOST_HINTS: usize = 20;
 
 /// The name of a column without one. `index` is from 0.
-pub fn positional_name(index: usize) -> String {
+fn positional_name(index: usize) -> String {
     format!("Column{}", index + 1)
 }
 

@@ -69,7 +69,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn spelling_of(&self, cell: Cell) -> &Spelling {
+    fn spelling_of(&self, cell: Cell) -> &Spelling {
         if cell.form == Form::Native { &self.native } else { &self.spelling }
     }
 }

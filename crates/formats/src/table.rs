@@ -33,11 +33,16 @@ impl Row {
     }
 }
 
-/// The most common number of cells, and the larger one of a tie.
-pub fn usual_width(rows: &[Row]) -> usize {
+/// How many rows have each number of cells.
+pub fn widths(rows: &[Row]) -> BTreeMap<usize, usize> {
     let mut counts = BTreeMap::new();
     rows.iter().for_each(|row| *counts.entry(row.cells.len()).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|(_, count)| *count).map_or(0, |(width, _)| width)
+    counts
+}
+
+/// The most common number of cells, and the larger one of a tie.
+pub fn usual_width(rows: &[Row]) -> usize {
+    widths(rows).into_iter().max_by_key(|(_, count)| *count).map_or(0, |(width, _)| width)
 }
 
 /// Rows that have been counted. Any thread can split them into cells.

@@ -7,7 +7,7 @@ use flowloom_model::{Error, Result, bail};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior};
 
 /// How long to wait while another connection writes.
-pub const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Turns an error of SQLite's into ours.
 pub fn sql_error(error: rusqlite::Error) -> Error {

@@ -14,11 +14,7 @@ const MOST_IN_MEMORY: usize = 4;
 const MOST_FILES: usize = 24;
 
 pub fn key_of(parts: &impl Serialize) -> Result<String> {
-    Ok(hash(&postcard::to_stdvec(parts).map_err(Error::new)?))
-}
-
-fn hash(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Ok(hex::encode(Sha256::digest(postcard::to_stdvec(parts).map_err(Error::new)?)))
 }
 
 type Slot<T> = Arc<Mutex<Option<Arc<T>>>>;

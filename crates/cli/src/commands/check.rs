@@ -2,6 +2,7 @@
 
 use flowloom_app::project::{rules_named, with_all_used};
 use flowloom_engine::Checker;
+use flowloom_model::text::pointer_unescaped;
 use flowloom_model::{Catalog, Diagnostic, Result};
 use serde_json::Value;
 
@@ -33,7 +34,7 @@ pub fn check(context: &Context, rule: Option<&str>, json: bool) -> Result<Exit> 
 
 pub(super) fn render(catalog: &Catalog, problem: &Diagnostic) -> String {
     let severity = if problem.is_error() { "error" } else { "warning" };
-    let field = problem.field.as_ref().map(|field| field.replace("~1", "/").replace("~0", "~"));
+    let field = problem.field.as_deref().map(pointer_unescaped);
     let place = [Some(problem.rule.clone()), problem.shape.clone(), field];
     let place = place.into_iter().flatten().collect::<Vec<_>>().join(" > ");
     let excerpt = field_text(catalog, problem).zip(problem.span).map(|(text, span)| underlined(text, span));

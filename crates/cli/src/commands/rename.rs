@@ -3,6 +3,7 @@
 use clap::Args;
 use flowloom_app::project::rules_named;
 use flowloom_engine::references::{self, Concern, Subject, Use};
+use flowloom_model::text::pointer_unescaped;
 use flowloom_model::{Catalog, Result, Rule, bail};
 use serde_json::json;
 
@@ -73,7 +74,7 @@ impl Named {
 }
 
 fn field_of(found: &Use) -> Option<String> {
-    found.field.as_ref().map(|field| field.replace("~1", "/").replace("~0", "~"))
+    found.field.as_deref().map(pointer_unescaped)
 }
 
 fn warn(concerns: &[Concern]) {

@@ -28,8 +28,7 @@ fn project_with(steps: Value, table: Value) -> Project {
 }
 
 fn feed(project: &Project, records: Value) {
-    project
-        .write("in.jsonl", records.as_array().unwrap().iter().map(|record| format!("{record}\n")).collect::<String>());
+    project.write_lines("in.jsonl", records.as_array().unwrap());
 }
 
 fn table(project: &Project) -> Value {

@@ -8,11 +8,11 @@ use std::time::Duration;
 use flowloom_app::runs::{CommitStep, Launch, Output, Request, RunStatus, Runs};
 use flowloom_engine::Control;
 use flowloom_model::data_set::Interval;
-use flowloom_model::{Catalog, Error, Rule, Schema};
+use flowloom_model::{Error, Schema};
 use flowloom_records::mix;
 use serde_json::{Value, json};
 
-use crate::harness::{Outcome, Project};
+use crate::harness::{Outcome, Project, catalog_of};
 use crate::runs_support::*;
 
 const RECORDS: u64 = 6000;
@@ -218,9 +218,7 @@ fn a_commit_may_fail_at_any_of_its_steps() {
     let (data_sets, mut shapes) = everywhere("check");
     shapes.push(check());
     let rules = rules(data_sets, shapes.into());
-    let rule =
-        |(id, body): (usize, &Value)| Arc::new(Rule { id: id.to_string(), body: body.as_object().unwrap().clone() });
-    let catalog = Catalog::new(rules.as_array().unwrap().iter().enumerate().map(rule).collect());
+    let catalog = catalog_of(&rules);
     let flow = catalog.resolve("data_flow", "F", None).unwrap();
     let request = || Request { checkpoint_every: Some(Interval::Records(300)), ..Request::default() };
     let mut failed_steps = std::collections::BTreeSet::new();

@@ -10,7 +10,7 @@ use flowloom_model::data_set::Interval;
 use flowloom_model::{Catalog, Error, Rule, Schema};
 use serde_json::{Value, json};
 
-use crate::harness::{Outcome, Project};
+use crate::harness::{Outcome, Project, catalog_of};
 
 const NOON: &str = "2020-01-10T12:00:00Z";
 
@@ -60,12 +60,8 @@ fn rules() -> Value {
     ])
 }
 
-fn write_lines(project: &Project, name: &str, records: &[Value]) {
-    project.write(name, records.iter().map(|record| format!("{record}\n")).collect::<String>());
-}
-
 fn run(project: &Project, flow: &str, records: &[Value]) -> Outcome {
-    write_lines(project, "in.jsonl", records);
+    project.write_lines("in.jsonl", records);
     project.call(&["run", flow, "--input", "in.jsonl", "--now", NOON])
 }
 
@@ -130,7 +126,7 @@ fn two_processes_that_learn_at_once_count_each_response_once() {
     let project = Project::with_rules(rules());
     let replies = replies(&project, 600);
     let start = |(name, replies): (&str, &[Value])| {
-        write_lines(&project, name, replies);
+        project.write_lines(name, replies);
         let args = ["run", "Teach", "--input", name, "--now", NOON, "--checkpoint-every", "20"];
         project.command(&args).stderr(Stdio::piped()).spawn().unwrap()
     };
@@ -147,7 +143,7 @@ fn other_outcomes_are_counted_and_unknown_interactions_fail() {
     let project = Project::with_rules(rules());
     let mut replies = replies(&project, 3);
     (replies[1]["Outcome"], replies[2]["InteractionID"]) = ("Maybe".into(), "made-up".into());
-    write_lines(&project, "shown.jsonl", &replies);
+    project.write_lines("shown.jsonl", &replies);
     project.ok(&["preview", "Teach", "s1", "--input", "shown.jsonl", "--now", NOON]);
     assert!(project.records(&["browse", "AdaptiveAnalytics"]).is_empty());
     run(&project, "Teach", &replies).exits(3, "\"made-up\" is unknown or has expired");
@@ -159,8 +155,7 @@ fn a_model_follows_its_predictors_also_when_older_decisions_are_answered() {
     let project = Project::with_rules(rules());
     let rule = Rule { id: String::new(), body: rules()[3].as_object().unwrap().clone() };
     let predictors = || {
-        let reports =
-            Runs::new(&project.folder()).unwrap().model_reports(&flowloom_model::Catalog::default(), &rule).unwrap();
+        let reports = Runs::new(&project.folder()).unwrap().model_reports(&Catalog::default(), &rule).unwrap();
         reports[0].report.predictors.iter().map(|predictor| predictor.name.to_string()).collect::<Vec<_>>()
     };
     let earlier = replies(&project, 160);
@@ -185,10 +180,8 @@ impl Output for Discard {
 fn a_continued_run_learns_once_and_scores_with_the_models_of_its_start() {
     let project = Project::with_rules(rules());
     run(&project, "Loop", &people(1)).succeeds();
-    write_lines(&project, "in.jsonl", &people(30));
-    let rule =
-        |(id, body): (usize, &Value)| Arc::new(Rule { id: id.to_string(), body: body.as_object().unwrap().clone() });
-    let catalog = Catalog::new(rules().as_array().unwrap().iter().enumerate().map(rule).collect());
+    project.write_lines("in.jsonl", &people(30));
+    let catalog = catalog_of(&rules());
     let commits = AtomicUsize::new(0);
     let runs = Runs::new(&project.folder()).unwrap().watching_commits(Arc::new(move |step| {
         let fails = step == CommitStep::Commit && commits.fetch_add(1, Ordering::Relaxed) == 1;
@@ -217,7 +210,7 @@ fn explain_names_the_predictors_that_counted_and_the_history_that_rests_an_offer
         rules[3]["method"] = method.into();
         let project = Project::with_rules(rules);
         run(&project, "Teach", &replies(&project, 400)).succeeds();
-        write_lines(&project, "two.jsonl", &[json!({"ID": "p0", "Age": 70}), json!({"ID": "p1", "Age": 20})]);
+        project.write_lines("two.jsonl", &[json!({"ID": "p0", "Age": 70}), json!({"ID": "p1", "Age": 20})]);
         let explain = |flow: &str| project.records(&["explain", flow, "--input", "two.jsonl", "--now", NOON, "--json"]);
         let at_second_shape = |story: &Value| story["steps"][1]["decision"]["offers"][0]["steps"][1].clone();
         let factors: Vec<Value> =

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 
+use flowloom_model::{Catalog, Rule};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -48,6 +50,10 @@ impl Project {
         std::fs::write(path, contents).unwrap();
     }
 
+    pub fn write_lines(&self, name: &str, records: &[Value]) {
+        self.write(name, records.iter().map(|record| format!("{record}\n")).collect::<String>());
+    }
+
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
@@ -80,6 +86,12 @@ impl Project {
     pub fn records(&self, args: &[&str]) -> Vec<Value> {
         self.ok(args).records()
     }
+}
+
+/// Each rule has its position as its id.
+pub fn catalog_of(rules: &Value) -> Catalog {
+    let rule = |(id, body): (usize, &Value)| Rule { id: id.to_string(), body: body.as_object().unwrap().clone() };
+    Catalog::new(rules.as_array().unwrap().iter().enumerate().map(rule).map(Arc::new).collect())
 }
 
 impl From<Output> for Outcome {

@@ -121,7 +121,7 @@ pub fn jobs(ids: impl IntoIterator<Item = impl ToString>) -> Vec<Value> {
 }
 
 pub fn write_input(project: &Project, records: &[Value]) {
-    project.write("in.jsonl", records.iter().map(|record| format!("{record}\n")).collect::<String>());
+    project.write_lines("in.jsonl", records);
 }
 
 pub const RUN: [&str; 5] = ["--trust", "run", "F", "--input", "in.jsonl"];

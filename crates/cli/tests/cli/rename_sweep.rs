@@ -11,7 +11,7 @@ use flowloom_model::{Catalog, JsonObject, Rule};
 use flowloom_records::mix;
 use serde_json::{Value, json};
 
-use crate::harness::Project;
+use crate::harness::{Project, catalog_of};
 
 fn definitions(folders: &[&str]) -> Vec<(PathBuf, Value)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
@@ -23,11 +23,6 @@ fn definitions(folders: &[&str]) -> Vec<(PathBuf, Value)> {
     files.sort_by_cached_key(|file| (file.metadata().unwrap().len() / 1000, file.clone()));
     let read = |file: &PathBuf| serde_json::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
     files.iter().map(|file| (file.strip_prefix(&root).unwrap().into(), read(file))).collect()
-}
-
-fn catalog_of(rules: &Value) -> Catalog {
-    let rule = |(id, body): (usize, &Value)| Rule { id: id.to_string(), body: body.as_object().unwrap().clone() };
-    Catalog::new(rules.as_array().unwrap().iter().enumerate().map(rule).map(Arc::new).collect())
 }
 
 fn applied(catalog: &Catalog, renaming: &Renaming) -> Catalog {

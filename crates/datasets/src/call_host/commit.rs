@@ -14,7 +14,7 @@ use super::{CallHost, FolderRecords, Mark};
 use crate::Clock;
 use crate::file_sinks::{Folder, Hidden, Publication};
 use crate::models::teach;
-use crate::outbox::sync_folder;
+use crate::outbox::{put_in_place, sync_folder};
 
 pub struct Committer {
     paths: TargetPaths,
@@ -77,7 +77,7 @@ impl Committer {
 impl Files {
     fn publish(&self) -> Result<()> {
         for Publication { from, to, .. } in &self.0 {
-            fs::rename(from, to).map_err(|error| Error::new(error).within("can't put a finished file in its place"))?;
+            put_in_place(from, to)?;
             to.parent().map_or(Ok(()), sync_folder)?;
         }
         Ok(())

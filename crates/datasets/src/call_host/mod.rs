@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use flowloom_model::data_set::FileSettings;
-use flowloom_model::{Error, Result, SchemaRef, bail};
+use flowloom_model::{Result, SchemaRef, bail};
 use flowloom_records::host::{Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts};
 use flowloom_records::models::{Lessons, ModelReader};
 use flowloom_records::outside::Outside;
@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 pub use self::commit::{CommitError, Committer};
 use self::inputs::Inputs;
 use crate::locate::Located;
+use crate::read_host::not_prepared;
 use crate::tables::Tables;
 use crate::{ReadHost, Surroundings, Turns};
 
@@ -169,7 +170,7 @@ impl Host for CallHost {
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
         let Opened { tables, folders, .. } = self.opened();
         let sink = tables.sink(&access.place).or_else(|| Some(folders.get(&access.place)?.clone()));
-        sink.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
+        sink.ok_or_else(|| not_prepared(access))
     }
 
     fn log(&self, activity: &str, text: &str) {

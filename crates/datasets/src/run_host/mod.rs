@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::following::Group;
 use crate::file_sinks::{Folder, WholeFile};
+use crate::read_host::not_prepared;
 use crate::remote_stream::Hold;
 use crate::table_io::Snapshot;
 use crate::tables::Tables;
@@ -170,7 +171,7 @@ impl Host for RunHost<'_> {
     fn open_sink(&self, access: &Access) -> Result<Arc<dyn Sink>> {
         let opened = self.opened()?;
         let sink = opened.sinks.get(&access.place).cloned().or_else(|| opened.tables.sink(&access.place));
-        sink.ok_or_else(|| Error::new(format!("{} was not prepared", access.data_set.name)))
+        sink.ok_or_else(|| not_prepared(access))
     }
 
     fn log(&self, activity: &str, text: &str) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flowloom_expr::{Failures, Frame};
 use flowloom_model::fields::{self, Count, Template};
-use flowloom_model::{Error, Result, pointer};
+use flowloom_model::{Error, Result, pointer, text};
 use flowloom_records::outside::{FROM_RECORD, Limits, Line, Need, Request};
 use indexmap::IndexMap;
 
@@ -103,10 +103,8 @@ fn checked_concurrency(count: u64) -> Result<usize> {
 /// The time between calls at a rate such as `10/s` or `100/5m`.
 fn spacing(rate: &str) -> Result<Duration> {
     let parse = || {
-        let (calls, period) = rate.split_once('/')?;
-        let period =
-            fields::Duration::parse(period).or_else(|| fields::Duration::parse(&format!("1{}", period.trim())))?;
-        let spacing = Duration::try_from_secs_f64(period.as_secs_f64() / calls.trim().parse::<f64>().ok()?).ok()?;
+        let (calls, period) = text::rate(rate)?;
+        let spacing = Duration::try_from_secs_f64(period.as_secs_f64() / calls).ok()?;
         (spacing <= Duration::from_secs(86_400) && !period.is_zero()).then_some(spacing)
     };
     parse().ok_or_else(|| Error::new("rate must be a number of calls and a time, such as 10/s or 500/h"))

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use flowloom_expr::Parameters;
-use flowloom_model::{Error, Field, Result, bail, did_you_mean};
+use flowloom_model::text::name_hint;
+use flowloom_model::{Error, Field, Result, bail};
 use flowloom_records::Batch;
 use flowloom_records::host::ParameterTexts;
 use flowloom_records::json_read::ValueReader;
@@ -51,10 +52,7 @@ pub fn refuse_unknown(plan: &Plan, given: &ParameterTexts) -> Result<()> {
         collect_names(plan, &mut known);
     }
     let Some(name) = given.keys().find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
-    match did_you_mean(name, known) {
-        Some(meant) => bail!("there is no parameter {name}. Did you mean {meant}?"),
-        None => bail!("there is no parameter {name}"),
-    }
+    bail!("there is no parameter {name}{}", name_hint(name, known))
 }
 
 fn collect_names<'a>(plan: &'a Plan, names: &mut Vec<&'a str>) {

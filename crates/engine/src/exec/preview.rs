@@ -17,7 +17,7 @@ use super::job::Job;
 use super::ledger::Ledger;
 use super::pass::Harvest;
 use super::pipeline::Tap;
-use crate::plan::{Node, Plan, Work};
+use crate::plan::{Node, Plan};
 use crate::view::{Preview, RecordView, Table};
 
 const FAILURES_SHOWN: usize = 1000;
@@ -93,7 +93,7 @@ impl<'a> Collector<'a> {
         for batch in tapped(self.shown) {
             positions.extend_from_slice(self.output.offer(batch).ids.positions());
         }
-        let gathers = matches!(self.node.task.work, Work::Gather(_) | Work::Windowed(_));
+        let gathers = self.node.holds_records();
         for batch in tapped(Tap::Input).filter(|_| gathers || !positions.is_empty()) {
             let became_output = |position: &u64| gathers || positions.binary_search(position).is_ok();
             self.input.offer(&batch.filter(&batch.ids.positions().iter().map(became_output).collect()));

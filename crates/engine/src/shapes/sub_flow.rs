@@ -50,11 +50,7 @@ impl Shape for SubFlow {
             );
             return None;
         };
-        if let Some(node) = callee
-            .main_path()
-            .iter()
-            .map(|node| &callee.nodes[*node])
-            .find(|node| matches!(node.task.work, Work::Gather(_) | Work::Windowed(_)))
+        if let Some(node) = callee.main_path().iter().map(|node| &callee.nodes[*node]).find(|node| node.holds_records())
         {
             let message =
                 format!("A sub flow takes one record at a time, but {} in {name} needs them all.", node.place);

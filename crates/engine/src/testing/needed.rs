@@ -16,7 +16,7 @@ use super::replay::key_at;
 use crate::exec::Control;
 
 /// The most records in one stand-in.
-pub const MOST_STOOD_IN: usize = 20_000;
+const MOST_STOOD_IN: usize = 20_000;
 const MORSEL_ROWS: usize = 8192;
 
 /// By data set, and then by the secondary's properties: the values that records have looked for.

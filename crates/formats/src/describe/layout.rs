@@ -1,20 +1,16 @@
 //! Finds the delimiter and the header among a table's first rows.
 
-use std::collections::BTreeMap;
-
 use flowloom_model::Result;
 use flowloom_model::data_set::FileSettings;
 
 use super::profile::Candidates;
 use crate::csv::{Delimiter, Dialect, Head};
 use crate::grid::Form;
-use crate::table::{Row, SAMPLE_ROWS};
+use crate::table::{Row, SAMPLE_ROWS, widths};
 
 /// The number of cells that the table's rows have, and how many rows have it. Wide rows outweigh titles.
 fn table_width(rows: &[Row]) -> (usize, usize) {
-    let mut counts = BTreeMap::new();
-    rows.iter().for_each(|row| *counts.entry(row.cells.len()).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|(width, count)| width * count).unwrap_or((0, 0))
+    widths(rows).into_iter().max_by_key(|(width, count)| width * count).unwrap_or((0, 0))
 }
 
 /// The delimiter that splits the most rows alike, and the rows that it gives.

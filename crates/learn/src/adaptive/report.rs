@@ -161,14 +161,12 @@ fn bin_label(binning: &Binning, bin: u8, kind: Kind, column: &Column) -> String 
 }
 
 fn spelling(cell: f64, kind: Kind, column: &Column) -> String {
-    let mut out = Vec::new();
     match kind {
-        Kind::Text => return column.labels.get(&(cell as u64)).cloned().unwrap_or_default(),
-        Kind::Boolean => return (cell != 0.0).to_string(),
+        Kind::Text => column.labels.get(&(cell as u64)).cloned().unwrap_or_default(),
+        Kind::Boolean => (cell != 0.0).to_string(),
         // An edge lies halfway between two values, so its last digits mean nothing.
-        Kind::Number => return format!("{cell:.9e}").parse().unwrap_or(cell).to_string(),
-        Kind::Date => scalar_write::date(&mut out, cell.ceil() as i32),
-        Kind::DateTime => scalar_write::datetime(&mut out, cell.ceil() as i64),
+        Kind::Number => format!("{cell:.9e}").parse().unwrap_or(cell).to_string(),
+        Kind::Date => scalar_write::text(|out| scalar_write::date(out, cell.ceil() as i32)),
+        Kind::DateTime => scalar_write::text(|out| scalar_write::datetime(out, cell.ceil() as i64)),
     }
-    String::from_utf8_lossy(&out).into_owned()
 }

@@ -12,7 +12,7 @@ use super::{Setback, Way};
 use crate::calls::body::Body;
 use crate::calls::keys::Keys;
 use crate::exec::{AtomicCall, Context, Setup};
-use crate::plan::{Plan, Work};
+use crate::plan::Plan;
 use crate::shapes::ShapeSite;
 
 pub struct Local {
@@ -34,7 +34,7 @@ impl Local {
             site.error("not_abstract", field, format!("{name} has no abstract source, so it can't be called."));
             return None;
         };
-        let gathers = |node: &usize| matches!(callee.nodes[*node].task.work, Work::Gather(_) | Work::Windowed(_));
+        let gathers = |node: &usize| callee.nodes[*node].holds_records();
         if let Some(node) = callee.main_path().into_iter().find(gathers) {
             let shape = &callee.nodes[node].place;
             site.error(

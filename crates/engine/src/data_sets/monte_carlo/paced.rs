@@ -11,11 +11,7 @@ const FASTEST: f64 = 1e9;
 
 /// Records a second, from a text such as `50/s` or `10/5m`.
 pub fn parse_rate(text: &str) -> Result<f64, String> {
-    let rate = text.split_once('/').and_then(|(count, period)| {
-        let period = period.trim();
-        let period = if period.starts_with(char::is_alphabetic) { format!("1{period}") } else { period.into() };
-        Some(count.trim().parse::<f64>().ok()? / flowloom_model::fields::Duration::parse(&period)?.as_secs_f64())
-    });
+    let rate = flowloom_model::text::rate(text).map(|(count, period)| count / period.as_secs_f64());
     rate.filter(|rate| *rate > 0.0 && *rate <= FASTEST)
         .ok_or_else(|| format!("{text} is not a rate, such as 50/s or 10/m"))
 }
