@@ -40,6 +40,9 @@ impl Job {
         members: &[usize],
         tapped: Option<usize>,
     ) -> Result<DryRun<'a>> {
+        // Made-up records are read ahead of their time.
+        let is_stored = plan.primary.is_some_and(|primary| plan.nodes[primary].task.data_set.is_some());
+        environment.replays_a_stream = self.follows_a_stream() && is_stored;
         let with_savers = self.with_savers(plan, members);
         let pace = environment.prepare(plan, &with_savers)?;
         let mut pipeline = Pipeline::start(environment, plan, &with_savers, &Nesting::default(), tapped)?;

@@ -89,6 +89,8 @@ pub struct Environment<'a> {
     pub writes: bool,
     /// Whether it follows a stream as records arrive.
     pub real_time: bool,
+    /// Whether it reads what a stream holds, as a real-time run would, but with its writes off.
+    pub replays_a_stream: bool,
     /// Whether it reads by key from a data set that it writes.
     pub reads_own_writes: bool,
     /// The states of a checkpoint, by place. Side inputs were counted before it was taken.
@@ -116,6 +118,7 @@ impl<'a> Environment<'a> {
             ledger: Mutex::new(ledger),
             writes: false,
             real_time: false,
+            replays_a_stream: false,
             reads_own_writes: false,
             restored: None,
             tracer: None,

@@ -58,6 +58,8 @@ pub struct Shared {
     store: Mutex<Store>,
     shard_bytes: usize,
     real_time: bool,
+    /// Whether `max_ahead` holds.
+    refuses_the_future: bool,
     /// The wall time at which this attempt started.
     started: i64,
     pulse: Mutex<Pulse>,
@@ -127,6 +129,7 @@ impl Detector {
             store: Mutex::new(Store::open(&setup.place(), generation, setup.host())?),
             shard_bytes: if is_traced { usize::MAX } else { setup.memory_share() / count },
             real_time: setup.is_real_time(),
+            refuses_the_future: setup.stands_for_real_time(),
             started: wall_clock(),
             pulse: Mutex::default(),
             recall: Mutex::default(),
@@ -167,9 +170,10 @@ impl Detector {
 
     /// The sound events of a batch and their keys. An event's moment is its row.
     fn read(&self, batch: &Batch, job: &mut Job<'_, '_, '_>) -> (Events, Keys) {
-        let Shared { strategy, parameters, real_time, .. } = &self.shared;
+        let Shared { strategy, parameters, real_time, refuses_the_future, .. } = &self.shared;
         let (entry, node, mut failures) = (&strategy.entry, strategy.members[0], Failures::new(batch.len()));
-        let (mut keys, times) = entry.read(&Frame::new(batch, parameters, job.clock), *real_time, &mut failures);
+        let (mut keys, times) =
+            entry.read(&Frame::new(batch, parameters, job.clock), *refuses_the_future, &mut failures);
         let kept = batch.with_columns(entry.kept.iter().map(|index| batch.columns[*index].clone()).collect());
         let mut events = Events::new(kept, (0..batch.len() as u32).collect(), times);
         if let Some(observer) = &strategy.observer {

@@ -76,6 +76,11 @@ impl<'a> Setup<'a> {
         self.environment.real_time
     }
 
+    /// Whether its records are judged as in a real-time run, which a look at a stream's records stands for.
+    pub fn stands_for_real_time(&self) -> bool {
+        self.environment.real_time || self.environment.replays_a_stream
+    }
+
     pub fn has_live_clock(&self) -> bool {
         self.environment.has_live_clock()
     }
