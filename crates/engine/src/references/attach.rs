@@ -94,7 +94,7 @@ impl<'r> Attaching<'r> {
             }
         }
         for rule in self.renamed_rules() {
-            if self.is_known_by_name(rule) && rule.stored_name() == old {
+            if self.is_known_by_name(rule) && rule.stored_name() == old && !self.leaves_its_runs(rule) {
                 self.edits.body(rule).insert(STORED_AS.into(), old.into());
             }
         }
@@ -178,6 +178,12 @@ impl<'r> Attaching<'r> {
         let declared =
             self.reach.mentions().filter(|it| it.role == Role::Declares && self.reach.namesakes.rule_type.is_some());
         declared.map(|mention| &*mention.spot.place.rule).collect()
+    }
+
+    /// The flows of one name share their runs, which stay with the one that keeps the name.
+    fn leaves_its_runs(&self, rule: &Rule) -> bool {
+        let mut namesakes = self.edits.catalog.namesakes(rule.rule_type(), rule.name());
+        matches!(rule.rule_type(), "data_flow" | "activity") && namesakes.any(|other| other.class() != rule.class())
     }
 
     fn is_known_by_name(&self, rule: &Rule) -> bool {
