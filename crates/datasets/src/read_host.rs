@@ -10,73 +10,26 @@ use std::sync::{Arc, OnceLock};
 
 use flowloom_formats::Stored;
 use flowloom_model::text::printable;
-use flowloom_model::{Error, Result, Schema, SchemaRef, bail};
+use flowloom_model::{Error, Result, SchemaRef, bail};
 use flowloom_records::host::{
     Access, AccessMode, FailedRecord, Host, ParameterTexts, Prepared, ShapeCounts, TemporaryFolder,
 };
 use flowloom_records::models::ModelReader;
-use flowloom_records::outside::{Neighbours, Outside};
+use flowloom_records::outside::Outside;
 use flowloom_records::stream::{Lookup, Sink, Source};
 use flowloom_records::{Batch, Turn, json_write};
-use flowloom_store::target::{Table, TargetPaths, Writer};
+use flowloom_store::target::{Table, Writer};
 use parking_lot::Mutex;
 
-use crate::Trust;
 use crate::file_source::FileSource;
 use crate::locate::{Located, locate};
 use crate::remote::Connections;
 use crate::remote_stream::{Hold, RemoteStream};
 use crate::stream_source::StreamSource;
+use crate::surroundings::{InputData, Receiver, Surroundings};
 use crate::table_io::{OpenTable, Scan};
 use crate::table_reader::Reader;
 use crate::trust::all_or_asks;
-
-/// The time by which a store's records expire.
-#[derive(Debug, Clone, Copy)]
-pub enum Clock {
-    System,
-    Fixed(i64),
-}
-
-impl Clock {
-    /// In microseconds.
-    pub fn now(self) -> i64 {
-        match self {
-            Self::System => chrono::Utc::now().timestamp_micros(),
-            Self::Fixed(now) => now,
-        }
-    }
-
-    /// A clock that is set ahead hides records, but must not destroy those that are still alive.
-    pub(crate) fn purges_by(self) -> i64 {
-        self.now().min(Self::System.now())
-    }
-}
-
-/// JSON Lines for an abstract source.
-#[derive(Debug, Clone)]
-pub enum InputData {
-    Text(Arc<[u8]>),
-    File(PathBuf),
-    /// A file that the run made of what it could read only once.
-    Copy(PathBuf),
-    /// There is none, for this reason.
-    Missing(&'static str),
-}
-
-/// Takes what reaches the abstract destinations, in order, as JSON Lines. It is also given each record's source row.
-pub type Receiver = Arc<dyn Fn(&Schema, &[u8], &[u64]) -> std::io::Result<()> + Send + Sync>;
-
-pub struct Surroundings {
-    pub trust: Trust,
-    pub paths: TargetPaths,
-    pub clock: Clock,
-    pub input: InputData,
-    pub output: Receiver,
-    /// Settings that are expanded only after the start. What they ask for goes into the first refusal.
-    pub late_settings: Vec<String>,
-    pub neighbours: Neighbours,
-}
 
 /// How many logged lines a run keeps.
 pub(crate) const LOG_LINES: usize = 200;

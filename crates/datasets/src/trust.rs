@@ -127,20 +127,19 @@ impl Trust {
 
     /// Where a file really is, provided that it may be used. `within` is a folder that is allowed already.
     pub fn file(&self, path: &Path, within: Option<&Path>) -> Result<PathBuf> {
-        let real = resolve(&self.project.join(path))?;
-        self.refuse_own_files(&real)?;
-        if !self.is_open(&real, within) {
-            self.require(text(&real))?;
-        }
-        Ok(real)
+        self.allowed_path(path, within, Path::to_path_buf)
     }
 
     /// As [`Trust::file`], for the files in a folder that match `pattern`, or all of them when it is empty.
     pub(crate) fn folder(&self, path: &Path, pattern: &Path, within: Option<&Path>) -> Result<PathBuf> {
+        self.allowed_path(path, within, |real| real.join(pattern))
+    }
+
+    fn allowed_path(&self, path: &Path, within: Option<&Path>, ask: impl FnOnce(&Path) -> PathBuf) -> Result<PathBuf> {
         let real = resolve(&self.project.join(path))?;
         self.refuse_own_files(&real)?;
         if !self.is_open(&real, within) {
-            self.require(text(&real.join(pattern)))?;
+            self.require(text(&ask(&real)))?;
         }
         Ok(real)
     }

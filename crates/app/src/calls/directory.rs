@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flowloom_engine::Checker;
-use flowloom_model::{Catalog, Error, Result, Rule, did_you_mean};
+use flowloom_model::text::name_hint;
+use flowloom_model::{Catalog, Error, Result, Rule};
 use flowloom_store::project::ProjectDatabase;
 
 use super::endpoint::{Endpoint, Work};
@@ -133,8 +134,7 @@ impl Directory {
 
     fn not_found(&self, route: Route, name: &str) -> Problem {
         let (noun, names) = (if route == Route::Rules { "data flow" } else { "stream" }, self.names());
-        let meant = did_you_mean(name, names.iter().filter(|(of, _)| *of == route).map(|(_, name)| name.as_str()));
-        let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+        let hint = name_hint(name, names.iter().filter(|(of, _)| *of == route).map(|(_, name)| name.as_str()));
         Problem::new(404, format!("there is no {noun} called {name}{hint}"))
     }
 }

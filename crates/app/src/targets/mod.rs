@@ -11,7 +11,8 @@ use flowloom_datasets::secrets::Kept;
 use flowloom_expr::Compiler;
 use flowloom_model::placement::{PLACE_PARAMETERS, placement};
 use flowloom_model::template::{self, Placeholder};
-use flowloom_model::{Catalog, Result, Rule, bail, did_you_mean};
+use flowloom_model::text::name_hint;
+use flowloom_model::{Catalog, Result, Rule, bail};
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
@@ -78,8 +79,7 @@ impl Project {
             let working = self.snapshot()?.working.clone();
             let known = parameters_of(working.rules());
             if !known.contains_key(name) {
-                let meant = did_you_mean(name, known.keys().map(String::as_str));
-                let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+                let hint = name_hint(name, known.keys().map(String::as_str));
                 bail!("no rule in {} has a parameter called {name}{hint}", self.target());
             }
             let placed = placement("", self.target(), &[(name.into(), value.into())].into());

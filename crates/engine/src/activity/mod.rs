@@ -190,7 +190,7 @@ fn plan_run(site: &mut Site<'_>, Effect { field, name, record, keeps, .. }: &Eff
         return None;
     };
     let mut path = flow.main_path().into_iter().map(|node| &flow.nodes[node]);
-    if let Some(node) = path.find(|node| matches!(node.task.work, Work::Gather(_) | Work::Windowed(_))) {
+    if let Some(node) = path.find(|node| node.holds_records()) {
         let message = format!("A step runs a flow on one record, but {} in {name} needs them all.", node.place);
         site.error("needs_batch", field, message);
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use flowloom_expr::{Clock, Failures, Frame, Move, Projection};
 use flowloom_model::Result;
+use flowloom_model::text::counted;
 use flowloom_records::Batch;
 use flowloom_records::host::Host;
 use flowloom_records::json_write::record_texts;
@@ -114,8 +115,8 @@ impl Pane {
         let size = self.added - self.left;
         let named: Vec<String> = self.latest.iter().rev().take(size).rev().map(|row| (row + 1).to_string()).collect();
         let span = self.span.map(|(start, end)| format!(" from {} to {}", time_text(start), time_text(end)));
-        let (noun, more) = (if size == 1 { "event" } else { "events" }, if size > named.len() { "…, " } else { "" });
-        format!("Its window{} holds {size} {noun}: number {more}{}", span.unwrap_or_default(), named.join(", "))
+        let (events, more) = (counted(size, "event"), if size > named.len() { "…, " } else { "" });
+        format!("Its window{} holds {events}: number {more}{}", span.unwrap_or_default(), named.join(", "))
     }
 }
 

@@ -6,6 +6,7 @@ use arrow::array::ArrayRef;
 use flowloom_expr::{Failures, Move};
 use flowloom_records::Batch;
 use flowloom_records::json_write::{object_writer, record_texts};
+use flowloom_records::scalar_write;
 use flowloom_records::scalar_write::text_of;
 use indexmap::IndexMap;
 
@@ -237,9 +238,8 @@ impl Trace {
         let delays = any_part(&self.nodes[self.nodes[node].inputs[0].from.node]).is_some_and(|window| window.delays());
         for (index, window) in windows.iter().enumerate() {
             let Some(window) = self.ways.as_mut().map(|ways| &mut ways.windows[*window]) else { return };
-            let (mut values, last) = (Vec::new(), rows(output)[index]);
-            write(&mut values, index);
-            let result = WindowResult { shape: place.clone(), values: String::from_utf8_lossy(&values).into() };
+            let (values, last) = (scalar_write::text(|out| write(out, index)), rows(output)[index]);
+            let result = WindowResult { shape: place.clone(), values };
             window.results.extend(sound.value(index).then_some(result));
             let members = if delays { window.members.clone() } else { Vec::new() };
             for member in members.into_iter().map(|member| member as u64).filter(|member| *member != last) {

@@ -118,9 +118,7 @@ fn convert_rows(old: &Table, new: &Table, rows: &Rows, losses: &mut [Losses]) ->
 fn convert_column(array: &ArrayRef, ty: &Type, losses: &mut Losses) -> Result<ArrayRef> {
     let (write, mut reader) = (json_write::value_writer(array), ValueReader::new(ty, array.len()));
     for row in 0..array.len() {
-        let mut json = Vec::new();
-        write(&mut json, row);
-        let value = convert(serde_json::from_slice(&json)?, ty, losses);
+        let value = convert(serde_json::from_str(&scalar_write::text(|out| write(out, row)))?, ty, losses);
         reader.push(&value.to_string()).map_err(flowloom_model::Error::new)?;
     }
     Ok(reader.finish())

@@ -194,9 +194,7 @@ fn written(property: &Expr) -> String {
 }
 
 pub fn time_text(time: i64) -> String {
-    let mut text = Vec::new();
-    scalar_write::datetime(&mut text, time.clamp(*TIMES.start(), *TIMES.end()));
-    String::from_utf8_lossy(&text).into()
+    scalar_write::text(|out| scalar_write::datetime(out, time.clamp(*TIMES.start(), *TIMES.end())))
 }
 
 impl Entry {

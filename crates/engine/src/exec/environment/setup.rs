@@ -7,7 +7,7 @@ use crate::exec::driver::{Driven, Driver};
 use crate::exec::parameters::{self, Bound};
 use crate::exec::pipeline::{Callable, Pipeline, Tap};
 use crate::explain::tracer::Post;
-use crate::plan::{Node, Plan, Port, Work};
+use crate::plan::{Node, Plan, Port};
 use flowloom_expr::Clock;
 use flowloom_model::data_set::WriteOptions;
 use flowloom_model::fields::Count;
@@ -36,7 +36,7 @@ impl<'a> Setup<'a> {
         nesting: &'a Nesting,
     ) -> Result<Self> {
         let node = &plan.nodes[index];
-        let bound = parameters::bind(&node.parameters, &environment.options.parameters, &environment.outer)?;
+        let bound = environment.bind(node)?;
         Ok(Self { environment, plan, node, nesting, bound })
     }
 
@@ -57,8 +57,7 @@ impl<'a> Setup<'a> {
 
     /// The bytes that this node may hold. Half of the limit is left for morsels under way and for copying.
     pub fn memory_share(&self) -> usize {
-        let holds =
-            |node: &&Node| !node.task.sides.is_empty() || matches!(node.task.work, Work::Gather(_) | Work::Windowed(_));
+        let holds = |node: &&Node| !node.task.sides.is_empty() || node.holds_records();
         let holders = self.plan.nodes.iter().filter(holds).count().max(1);
         usize::try_from(self.options().memory_limit).unwrap_or(usize::MAX) / 2 / holders
     }

@@ -13,7 +13,7 @@ use ts_rs::TS;
 
 use super::cache::restored;
 use super::{context_of, storage_key};
-use crate::computed::{self, decode_json};
+use crate::computed::json_source;
 use crate::exec::Setup;
 use crate::plan::{DataSetUse, Task, Work};
 use crate::site::Site;
@@ -87,9 +87,7 @@ pub fn reading(site: &mut Site<'_>) -> Task {
                 records.push(record.to_string());
             }
         }
-        Ok(computed::source(records.len() as u64, move |range| {
-            Ok(decode_json(&schema, records[range.start as usize..range.end as usize].iter()))
-        }))
+        Ok(json_source(schema, records.into()))
     };
     Task { helpers: Vec::from_iter(home_of_models(site.catalog())), ..Task::new(Work::Read(Arc::new(open)), output) }
 }
