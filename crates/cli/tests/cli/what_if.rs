@@ -78,6 +78,24 @@ fn many_copies_of_one_record_cancel_out() {
 }
 
 #[test]
+fn sides_that_outgrow_memory_and_have_other_properties_are_matched_by_key() {
+    let version = |set: Value| {
+        people(json!([
+            {"id": "mark", "kind": "set", "from": "in", "set": set},
+            {"id": "out", "kind": "destination", "from": "mark"}]))
+    };
+    let long = format!("{:?}", "x".repeat(18_000));
+    let before = version(json!({".Gone": "if(.ID == 7, 1, null)", ".Text": long}));
+    let after = version(json!({".Text": long, ".ID": "if(.ID == 9, 0, .ID)", ".New": "if(.ID == 8, [1], [])"}));
+    let (_, found) = compared([before, after], &["F", "1", "2", "--key", "ID", "--limit", "1"]);
+    let out = &found["destinations"][0];
+    assert_eq!((counts(out), &out["properties"]), (json!([997, 2, 1, 1]), &json!({"New": 1, "Gone": 1})));
+    let changed = out["records"].as_array().unwrap().iter().find(|pair| pair["shift"] == "changed").unwrap();
+    let names = |side: &str| Vec::from_iter(changed[side].as_object().unwrap().keys().map(String::as_str));
+    assert_eq!([names("before"), names("after")], [["ID", "Age", "Gone", "Text"], ["ID", "Age", "Text", "New"]]);
+}
+
+#[test]
 fn a_strategy_tells_how_its_winners_shift() {
     let version = |gold_from: u32| {
         let items =

@@ -1,5 +1,6 @@
 //! What-if: takes the same input through two versions of the rules, writes nothing, and tells which records change.
 
+mod cells;
 pub(crate) mod pairs;
 mod side;
 mod spool;
@@ -11,12 +12,10 @@ use std::ops::ControlFlow;
 use flowloom_model::{Catalog, Field, Result, Rule, Schema, SchemaRef, Type, bail, did_you_mean};
 use flowloom_records::Batch;
 use flowloom_records::host::{FailedRecord, Host};
-use flowloom_records::json_write::{object_writer, record_texts};
-use serde_json::json;
 
 pub use self::pairs::{RecordPair, Shift};
 use self::side::Side;
-use self::spool::{Key, Spool};
+use self::spool::Spool;
 use self::tally::{Moves, Tally};
 pub use self::view::*;
 use crate::exec::{Control, Progress, RunOptions, Seen, Spying};
@@ -52,6 +51,8 @@ struct Meeting {
     /// Its index among each side's outlets.
     outlets: [Option<usize>; 2],
     by_row: bool,
+    /// For each side, its own properties with their places among those of both.
+    properties: [Vec<(usize, String)>; 2],
 }
 
 impl WhatIf<'_> {
@@ -71,15 +72,18 @@ impl WhatIf<'_> {
             bail!("there is no parameter {name}");
         }
         let meetings = self.meetings(&sides)?;
-        let mut feeder = Feeder { spool: Spool::new(control)?, meetings: &meetings, most_rows: u64::MAX };
+        // Other samples would be another input.
+        let first_host = new_host(&sides[1].sampled)?;
+        let spool = Spool::new(&*first_host, options.thread_count())?;
+        let mut feeder = Feeder { spool, meetings: &meetings, most_rows: u64::MAX };
         let (mut read, mut customers) = (0, 0);
         for (index, side) in sides.iter().enumerate() {
             let mut options = options.clone();
             options.parameters.retain(|name, _| side.job.takes(name));
-            // Other samples would be another input.
-            let host = new_host(&sides[1].sampled)?;
+            let second_host = (index > 0).then(|| new_host(&sides[1].sampled)).transpose()?;
+            let host = second_host.as_ref().unwrap_or(&first_host);
             let share = index as f64 * SIDE_SHARE..(index + 1) as f64 * SIDE_SHARE;
-            let spying = Spying { host: &*host, options: &options, control, share };
+            let spying = Spying { host: &**host, options: &options, control, share };
             let fed = feeder.feed(index, side, spying).map_err(|error| error.within(&self.versions[index].1))?;
             (read, customers) = (read.max(fed.0), customers.max(fed.1));
             // What a stream gets in the meantime is no change of the rules.
@@ -90,15 +94,17 @@ impl WhatIf<'_> {
         let spool = feeder.spool;
         let fields = [(SOURCE_ROW, Type::Integer), (FAILED_AT, Type::Text), (REASON, Type::Text)];
         let failed = Schema::new(None, fields.map(|(name, ty)| Field::new(name, ty)).into());
+        let properties = [(); 2].map(|()| failed.names().map(String::from).enumerate().collect());
         let failed = OutletComparison { schema: RecordView::of(&failed), ..OutletComparison::default() };
-        let outlets = meetings.into_iter().map(|meeting| meeting.found).chain([failed]);
-        let mut tallies: Vec<Tally> = outlets.map(|found| Tally::new(found, self.kept)).collect();
+        let outlets = meetings.into_iter().map(|it| (it.found, it.properties)).chain([(failed, properties)]);
+        let mut tallies: Vec<Tally> = outlets.map(|(found, own)| Tally::new(found, own, self.kept)).collect();
         let mut moves = Moves::default();
         let advanced = |done: f64| {
             let fraction = Some(2.0 * SIDE_SHARE + done * (1.0 - 2.0 * SIDE_SHARE));
             control.publish(Progress { fraction, read, ..Progress::default() });
+            if control.is_stopped() { bail!("it was cancelled") } else { Ok(()) }
         };
-        spool.compare(advanced, |outlet, found| match tallies.get_mut(outlet) {
+        spool.compare(advanced, |found| match tallies.get_mut(found.outlet) {
             Some(tally) => tally.take(found),
             None => moves.take(found),
         })?;
@@ -145,24 +151,30 @@ impl WhatIf<'_> {
         let on_both = |keys: &Vec<String>| schemas.iter().all(|it| keys.iter().all(|key| it.index_of(key).is_some()));
         let chosen = Some(self.keys.to_vec()).filter(|keys| !keys.is_empty());
         let keys = chosen.into_iter().chain(present().filter_map(|(_, outlet)| outlet.keys.clone())).find(on_both);
+        let both = Schema::new(None, fields);
+        let properties = [0, 1].map(|side| {
+            let Side { job, outlets: own, .. } = &sides[side];
+            let names = outlets[side].into_iter().flat_map(|at| job.plan.nodes[own[at].node].task.output().names());
+            names.filter_map(|name| Some((both.index_of(name)?, name.into()))).collect()
+        });
         let found = OutletComparison {
             shape: present().next().map(|(_, outlet)| outlet.shape.clone()).unwrap_or_default(),
-            schema: RecordView::of(&Schema::new(None, fields)),
+            schema: RecordView::of(&both),
             keys: keys.clone().unwrap_or_default(),
             ..OutletComparison::default()
         };
-        Meeting { found, outlets, by_row: keys.is_none() }
+        Meeting { found, outlets, by_row: keys.is_none(), properties }
     }
 }
 
 /// After the meetings, the spool has an outlet for the failed records and one for the winners.
-struct Feeder<'a> {
-    spool: Spool,
+struct Feeder<'a, 'h> {
+    spool: Spool<'h>,
     meetings: &'a [Meeting],
     most_rows: u64,
 }
 
-impl Feeder<'_> {
+impl Feeder<'_, '_> {
     /// Gives how many records were read, and how many customers a strategy had.
     fn feed(&mut self, index: usize, side: &Side, spying: Spying<'_>) -> Result<(u64, u64)> {
         let (peepholes, mut customers) = (side.peepholes(), 0);
@@ -186,32 +198,28 @@ impl Feeder<'_> {
         let Meeting { found, by_row, .. } = &self.meetings[outlet];
         // One customer's results are told apart by their offers.
         let offer = (*by_row && are_results).then_some(OFFER[0]);
-        let column = |name| Some((name, batch.array(schema.index_of(name)?)));
-        let write_key = object_writer(found.keys.iter().map(String::as_str).chain(offer).filter_map(column));
-        let write_offer = object_writer(OFFER.into_iter().filter(|_| are_results).filter_map(column));
-        let (rows, positions, mut values) = (batch.ids.rows(), batch.ids.positions(), Vec::new());
-        for (index, text) in record_texts(schema, batch).iter().enumerate() {
-            values.clear();
-            write_key(&mut values, index);
-            let row = rows[index];
-            self.spool.push(side, &Key { outlet, row: if *by_row { row } else { 0 }, values: &values }, text)?;
+        let write_key = cells::writer(found.keys.iter().map(String::as_str).chain(offer), schema, batch);
+        let write_all = cells::writer(found.schema.properties.iter().map(|it| &*it.name), schema, batch);
+        let write_offer = cells::writer(OFFER.into_iter().filter(|_| are_results), schema, batch);
+        let (positions, winners) = (batch.ids.positions(), self.meetings.len() + 1);
+        for (index, row) in batch.ids.rows().iter().enumerate() {
+            let place = (outlet, if *by_row { *row } else { 0 });
+            self.spool.push(side, place, |out| write_key(out, index), |out| write_all(out, index))?;
             if are_results && (index == 0 || !same_customer(batch, positions, index)) {
-                values.clear();
-                write_offer(&mut values, index);
-                let key = Key { outlet: self.meetings.len() + 1, row, values: &[] };
-                self.spool.push(side, &key, &String::from_utf8_lossy(&values))?;
+                self.spool.push(side, (winners, *row), |_| (), |out| write_offer(out, index))?;
             }
         }
         Ok(())
     }
 
     fn push_failure(&mut self, side: usize, failed: FailedRecord) -> Result<()> {
-        let key = Key { outlet: self.meetings.len(), row: failed.row, values: &[] };
-        if failed.row >= self.most_rows {
+        let row = failed.row;
+        if row >= self.most_rows {
             return Ok(());
         }
         let FailureView { shape, message, .. } = failed.into();
-        self.spool.push(side, &key, &json!({SOURCE_ROW: key.row + 1, FAILED_AT: shape, REASON: message}).to_string())
+        let values = [(row + 1).into(), shape.into(), message.into()];
+        self.spool.push(side, (self.meetings.len(), row), |_| (), |out| cells::write_values(out, &values))
     }
 }
 

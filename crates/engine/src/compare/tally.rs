@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::OFFER;
-use super::pairs::{Record, Shift};
+use super::cells;
+use super::pairs::{Record, RecordPair};
 use super::spool::Found;
 use super::view::{OfferMove, OfferWins, OutletComparison, Winners};
 
@@ -16,33 +16,46 @@ const FURTHER_OFFERS: &str = "(other offers)";
 
 pub struct Tally {
     found: OutletComparison,
-    properties: IndexMap<String, u64>,
+    /// For each side, its own properties with their places among the cells.
+    properties: [Vec<(usize, String)>; 2],
+    /// For each cell, in how many records it has changed.
+    changes: Vec<u64>,
     /// How many changed, added and removed records are kept, of each.
     kept: u64,
 }
 
 impl Tally {
-    pub fn new(found: OutletComparison, kept: usize) -> Self {
-        Self { found, properties: IndexMap::new(), kept: kept as u64 }
+    pub fn new(found: OutletComparison, properties: [Vec<(usize, String)>; 2], kept: usize) -> Self {
+        Self { changes: vec![0; found.schema.properties.len()], found, properties, kept: kept as u64 }
     }
 
-    pub fn take(&mut self, found: Found<'_>) {
-        let Found::Pair(pair) = found else { return self.found.same += 1 };
-        let count = match pair.shift {
-            Shift::Same => return self.found.same += 1,
-            Shift::Changed => &mut self.found.changed,
-            Shift::Added => &mut self.found.added,
-            Shift::Removed => &mut self.found.removed,
+    pub fn take(&mut self, Found { sides, copies, .. }: Found<'_>) {
+        let count = match sides {
+            [Some(before), Some(after)] if before != after && self.note_changes(before, after, copies) => {
+                &mut self.found.changed
+            }
+            [Some(_), Some(_)] => return self.found.same += copies,
+            [None, _] => &mut self.found.added,
+            [_, None] => &mut self.found.removed,
         };
-        *count += 1;
-        pair.changed.iter().for_each(|name| *self.properties.entry(name.clone()).or_default() += 1);
-        if *count <= self.kept {
-            self.found.records.push(pair);
+        let shown = self.kept.saturating_sub(*count).min(copies);
+        *count += copies;
+        if shown > 0 {
+            let record = |side: usize| Some(Record::new(cells::object(sides[side]?, &self.properties[side])));
+            let pair = RecordPair::of(record(0).as_ref(), record(1).as_ref());
+            self.found.records.extend(std::iter::repeat_n(pair, shown as usize));
         }
     }
 
+    /// Gives whether there are any.
+    fn note_changes(&mut self, before: &[u8], after: &[u8], copies: u64) -> bool {
+        let pairs = cells::each(before).zip(cells::each(after)).zip(&mut self.changes);
+        pairs.filter(|((old, new), _)| old != new).map(|(_, changes)| *changes += copies).count() > 0
+    }
+
     pub fn finish(self) -> OutletComparison {
-        let mut properties = Vec::from_iter(self.properties);
+        let names = self.found.schema.properties.iter().map(|property| property.name.clone());
+        let mut properties: Vec<_> = names.zip(self.changes).filter(|(_, count)| *count > 0).collect();
         properties.sort_by_key(|(_, count)| Reverse(*count));
         OutletComparison { properties, ..self.found }
     }
@@ -57,20 +70,17 @@ pub struct Moves(IndexMap<(Winner, Winner), u64>);
 
 impl Moves {
     /// Each record has only the winner's name and group.
-    pub fn take(&mut self, found: Found<'_>) {
-        let name = |text: &str| {
-            let cells = Record::new(text.into()).cells;
-            Some(OFFER.map(|part| cells.get(part).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()))
+    pub fn take(&mut self, Found { sides, copies, .. }: Found<'_>) {
+        let winner = |record: &[u8]| {
+            let mut texts = cells::each(record).map(|cell| serde_json::from_slice(cell?).ok());
+            [(); 2].map(|()| texts.next().flatten().unwrap_or_default())
         };
-        let mut key = match found {
-            Found::Equal(text) => (name(text), name(text)),
-            Found::Pair(pair) => (pair.before.as_deref().and_then(name), pair.after.as_deref().and_then(name)),
-        };
+        let mut key = (sides[0].map(winner), sides[1].map(winner));
         if self.0.len() >= MOST_MOVES && !self.0.contains_key(&key) {
             let further = |_| [FURTHER_OFFERS.into(), String::new()];
             key = (key.0.map(further), key.1.map(further));
         }
-        *self.0.entry(key).or_default() += 1;
+        *self.0.entry(key).or_default() += copies;
     }
 
     pub fn finish(mut self, customers: u64) -> Winners {
