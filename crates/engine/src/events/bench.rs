@@ -11,7 +11,7 @@ use crate::view::{CountsView, RecordView};
 /// The most events that a test takes.
 pub const MAX_BENCH_EVENTS: usize = 2000;
 
-/// Without `events` or a `data_set`, the strategy's samples are taken, or else what its first flow feeds it.
+/// Without `events` or a `data_set`, the strategy's samples are taken, or else what a flow feeds it.
 #[derive(Debug, Clone, Default, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields)]
@@ -21,7 +21,7 @@ pub struct BenchRequest {
     pub data_set: Option<String>,
     /// How many events to take from a data set or a flow: 200 unless it is set.
     pub limit: Option<usize>,
-    /// A data set's name for each lookup. Others get what the strategy's first flow binds them to.
+    /// A data set's name for each lookup. Others get what the strategy's flow binds them to.
     pub static_data: Option<BTreeMap<String, String>>,
     /// Leaves the windows as a real-time run would, where the end of a batch closes them.
     pub keep_open: Option<bool>,

@@ -63,24 +63,36 @@ fn samples_of(rule: &Rule) -> Vec<String> {
 }
 
 fn reading(schema: &SchemaRef, records: Vec<String>) -> Task {
-    let (output, schema, records) = (schema.clone(), schema.clone(), Arc::new(records));
-    let open = move |_: &Setup<'_>| {
-        let (schema, records) = (schema.clone(), records.clone());
-        let count = records.len() as u64;
-        Ok(computed::source(count, move |range| {
-            Ok(decode_json(&schema, records[range.start as usize..range.end as usize].iter()))
-        }))
-    };
+    let (output, schema, records) = (schema.clone(), schema.clone(), Arc::<[String]>::from(records));
+    let open = move |_: &Setup<'_>| Ok(computed::json_source(schema.clone(), records.clone()));
     Task::new(Work::Read(Arc::new(open)), output)
 }
 
-/// The first flow that uses a strategy, and its shape that does.
+/// A flow that uses a strategy, and its shape that does.
+#[derive(Clone, Copy)]
 struct User<'a> {
     flow: &'a Arc<Rule>,
     shape: &'a Value,
 }
 
-/// A plan around one strategy: that of its first flow, if there is one, and what is added for the trial.
+/// Those that are likeliest to give it events come first.
+fn users<'a>(checker: &Checker<'a>, rule: &Rule) -> Vec<User<'a>> {
+    let flows = checker.catalog.rules().iter().filter(|flow| flow.rule_type() == "data_flow");
+    let user = |flow: &'a Arc<Rule>| {
+        let opens_it = |id: &Value| {
+            let checked = checker.checked(flow);
+            checked.analysis.shapes.iter().any(|view| *id == *view.id && view.opens.as_ref() == Some(&rule.id))
+        };
+        let uses_it =
+            |shape: &&Value| shape["kind"] == RULE_TYPE && shape["rule"] == rule.name() && opens_it(&shape["id"]);
+        shapes_of(flow).iter().find(uses_it).map(|shape| User { flow, shape })
+    };
+    let mut users: Vec<_> = flows.filter_map(user).collect();
+    users.sort_by_cached_key(|user| checker.supply(user.flow, user.shape["id"].as_str().unwrap_or_default()));
+    users
+}
+
+/// A plan around one strategy: that of a flow that uses it, if there is one, and what is added for the trial.
 struct Rig<'c, 'a> {
     checker: &'c Checker<'a>,
     rule: &'c Arc<Rule>,
@@ -91,26 +103,16 @@ struct Rig<'c, 'a> {
 
 impl<'c, 'a> Rig<'c, 'a> {
     fn new(checker: &'c Checker<'a>, rule: &'c Arc<Rule>) -> Self {
-        let catalog = checker.catalog;
-        let user = catalog.rules().iter().filter(|flow| flow.rule_type() == "data_flow").find_map(|flow| {
-            let opens_it = |id: &Value| {
-                checker
-                    .checked(flow)
-                    .analysis
-                    .shapes
-                    .iter()
-                    .any(|view| *id == *view.id && view.opens.as_ref() == Some(&rule.id))
-            };
-            let uses_it =
-                |shape: &&Value| shape["kind"] == RULE_TYPE && shape["rule"] == rule.name() && opens_it(&shape["id"]);
-            shapes_of(flow).iter().find(uses_it).map(|shape| User { flow, shape })
-        });
+        Self::within(checker, rule, users(checker, rule).first().copied())
+    }
+
+    fn within(checker: &'c Checker<'a>, rule: &'c Arc<Rule>, user: Option<User<'a>>) -> Self {
         let plan = user.as_ref().and_then(|user| checker.checked(user.flow).plan.clone());
         let mut plan = plan.map(Arc::unwrap_or_clone).unwrap_or_default();
         for node in plan.nodes.iter_mut().filter(|node| matches!(node.task.work, Work::Input)) {
             node.task = reading(node.task.output(), user.iter().flat_map(|user| samples_of(user.flow)).collect());
         }
-        Self { checker, rule, parameters: Arc::new(Compiler::new(catalog, "").parameters(rule)), user, plan }
+        Self { checker, rule, parameters: Arc::new(Compiler::new(checker.catalog, "").parameters(rule)), user, plan }
     }
 
     fn push(&mut self, shape: Option<&str>, inputs: Vec<Input>, input: SchemaRef, task: Task) -> Port {
@@ -139,7 +141,7 @@ impl<'c, 'a> Rig<'c, 'a> {
         Ok(Port { node, output: output.ok_or_else(|| Error::new(format!("{} has no output {link}", flow.name())))? })
     }
 
-    /// What the first flow feeds the strategy.
+    /// What the flow feeds the strategy.
     fn feed(&mut self) -> Result<Port> {
         let Some(User { flow, shape }) = self.user else {
             bail!("{} has no events to try yet. Give it sample events, or use it in a data flow", self.rule.name())
@@ -228,7 +230,7 @@ impl<'c, 'a> Rig<'c, 'a> {
     }
 }
 
-/// On the strategy's samples or, without any, on what its first flow feeds it. Without a shape, it runs whole.
+/// On the strategy's samples or, without any, on what a flow feeds it. Without a shape, it runs whole.
 pub fn preview_job(checker: &Checker<'_>, rule: &Arc<Rule>, shape: Option<&str>) -> Result<Job> {
     let (mut rig, samples) = (Rig::new(checker, rule), samples_of(rule));
     let feed = if samples.is_empty() {
@@ -268,8 +270,19 @@ impl Checker<'_> {
             }
             _ if !samples.is_empty() => ("its samples".into(), (rig.class()?, samples)),
             _ => {
-                let taken = rig.feed().and_then(|feed| first_of(&rig, feed))?;
-                (format!("the flow {}", rig.user.as_ref().map_or("", |user| user.flow.name())), taken)
+                let mut taken = rig.feed().and_then(|feed| first_of(&rig, feed));
+                let has_events = |taken: &Result<(_, Vec<_>)>| taken.as_ref().is_ok_and(|(_, all)| !all.is_empty());
+                for user in users(self, rule).into_iter().skip(1) {
+                    if has_events(&taken) {
+                        break;
+                    }
+                    let mut other = Rig::within(self, rule, Some(user));
+                    let given = other.feed().and_then(|feed| first_of(&other, feed));
+                    if has_events(&given) {
+                        (rig, taken) = (other, given);
+                    }
+                }
+                (format!("the flow {}", rig.user.as_ref().map_or("", |user| user.flow.name())), taken?)
             }
         };
         if records.len() > MAX_BENCH_EVENTS {

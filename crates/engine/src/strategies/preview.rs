@@ -4,7 +4,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flowloom_expr::Compiler;
-use flowloom_model::definition::SAMPLES_KEY;
 use flowloom_model::{Error, Result, Rule, SchemaRef, Type, bail};
 
 use super::decide::{Call, Delivery};
@@ -16,16 +15,12 @@ use crate::exec::Job;
 use crate::graph::{self, Given};
 use crate::plan::{Input, Node, Plan, Task, Work};
 use crate::site::Site;
-use crate::view::RunKind;
+use crate::supply::{best_supplied, has_samples};
 
 /// The output that has what entered the shape. A preview shows it as the input.
 pub const ENTERING: &str = "entering";
 /// How many calling strategies a preview goes up through, for what they wire into an Input shape.
 const CALLERS_FOLLOWED: usize = 8;
-
-fn has_samples(rule: &Rule) -> bool {
-    rule.body.get(SAMPLES_KEY).and_then(|samples| samples.get(0)).is_some()
-}
 
 /// Whom a strategy's preview decides for.
 #[derive(Debug, Clone, Copy, Default)]
@@ -76,8 +71,8 @@ impl<'a> Checker<'a> {
     ) -> Result<(Job, Arc<Rule>)> {
         self.refuse_above(rule, &self.checked(rule), shape)?;
         let (calls_it, named) = (|called: &Arc<Rule>| called.id == rule.id, audience.flow.as_deref());
-        let flow = self.first_use("data_flow", named, &calls_it).or_else(|| {
-            self.first_use("data_flow", named, &|called| {
+        let flow = self.best_use("data_flow", named, &calls_it).or_else(|| {
+            self.best_use("data_flow", named, &|called| {
                 called.rule_type() == "strategy" && self.uses(called).iter().any(calls_it)
             })
         });
@@ -134,25 +129,16 @@ impl<'a> Checker<'a> {
         Ok((Job { is_sound: false, plan: Arc::new(plan), shapes, shown, observer: None }, sampled))
     }
 
-    /// A flow that waits for calls and has no samples gives no records, so it counts only when there is no other.
-    fn first_use(
-        &self,
-        rule_type: &str,
-        name: Option<&str>,
-        is_wanted: &dyn Fn(&Arc<Rule>) -> bool,
-    ) -> Option<Use<'a>> {
+    fn best_use(&self, rule_type: &str, name: Option<&str>, is_wanted: &dyn Fn(&Arc<Rule>) -> bool) -> Option<Use<'a>> {
         let fits = |rule: &&Arc<Rule>| rule.rule_type() == rule_type && name.is_none_or(|name| rule.name() == name);
-        let mut uses = self.catalog.rules().iter().filter(fits).filter_map(|rule| {
+        let uses = self.catalog.rules().iter().filter(fits).filter_map(|rule| {
             let checked = self.checked(rule);
             let calls =
                 |opens: &Option<String>| opens.as_ref().and_then(|id| self.catalog.by_id(id)).is_some_and(is_wanted);
             let shape = checked.analysis.shapes.iter().find(|shape| calls(&shape.opens))?.id.clone();
             Some(Use { rule, checked, shape })
         });
-        let has_records =
-            |user: &Use<'_>| user.checked.analysis.run_kind != Some(RunKind::SingleCase) || has_samples(user.rule);
-        let first = uses.next()?;
-        Some(if has_records(&first) { first } else { uses.find(has_records).unwrap_or(first) })
+        best_supplied(uses, |found| self.supply(found.rule, &found.shape))
     }
 
     /// The flow's nodes, and its strategy shape's own.
@@ -190,7 +176,7 @@ impl<'a> Checker<'a> {
     fn planned(&self, rule: &Arc<Rule>, customer: &SchemaRef, callers: usize, checked: &mut Checked) -> Plan {
         let takes_input = callers > 0 && shapes_of(rule).any(|shape| shape["kind"] == "input");
         let caller =
-            self.first_use("strategy", None, &|called| takes_input && called.id == rule.id).and_then(|caller| {
+            self.best_use("strategy", None, &|called| takes_input && called.id == rule.id).and_then(|caller| {
                 let mut of_caller = Checked::default();
                 let plan = self.planned(caller.rule, customer, callers - 1, &mut of_caller);
                 let mut read = of_caller.reads.get(&caller.shape).into_iter().flatten();

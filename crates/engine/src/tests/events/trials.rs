@@ -116,3 +116,23 @@ fn lookups_get_the_flows_static_data_unless_the_bench_names_other() {
     assert_eq!(limits(bench(&rules, json!({})).unwrap()), json!([[20], [null]]));
     assert_eq!(crate::tests::run(&rules, &["Limit"]).0, json!([[20], [null]]));
 }
+
+#[test]
+fn a_flow_that_gives_no_records_is_passed_over() {
+    let with_first = |source: Value| {
+        let mut rules = strategy(json!({}), json!([emit()]), timed(&[(1, 7)]));
+        let mut first = rules[1].clone();
+        (first["name"], first["class"], first["shapes"][0]) = ("A".into(), "E".into(), source);
+        let empty = |name, kind| json!({"type": "data_set", "name": name, "class": "E", "kind": kind});
+        let mut none = empty("None", "inline");
+        none["records"] = json!([]);
+        rules.as_array_mut().unwrap().splice(0..0, [first, empty("Live", "stream"), none]);
+        rules
+    };
+    let reading = |name: &str| json!({"id": "in", "kind": "source", "data_set": name});
+    for source in [json!({"id": "in", "kind": "source"}), reading("Live"), reading("Missing")] {
+        assert_eq!(picked(&preview(&with_first(source), "ev").output.records, &["V"]), json!([[7]]));
+    }
+    let origin = |name| bench(&with_first(reading(name)), json!({})).unwrap().origin;
+    assert_eq!([origin("None"), origin("Events")], ["the flow F", "the flow A"]);
+}
