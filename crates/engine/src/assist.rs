@@ -79,5 +79,5 @@ pub(crate) fn probe_at(checked: &Checked, field: &str) -> Probe {
 }
 
 pub fn plain_probe(field: &str, scope: Scope) -> Probe {
-    Probe { field: field.into(), scope, target: None, arguments: None, aggregates: false }
+    Probe { field: field.into(), scope, target: None, in_place: false, arguments: None, aggregates: false }
 }

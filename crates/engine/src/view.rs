@@ -133,6 +133,8 @@ pub struct ScopeView {
     pub parameters: Vec<PropertyView>,
     /// For a `set`: the record that its targets belong to.
     pub target: Option<RecordView>,
+    /// Whether its expressions total the records of a group or a window.
+    pub aggregates: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, TS)]

@@ -20,6 +20,7 @@ const MAX_DEPTH: usize = 224;
 const MAX_PATH: usize = 32;
 /// On one expression. The fix of each holds the whole text.
 const MAX_MARKERS: usize = 100;
+const MAX_SUGGESTIONS: usize = 200;
 
 /// A run hands each property on at each shape and step, so its work for a batch is their product.
 pub const MAX_PASSED_ON: usize = 20_000_000;
@@ -65,6 +66,8 @@ pub struct Probe {
     pub scope: Scope,
     /// On a `set` itself: the record that its keys name.
     pub target: Option<SchemaRef>,
+    /// On a `set` itself: whether it changes the record that it reads, so that later entries see earlier ones.
+    pub in_place: bool,
     /// On `parameters` itself: those of the called rule.
     pub arguments: Option<SchemaRef>,
     pub aggregates: bool,
@@ -129,6 +132,10 @@ pub struct Compiler<'a> {
     pub(crate) called: HashSet<String>,
     /// The properties that the rule's shapes and steps have passed on so far, each counted each time.
     pub passed_on: usize,
+    /// How many markers the rule's earlier shapes have.
+    pub earlier_faults: usize,
+    /// The positions of the secondary's properties that expressions read.
+    pub secondary_reads: HashSet<usize>,
     depth: usize,
     pub(crate) salt: u64,
 }
@@ -154,6 +161,8 @@ impl<'a> Compiler<'a> {
             inlined: 0,
             called: HashSet::new(),
             passed_on: 0,
+            earlier_faults: 0,
+            secondary_reads: HashSet::new(),
             depth: 0,
             salt: mix_text(0, place),
         }
@@ -236,10 +245,21 @@ impl<'a> Compiler<'a> {
         })
     }
 
+    /// A suggestion compares a name with every property, so only a rule's first markers get one.
+    pub(crate) fn suggests(&self) -> bool {
+        self.earlier_faults + self.faults.len() < MAX_SUGGESTIONS
+    }
+
     pub(crate) fn probe(&mut self, field: &str, scope: &Scope, adjust: impl FnOnce(&mut Probe)) {
         if let Some(probes) = &mut self.probes {
-            let mut probe =
-                Probe { field: field.into(), scope: scope.clone(), target: None, arguments: None, aggregates: false };
+            let mut probe = Probe {
+                field: field.into(),
+                scope: scope.clone(),
+                target: None,
+                in_place: false,
+                arguments: None,
+                aggregates: false,
+            };
             adjust(&mut probe);
             probes.push(probe);
         }

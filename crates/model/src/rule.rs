@@ -100,7 +100,7 @@ pub struct RuleHeader {
     pub label: Option<String>,
     pub description: Option<String>,
     /// The class that this rule applies to.
-    #[schemars(title = "Applies to", extend("x-rule" = "class"))]
+    #[schemars(title = "Apply to", extend("x-rule" = "class"))]
     pub class: Option<RuleRef>,
     /// The ruleset and its version, such as Main:01-01-01.
     pub ruleset: Option<String>,

@@ -83,7 +83,8 @@ commands! {
     resolve(rule_type: String, name: String, class: Option<String>) -> Option<String>;
     inspect(id: String, shape: Option<String>) -> Inspection;
     complete(id: String, shape: Option<String>, field: String, text: String, cursor: usize) -> Completions;
-    evaluate(id: String, shape: Option<String>, field: String, text: String, record: String) -> Option<String>;
+    evaluate(id: String, shape: Option<String>, field: String, text: String, record: String, parameters: ParameterTexts)
+        -> Option<String>;
     condition_rows(text: String) -> Option<ConditionRows>;
     condition_text(rows: ConditionRows) -> String;
 
@@ -114,6 +115,7 @@ commands! {
     trust(asks: Vec<String>) -> ();
     start_run(id: String, parameters: ParameterTexts, checkpoint_every: Option<String>, max_failures: Option<u64>,
         windows: Option<Windows>, before: Option<String>, after: Option<String>) -> Run;
+    await_start(run: u64) -> bool;
     list_runs(id: Option<String>) -> Vec<Run>;
     get_run(run: u64) -> Run;
     stop_run(run: u64) -> Run;

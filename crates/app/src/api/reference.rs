@@ -10,7 +10,7 @@ page is generated from the code by `UPDATE=1 cargo test -p flowloom-app`.
 
 | a setting that takes | holds |
 |---|---|
-| expression, condition | a [formula](expressions.md); a condition gives true or false |
+| expression, condition | an [expression](expressions.md); a condition gives true or false |
 | property | a path such as `.Page.Name` |
 | shape | a shape's id, or one of its outputs as `id.port` |
 | type | a type as a class spells it, such as `decimal(2)` |

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use flowloom_engine::Checker;
 use flowloom_engine::view::{Analysis, Inspection, Palette};
+use flowloom_engine::{Checker, Specimen};
 use flowloom_expr::{Completions, ConditionRows, FunctionHelp};
 use flowloom_model::{Diagnostic, Result, Rule};
+use flowloom_records::host::ParameterTexts;
 use flowloom_store::project::is_locked;
 
 use super::{App, rule_with_id};
@@ -78,9 +79,11 @@ impl App {
         field: String,
         text: String,
         record: String,
+        parameters: ParameterTexts,
     ) -> Result<Option<String>> {
-        let now = chrono::Utc::now().timestamp_micros();
-        self.with_rule(&id, |checker, rule| checker.evaluate(rule, shape.as_deref(), &field, &text, &record, now))
+        let specimen =
+            Specimen { record: &record, parameters: &parameters, now: chrono::Utc::now().timestamp_micros() };
+        self.with_rule(&id, |checker, rule| checker.evaluate(rule, shape.as_deref(), &field, &text, &specimen))
     }
 
     pub(crate) fn condition_rows(&self, text: String) -> Result<Option<ConditionRows>> {

@@ -46,8 +46,6 @@ impl App {
         let project = self.project()?;
         let catalog = &project.snapshot()?.working;
         let request = Request { parameters, input: Input::Samples, ..Request::default() };
-        let result = read(project.runs(), catalog, rule_with_id(catalog, id)?, &request, &self.preview_control(ticket));
-        self.previews.lock().retain(|(known, _)| known != ticket);
-        result
+        self.with_ticket(ticket, |control| read(project.runs(), catalog, rule_with_id(catalog, id)?, &request, control))
     }
 }

@@ -16,7 +16,7 @@ const IDLE_TICKETS: usize = 64;
 
 impl App {
     /// A cancel can overtake its preview, so whichever comes first makes the control.
-    pub(super) fn preview_control(&self, ticket: &str) -> Arc<Control> {
+    fn preview_control(&self, ticket: &str) -> Arc<Control> {
         let mut previews = self.previews.lock();
         if let Some((_, control)) = previews.iter().find(|(known, _)| known == ticket) {
             return control.clone();
@@ -28,6 +28,13 @@ impl App {
         let control = Arc::<Control>::default();
         previews.push_back((ticket.into(), control.clone()));
         control
+    }
+
+    /// Whoever knows the ticket can follow and cancel the work.
+    pub(super) fn with_ticket<T>(&self, ticket: &str, work: impl FnOnce(&Control) -> Result<T>) -> Result<T> {
+        let result = work(&self.preview_control(ticket));
+        self.previews.lock().retain(|(known, _)| known != ticket);
+        result
     }
 
     #[expect(clippy::too_many_arguments, reason = "they are the parameters of the command")]
@@ -54,10 +61,9 @@ impl App {
             input: Input::Samples,
             ..Request::default()
         };
-        let control = self.preview_control(&ticket);
-        let preview = project.runs().preview(catalog, rule, shape.as_deref(), request, &control, offset, limit);
-        self.previews.lock().retain(|(known, _)| *known != ticket);
-        preview
+        self.with_ticket(&ticket, |control| {
+            project.runs().preview(catalog, rule, shape.as_deref(), request, control, offset, limit)
+        })
     }
 
     pub(crate) fn model_reports(&self, id: String) -> Result<Vec<flowloom_engine::ContextReport>> {
@@ -75,9 +81,7 @@ impl App {
         let project = self.project()?;
         let catalog = &project.snapshot()?.working;
         let (rule, request) = (rule_with_id(catalog, &id)?, Request { parameters, ..Request::default() });
-        let bench = project.runs().bench(catalog, rule, events, &request, &self.preview_control(&ticket));
-        self.previews.lock().retain(|(known, _)| *known != ticket);
-        bench
+        self.with_ticket(&ticket, |control| project.runs().bench(catalog, rule, events, &request, control))
     }
 
     pub(crate) fn preview_progress(&self, ticket: String) -> Result<Option<PreviewProgress>> {
@@ -128,6 +132,10 @@ impl App {
             ..Request::default()
         };
         project.runs().start(&snapshot.saved, flow, request)
+    }
+
+    pub(crate) fn await_start(&self, run: u64) -> Result<bool> {
+        self.project()?.runs().await_start(run)
     }
 
     /// By id, so that a flow keeps its history when it is renamed.

@@ -25,12 +25,6 @@ fn previewing(parameters: ParameterTexts, subject: Option<String>) -> Request {
 }
 
 impl App {
-    fn with_ticket<T>(&self, ticket: &str, work: impl FnOnce(&Control) -> Result<T>) -> Result<T> {
-        let result = work(&self.preview_control(ticket));
-        self.previews.lock().retain(|(known, _)| known != ticket);
-        result
-    }
-
     /// It takes what `preview` takes.
     #[expect(clippy::too_many_arguments, reason = "they are the parameters of the command")]
     pub(crate) fn record_test(

@@ -26,8 +26,6 @@ impl App {
         let project = self.project()?;
         let catalog = &project.snapshot()?.working;
         let (rule, host) = (rule_with_id(catalog, id)?, project.runs().host_without_input()?);
-        let answer = ask(&Checker::new(catalog), rule, &host, &self.preview_control(ticket));
-        self.previews.lock().retain(|(known, _)| known != ticket);
-        answer
+        self.with_ticket(ticket, |control| ask(&Checker::new(catalog), rule, &host, control))
     }
 }

@@ -1,16 +1,16 @@
 //! Runs on threads of their own, which the designer polls.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flowloom_datasets::Receiver;
 use flowloom_engine::Control;
 use flowloom_engine::view::{RecordView, Table};
 use flowloom_model::{Catalog, Error, Result, Rule, bail};
 use flowloom_store::target::Progress;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::attempt::Attempt;
 use super::pinned::Setup;
@@ -21,6 +21,8 @@ const OUTPUT_RECORDS: usize = 1000;
 const ENDED_RUNS: usize = 20;
 /// As much as the engine's own workers have.
 const STACK_BYTES: usize = 16 << 20;
+/// Most starts are settled within this, and their caller need not ask again.
+const PROMPT_START: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Background {
@@ -33,8 +35,18 @@ struct Live {
     started: Instant,
     earlier_micros: u64,
     output: Mutex<Table>,
+    /// Set when the run is under way, or refused.
+    start: Mutex<Option<Result<()>>>,
+    start_settled: Condvar,
     /// Set when the thread ends. It holds the error that the run's record could not take.
     end: Mutex<Option<Result<()>>>,
+}
+
+impl Live {
+    fn settle_start(&self, outcome: Result<()>) {
+        self.start.lock().get_or_insert(outcome);
+        self.start_settled.notify_all();
+    }
 }
 
 impl Background {
@@ -53,19 +65,35 @@ impl Background {
         }
     }
 
+    pub fn is_starting(&self, run: u64) -> bool {
+        self.live(run).is_some_and(|live| live.start.lock().is_none())
+    }
+
     pub fn loading(&self, run: u64) -> Option<flowloom_engine::Loading> {
         self.live(run)?.control.loading()
     }
 
     pub fn unrecorded_error(&self, run: u64) -> Option<Error> {
-        self.live(run)?.end.lock().clone()?.err()
+        let live = self.live(run).filter(|live| *live.start.lock() == Some(Ok(())))?;
+        live.end.lock().clone()?.err()
     }
 }
 
 impl Runs {
-    /// Returns as soon as the run is under way, or with the reason why it is refused.
+    /// Returns promptly. For a run that is still starting then, [`Runs::await_start`] gives any refusal.
     pub fn start(&self, catalog: &Catalog, flow: &Arc<Rule>, request: Request) -> Result<Run> {
         self.spawn(self.admit(catalog, flow, Launch::New, request)?)
+    }
+
+    /// Waits until the run is under way or refused. Gives false if it was stopped before that.
+    pub fn await_start(&self, run: u64) -> Result<bool> {
+        let Some(live) = self.background.live(run) else { return Ok(true) };
+        let mut start = live.start.lock();
+        live.start_settled.wait_while(&mut start, |start| start.is_none());
+        match start.clone() {
+            Some(Err(_)) if live.control.is_stopped() => Ok(false),
+            outcome => outcome.transpose().map(|_| true),
+        }
     }
 
     pub fn continue_run(&self, run: u64) -> Result<Run> {
@@ -133,33 +161,36 @@ impl Runs {
             started: Instant::now(),
             earlier_micros: attempt.record.progress.micros,
             output: Mutex::default(),
+            start: Mutex::default(),
+            start_settled: Condvar::new(),
             end: Mutex::default(),
         });
-        let (sender, started) = mpsc::channel();
         let own = live.clone();
         let work = move || {
             let ended = attempt
-                .execute(keeper(own.clone(), attempt.setup.is_real_time()), &own.control, &|| _ = sender.send(Ok(())));
+                .execute(keeper(own.clone(), attempt.setup.is_real_time()), &own.control, &|| own.settle_start(Ok(())));
             *own.end.lock() = Some(ended.clone());
             drop(attempt);
-            _ = sender.send(ended);
+            own.settle_start(ended);
         };
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work)?;
         let mut threads = self.background.threads.lock();
         threads.retain(|thread| !thread.is_finished());
         threads.push(thread);
         drop(threads);
-        self.background.runs.lock().insert(run, live);
-        if let Err(refusal) = started.recv().map_err(Error::new).flatten() {
-            self.background.runs.lock().remove(&run);
-            return Err(refusal);
-        }
+        self.background.runs.lock().insert(run, live.clone());
+        live.start_settled.wait_while_for(&mut live.start.lock(), |start| start.is_none(), PROMPT_START);
         let mut runs = self.background.runs.lock();
         let ended = runs.iter().rev().filter(|(_, live)| live.end.lock().is_some());
         let forgotten: Vec<u64> = ended.skip(ENDED_RUNS).map(|(run, _)| *run).collect();
         runs.retain(|run, _| !forgotten.contains(run));
         drop(runs);
-        self.get(run)
+        // A new run that is refused leaves the history, so its refusal is read after it.
+        let view = self.get(run);
+        match view.is_ok() && self.background.is_starting(run) {
+            true => view,
+            false => self.await_start(run).and_then(|_| self.get(run)),
+        }
     }
 }
 

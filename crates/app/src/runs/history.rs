@@ -77,7 +77,9 @@ impl Runs {
         }
         let failed = journal.target.failure_count(run)?.max(progress.counts.iter().map(|counts| counts.failed).sum());
         let error = record.error.or_else(|| self.background.unrecorded_error(run).map(|error| error.to_string()));
+        let starting = self.background.is_starting(run);
         let status = match record.state {
+            _ if starting => RunStatus::Running,
             RunState::Running if is_alive => RunStatus::Running,
             RunState::Running if error.is_none() => RunStatus::Killed,
             RunState::Running | RunState::Failed => RunStatus::Failed,
@@ -90,6 +92,7 @@ impl Runs {
             flow: name.unwrap_or(record.flow),
             rule_id: record.rule_id,
             status,
+            starting,
             started: instant(record.started),
             ended: record.ended.map(instant),
             seconds: progress.micros as f64 / 1e6,
@@ -101,12 +104,12 @@ impl Runs {
             lag: progress.lag.filter(|_| is_alive),
             failed,
             counts: progress.counts.into_iter().map(Into::into).collect(),
-            error,
+            error: error.filter(|_| !starting),
             guarantee,
             reprocesses: record.reprocesses,
             log: progress.log.clone(),
             written: progress.written.into_iter().collect(),
-            can_continue: record.continuable && !is_alive,
+            can_continue: record.continuable && !is_alive && !starting,
             can_reprocess: (status == RunStatus::CompletedWithFailures || kind == RunKind::RealTime)
                 && !journal.target.untaken_failures(run)?.is_empty(),
         })

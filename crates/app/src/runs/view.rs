@@ -24,6 +24,8 @@ pub struct Run {
     pub rule_id: String,
     pub kind: RunKind,
     pub status: RunStatus,
+    /// It is running, but still gets ready, as by copying a remote table. It may yet be refused.
+    pub starting: bool,
     pub started: String,
     pub ended: Option<String>,
     /// The time spent running, without the pauses before it was continued.

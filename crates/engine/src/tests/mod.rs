@@ -1,5 +1,6 @@
 //! Tests of whole flows, on a host that keeps everything in memory.
 
+mod assisting;
 mod business;
 mod checking;
 mod events;

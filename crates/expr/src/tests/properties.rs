@@ -77,7 +77,7 @@ proptest! {
         for fault in evaluate_one(&catalog, &text, ADA).err().unwrap_or_default() {
             prop_assert!(fault.span.is_some_and(|[start, end]| start <= end && end <= characters.len()));
         }
-        let probe = Probe { field: String::new(), scope: scope(&catalog), target: None, arguments: None, aggregates: false };
+        let probe = Probe { field: String::new(), scope: scope(&catalog), target: None, in_place: false, arguments: None, aggregates: false };
         let found = complete(&catalog, &probe, &text, edits[0].0.index(characters.len() + 1));
         prop_assert!(found.from <= found.to && found.to <= characters.len() && !summary(&text).is_empty());
         if let Some(rows) = condition_rows(&text) {

@@ -49,7 +49,9 @@ impl Compiler<'_> {
             let place = self.target_at(&Site::new(&field, key, &written).as_key(), &value.ty, Some(text));
             program.push(place, |place| Action::Set(place, value));
         }
-        self.probe(field, &reading(&program), |probe| probe.target = Some(program.schema.clone()));
+        self.probe(field, &reading(&program), |probe| {
+            (probe.target, probe.in_place) = (Some(program.schema.clone()), target.is_none());
+        });
         program
     }
 
