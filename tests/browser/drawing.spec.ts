@@ -190,3 +190,27 @@ test("a double-click opens properties or the called rule, and an unknown shape s
   await designer.rightClick(designer.shape("in"), "Open rule");
   await expect(designer.row("Customers")).toHaveAttribute("aria-current", "true");
 });
+
+test("a long flow opens whole, with titles that can be read", async ({ designer, page }) => {
+  const steps = ["a", "b", "c", "d", "e", "f"].map((id, index, ids) => ({
+    ...ADULTS,
+    id,
+    label: "Adult customers",
+    from: ids[index - 1] ?? "in",
+  }));
+  await designer.open(shop([SOURCE, ...steps, { id: "out", kind: "destination", from: "f" }]), FILES);
+  for (const id of ["in", "out"]) await expect(designer.shape(id)).toBeInViewport({ ratio: 0.99 });
+  const title = await designer
+    .shape("c")
+    .getByText("Adult customers")
+    .evaluate((text: HTMLElement) => ({
+      size:
+        (Number.parseFloat(getComputedStyle(text).fontSize) * text.getBoundingClientRect().width) / text.offsetWidth,
+      hiddenLines: Math.round(text.scrollHeight / text.clientHeight - 1),
+    }));
+  expect(title.size).toBeGreaterThan(11);
+  expect(title.hiddenLines).toBe(0);
+
+  await page.setViewportSize({ width: 960, height: 600 });
+  expect((await page.getByTestId("canvas").boundingBox())?.height).toBeGreaterThan(300);
+});

@@ -32,7 +32,7 @@ test("see what yesterday's edit changed, and go back to before it", async ({ des
   await expect(page.getByTestId("change-adults")).toContainText("Condition.Age >= 18 → .Age >= 21");
   await designer.expectAccessible();
 
-  await page.getByRole("button", { name: "Which records change?" }).click();
+  await page.getByRole("button", { name: "What changes?" }).click();
   const records = page.getByRole("dialog", { name: "What changes in Adults?" });
   await expect(records).toContainText("Hello");
   await records.getByRole("button", { name: "Close" }).click();

@@ -45,9 +45,10 @@ test("a file is added, filtered and written to another by keyboard alone", async
   await press(page, "Enter");
   await expect(list(page, "Data set")).toHaveText("MyFlowOutput");
   await press(page, "Control+Enter");
-  await tabTo(button(page.getByRole("dialog"), "Run"));
+  await expect(button(page.getByRole("dialog"), "Run")).toBeFocused();
   await press(page, "Enter");
   await expect(page.getByTestId("run")).toContainText("Completed");
+  await expect(page.getByRole("region", { name: "Counts" })).toContainText(/Source.*Filter.*Destination/);
   await expect(canvas).toBeFocused();
   expect(designer.read("../projects/New project/output/MyFlowOutput.csv").trim().split(/\r?\n/)).toEqual([
     "ID,Name,Age,Country",
@@ -78,6 +79,7 @@ test("F6 goes round the panes, and a dialog gives the focus back", async ({ desi
 
   await press(page, "Control+e");
   await page.keyboard.type("Other");
-  await press(page, "Enter");
+  await tabTo(list(page.getByRole("dialog"), "Apply to"));
+  await press(page, "Control+Enter");
   await expect(page.getByTestId("canvas")).toBeFocused();
 });

@@ -34,9 +34,8 @@ test("a mistyped property is underlined, found from Problems and fixed in one cl
   await page.getByRole("list", { name: "Problems" }).getByText(/Agee/).click();
   await expect(box(page, "Condition")).toBeFocused();
   await expect(box(page, "Condition").locator(".underline")).toContainText("Agee");
-  await field(page, "condition")
-    .getByRole("button", { name: /Change to/ })
-    .click();
+  await expect(field(page, "condition").getByRole("button", { name: /Change to/ })).toBeVisible();
+  await page.keyboard.press("ControlOrMeta+.");
   await expect.poll(() => shapeIn(designer, "keep")).toMatchObject({ condition: ".Age >= 18", colour: "red" });
   await button(field(page, "colour"), "Remove colour").click();
   await box(page, "Label").pressSequentially("Adults");
@@ -64,7 +63,7 @@ test("Set completes names, shows values, and keeps its rows in order", async ({ 
   await box(page, "Value of .Age").fill("100");
   await button(page, "Move .Age").press("ArrowUp");
   await expect(column(page, "Next")).toHaveText(["101", "101", "101", "101"]);
-  await expect(field(page, "set/.Next").locator("output")).toHaveCount(0);
+  await expect(field(page, "set/.Next").locator("output")).toHaveText("101");
   await pick(list(page, "Property 2"), "Later");
   await list(page, "Property 1").click();
   await page.keyboard.type("Later");
@@ -115,6 +114,8 @@ test("Convert, Sort and Summarize are set up from lists", async ({ designer, pag
   await pick(button(page, "Add property"), "Name");
   await box(page, "Value of .Name").fill("max(.Name)");
   await expect(column(page, "Name")).toHaveText(["Cy", "Bo", "Di"]);
+  await pick(button(page, "Add total"), "total age");
+  await expect(column(page, "TotalAge")).toHaveText(["88", "17", "0"]);
 
   await preview(designer, "sort");
   await pick(field(page, "by").getByRole("button", { name: /^Add/ }), "Name");

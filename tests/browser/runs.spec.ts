@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
 import type { Page } from "@playwright/test";
 import { box, button, column, line, list, SHOP, segment, select } from "./fields";
 import { expect, test } from "./harness";
@@ -62,4 +64,29 @@ test("a run is stopped, continued from where it was, and restarted", async ({ de
   await button(dialog(page), "Restart").click();
   await stopPast(0);
   expect(await runs()).toHaveLength(2);
+});
+
+test("a run that waits for its source shows as starting, and can be stopped", async ({ designer, page }) => {
+  const silent = createServer((socket) => socket.resume().unref()).unref();
+  await once(silent.listen(0, "127.0.0.1"), "listening");
+  const connection = `postgres://ann@127.0.0.1:${(silent.address() as AddressInfo).port}/shop`;
+  const far = { type: "data_set", name: "Far", class: "Order", kind: "table", connection, table: "orders" };
+  await designer.open([...SHOP, far, line("Far", [])]);
+  await openRunDialog(page);
+  await button(dialog(page), "Run").click();
+  await button(page, "Allow").click();
+  await expect(status(page)).toHaveText("Starting");
+  await button(page, "Stop").click();
+  await expect(page.getByTestId("toasts")).toContainText("Stopped Main before it began.");
+  await expect(page.getByText("No runs yet")).toBeVisible();
+
+  const reached = once(silent, "connection");
+  await openRunDialog(page);
+  await button(dialog(page), "Run").click();
+  const [socket] = await reached;
+  await expect(status(page)).toHaveText("Starting");
+  silent.close();
+  socket.destroy();
+  await expect(page.getByTestId("toasts")).toContainText("The table orders: the connection failed");
+  await expect(page.getByText("No runs yet")).toBeVisible();
 });

@@ -241,11 +241,11 @@ step("after a save, an edit and a quit, everything is back, the unsaved edit inc
   await app.find('input[aria-label="Label"]:focus');
   await screen.type("Several");
   await app.find([shape("filter"), "Several"]);
-  const shapes = await app.texts(".shape-head");
+  const shapes = await app.texts(".shape-title");
   await app.quit();
   assert.doesNotMatch(cli(shop, "export"), /Several/);
   app = await launch();
-  await expectTexts(".shape-head", shapes);
+  await expectTexts(".shape-title", shapes);
   await app.gone(['[data-testid="save-state"]', "All saved"]);
 });
 

@@ -16,7 +16,7 @@ import { cyclePanes } from "../shell/panes";
 import { trialOf } from "../shell/trial";
 import { changedIds, redo, undo, unsavedIds, useDocument } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
-import { shapesOf, titleOf, typeOf } from "../store/rules";
+import { nameOf, shapesOf, titleOf, typeOf } from "../store/rules";
 import {
   type BottomTab,
   closeTab,
@@ -214,6 +214,7 @@ function showCommands(): void {
   const rules = Object.entries(useDocument.getState().rules).map(([id, rule]) => ({
     label: titleOf(rule),
     detail: ruleKind(typeOf(rule))?.label,
+    alias: nameOf(rule),
     icon: iconOf(rule),
     run: () => openRule(id),
   }));

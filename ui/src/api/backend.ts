@@ -1,4 +1,4 @@
-export interface FileFilter {
+interface FileFilter {
   name: string;
   extensions: string[];
 }
@@ -12,7 +12,7 @@ export interface ChosenFile {
   asDefinition(): Promise<{ path: string } | { text: string }>;
 }
 
-export interface FileDropListener {
+interface FileDropListener {
   hover(over: boolean): void;
   drop(files: ChosenFile[], at: { x: number; y: number }): void;
 }

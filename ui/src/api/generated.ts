@@ -93,7 +93,7 @@ emitted: boolean,
 stops: Array<Stop>, };
 
 /**
- * Without `events` or a `data_set`, the strategy's samples are taken, or else what its first flow feeds it.
+ * Without `events` or a `data_set`, the strategy's samples are taken, or else what a flow feeds it.
  */
 export type BenchRequest = {
 /**
@@ -105,7 +105,7 @@ events?: Array<string>, data_set?: string,
  */
 limit?: number,
 /**
- * A data set's name for each lookup. Others get what the strategy's first flow binds them to.
+ * A data set's name for each lookup. Others get what the strategy's flow binds them to.
  */
 static_data?: { [key in string]: string },
 /**
@@ -848,7 +848,11 @@ export type RuleState = { rule: JsonObject,
  */
 analysis: Analysis, };
 
-export type Run = { id: number, flow: string, rule_id: string, kind: RunKind, status: RunStatus, started: string, ended: string | null,
+export type Run = { id: number, flow: string, rule_id: string, kind: RunKind, status: RunStatus,
+/**
+ * It is running, but still gets ready, as by copying a remote table. It may yet be refused.
+ */
+starting: boolean, started: string, ended: string | null,
 /**
  * The time spent running, without the pauses before it was continued.
  */
@@ -886,7 +890,11 @@ export type ScopeView = { record: RecordView, primary: RecordView | null, second
 /**
  * For a `set`: the record that its targets belong to.
  */
-target: RecordView | null, };
+target: RecordView | null,
+/**
+ * Whether its expressions total the records of a group or a window.
+ */
+aggregates: boolean, };
 
 export type SecretState = "keyring" | "environment" | "memory" | "missing";
 
@@ -1196,7 +1204,7 @@ export type Commands = {
   resolve: { params: { rule_type: string; name: string; class?: string | null }; result: string | null };
   inspect: { params: { id: string; shape?: string | null }; result: Inspection };
   complete: { params: { id: string; shape?: string | null; field: string; text: string; cursor: number }; result: Completions };
-  evaluate: { params: { id: string; shape?: string | null; field: string; text: string; record: string }; result: string | null };
+  evaluate: { params: { id: string; shape?: string | null; field: string; text: string; record: string; parameters: { [key in string]: string } }; result: string | null };
   condition_rows: { params: { text: string }; result: ConditionRows | null };
   condition_text: { params: { rows: ConditionRows }; result: string };
   find_uses: { params: { subject: NameSubject }; result: NameUses };
@@ -1220,6 +1228,7 @@ export type Commands = {
   cancel_preview: { params: { ticket: string }; result: null };
   trust: { params: { asks: Array<string> }; result: null };
   start_run: { params: { id: string; parameters: { [key in string]: string }; checkpoint_every?: string | null; max_failures?: number | null; windows?: Windows | null; before?: string | null; after?: string | null }; result: Run };
+  await_start: { params: { run: number }; result: boolean };
   list_runs: { params: { id?: string | null }; result: Array<Run> };
   get_run: { params: { run: number }; result: Run };
   stop_run: { params: { run: number }; result: Run };

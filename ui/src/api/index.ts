@@ -37,17 +37,22 @@ function askTrust(asks: string[]): Promise<boolean> {
   return answer;
 }
 
-/**
- * Runs a backend command, and throws its refusal. When the refusal is about trust, the user is asked and the command
- * is tried again, unless `ask` is false.
- */
-export async function call<C extends Command>(command: C, params: Params<C>, { ask = true } = {}): Promise<Result<C>> {
-  const reply = await backend.send(command, stringify(params));
+/** When the attempt is refused for want of trust, the user is asked and it is made again. */
+export async function askingTrust<T>(attempt: () => Promise<T>): Promise<T> {
   try {
-    return unwrap(MEASURED.test(command) ? JSON.parse(reply) : parse(reply));
+    return await attempt();
   } catch (error) {
-    const asks = ask && error instanceof BackendError && error.untrusted;
-    if (asks && asks.length > 0 && (await askTrust(asks))) return call(command, params);
+    const asks = error instanceof BackendError && error.untrusted;
+    if (asks && asks.length > 0 && (await askTrust(asks))) return askingTrust(attempt);
     throw error;
   }
+}
+
+/** Runs a backend command, and throws its refusal. It asks for trust, unless `ask` is false. */
+export function call<C extends Command>(command: C, params: Params<C>, { ask = true } = {}): Promise<Result<C>> {
+  const send = async (): Promise<Result<C>> => {
+    const reply = await backend.send(command, stringify(params));
+    return unwrap(MEASURED.test(command) ? JSON.parse(reply) : parse(reply));
+  };
+  return ask ? askingTrust(send) : send();
 }

@@ -7,7 +7,7 @@ import { paths, useForm, useInvalid, useScope, type WidgetProps } from "../forms
 import { type Option, Picker } from "../forms/Picker";
 import { SettingInput, Suggestions, useParameterOptions } from "../forms/widgets/basic";
 import { Mapping, type Pair } from "../forms/widgets/Mapping";
-import { byName, formulaCell, nameOptions, starterFrom } from "../forms/widgets/mappings";
+import { byName, expressionCell, nameOptions, starterFrom } from "../forms/widgets/mappings";
 import { propertyOptions, useShapeOptions } from "../forms/widgets/names";
 import { isNested } from "../grid/columns";
 import { useAnalysis } from "../store/session";
@@ -73,7 +73,7 @@ export function FieldsWidget(props: WidgetProps): ReactNode {
       keys={{ options: nameOptions(wanted), custom: typedName }}
       starter={starterFrom(matches)}
       matches={matches}
-      cells={formulaCell}
+      cells={expressionCell}
     />
   );
 }

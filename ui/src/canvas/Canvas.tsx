@@ -15,6 +15,7 @@ import {
   useViewportStore,
 } from "@xyflow/react";
 import {
+  type CSSProperties,
   type FocusEvent,
   type MouseEvent,
   type ReactNode,
@@ -36,15 +37,18 @@ import { activeGraph, enter, link, moveTo, offerShapes } from "./commands";
 import { type CanvasNode, edgesOf, keepUnchanged, type LinkEdge, nodesOf, waysBack } from "./elements";
 import { FirstStep } from "./FirstStep";
 import { EDGE_TYPES, NODE_TYPES } from "./nodes";
-import { cornerAt, firstViewport, idAt, MIN_ZOOM, reveal, useCanvas, zoomToFit } from "./view";
+import { cornerAt, firstViewport, idAt, MIN_ZOOM, refit, reveal, useCanvas } from "./view";
 
 const SNAP: [number, number] = [4, 4];
 const MULTI_SELECT = ["Control", "Meta", "Shift"];
 const MINIMAP_SIZE = { width: 116, height: 60 };
-/** Further out, text is too small to read, and drawing it for hundreds of shapes would slow panning down. */
-const DETAIL_ZOOM = 0.42;
-/** Further out, as with six shapes in a row, their text is set larger. */
-const LARGE_TEXT_ZOOM = 0.8;
+/** Further out, text is too small to read. Hundreds of shapes lose it sooner, as drawing it would slow panning down. */
+const DETAIL_ZOOM = { few: 0.3, many: 0.42 };
+const MANY_SHAPES = 50;
+/** Further out, text grows so as to stay this tall on the screen, for as long as it fits its shape. */
+const LARGE_TEXT_ZOOM = 0.85;
+const TITLE_ON_SCREEN = 11.5;
+const LARGEST_TITLE = 22;
 const NOT_DRAGGED = new Map<string, Point>();
 
 const linkOf = (ends: Connection | Edge): Link => ({
@@ -142,8 +146,12 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
     [keepEdges, graph, links, selectedLink],
   );
 
-  const far = useViewportStore(({ transform: [, , zoom] }) => zoom < DETAIL_ZOOM);
-  const distant = useViewportStore(({ transform: [, , zoom] }) => zoom < LARGE_TEXT_ZOOM);
+  const far = useViewportStore(
+    ({ transform: [, , zoom] }) => zoom < DETAIL_ZOOM[nodes.length > MANY_SHAPES ? "many" : "few"],
+  );
+  const titleSize = useViewportStore(({ transform: [, , zoom] }) =>
+    zoom < LARGE_TEXT_ZOOM ? Math.min(Math.ceil(TITLE_ON_SCREEN / zoom), LARGEST_TITLE) : 0,
+  );
   const flow = useReactFlow();
   useEffect(() => useCanvas.setState({ flow }), [flow]);
   useEffect(() => {
@@ -155,7 +163,7 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
   const bottomSize = useBottomSize();
   const lastSize = useRef(bottomSize);
   useEffect(() => {
-    if (lastSize.current !== bottomSize) zoomToFit(activeGraph());
+    if (lastSize.current !== bottomSize) refit(activeGraph(), useSession.getState().selection);
     lastSize.current = bottomSize;
   }, [bottomSize]);
 
@@ -175,7 +183,8 @@ function Graph({ ruleId, start }: { ruleId: string; start: Viewport }): ReactNod
   return (
     <ReactFlow<CanvasNode, LinkEdge>
       aria-label="Canvas"
-      className={far ? "far" : distant ? "distant" : undefined}
+      className={far ? "far" : titleSize ? "distant" : undefined}
+      style={{ "--title-size": `${titleSize}px` } as CSSProperties}
       nodes={nodes}
       edges={edges}
       nodeTypes={NODE_TYPES}

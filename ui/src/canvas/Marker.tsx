@@ -1,9 +1,9 @@
 import { HoverCard } from "radix-ui";
 import type { ReactNode, SyntheticEvent } from "react";
 import type { Diagnostic } from "../api/generated";
-import { applyFix } from "../project";
+import { FixButton } from "../project/FixButton";
 import { goToField } from "../store/session";
-import { Button, Icon } from "../ui";
+import { Icon } from "../ui";
 
 const goTo = ({ rule_id, shape, field }: Diagnostic): void => goToField(rule_id, shape, field);
 
@@ -26,11 +26,7 @@ export function ProblemRow({ diagnostic, place }: { diagnostic: Diagnostic; plac
           {diagnostic.message} {place && <span className="problem-place">{place}</span>}
         </span>
       </button>
-      {diagnostic.fix && (
-        <Button small icon="wand-sparkles" onClick={() => applyFix(diagnostic)}>
-          <span className="truncate">{diagnostic.fix.label}</span>
-        </Button>
-      )}
+      <FixButton diagnostic={diagnostic} />
     </li>
   );
 }

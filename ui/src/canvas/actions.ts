@@ -34,8 +34,14 @@ function onShape(look: Look, run: (shape: Shape) => unknown, when: (shape: Shape
 const inFlow = (): boolean => activeRule()?.type === FLOW;
 const hasSelection = (): boolean => selectedIds().length > 0;
 
-const fixable = ({ id }: Shape): Diagnostic | undefined =>
-  useSession.getState().analyses[activeId()]?.diagnostics.find(({ shape, fix }) => shape === id && fix);
+/** The shape's first fault that has a fix, but one in the field that has the focus before any other. */
+function fixable({ id }: Shape): Diagnostic | undefined {
+  const faults = useSession
+    .getState()
+    .analyses[activeId()]?.diagnostics.filter(({ shape, fix }) => shape === id && fix);
+  const focused = document.activeElement?.closest<HTMLElement>("[data-field]")?.dataset.field;
+  return faults?.find(({ field }) => field === focused) ?? faults?.[0];
+}
 
 export const CANVAS_ACTIONS = {
   preview: onShape(
@@ -51,11 +57,15 @@ export const CANVAS_ACTIONS = {
     ({ id }) => openRule(commands.usedRule(id) ?? ""),
     ({ id }) => commands.usedRule(id),
   ),
-  fix: onShape(
-    { label: "Apply fix", icon: "wand-sparkles", keys: ["Mod+."] },
-    (shape) => applyFix(fixable(shape) as Diagnostic),
-    fixable,
-  ),
+  fix: {
+    ...onShape(
+      { label: "Apply fix", icon: "wand-sparkles", keys: ["Mod+."] },
+      (shape) => applyFix(fixable(shape) as Diagnostic),
+      fixable,
+    ),
+    // Its keys also work in the field that has the fault.
+    scope: undefined,
+  },
   addShape: onCanvas({ label: "Add a shape…", icon: "plus", keys: ["A"] }, () =>
     commands.offerShapes(commands.defaultPlace(), menuPoint(selectedIds()[0])),
   ),

@@ -9,7 +9,7 @@ import {
   type NodeProps,
   Position,
 } from "@xyflow/react";
-import { type MouseEvent, memo, type ReactNode } from "react";
+import { createElement, Fragment, type MouseEvent, memo, type ReactNode } from "react";
 import { MAIN } from "../graph/graph";
 import { formatCount } from "../grid/columns";
 import { classes, Icon } from "../ui";
@@ -25,6 +25,19 @@ const VISIBLE_SHARE = 0.05;
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const short = (count: number): string => (count < 100_000 ? formatCount(count) : compact.format(count));
+
+const WORD_BREAK = <wbr />;
+
+/** Lets a name such as CustomerTable wrap between its words. */
+const breakable = (text: string): ReactNode =>
+  createElement(
+    Fragment,
+    null,
+    ...text
+      .split(/(?=[A-Z][a-z])/)
+      .flatMap((word) => [WORD_BREAK, word])
+      .slice(1),
+  );
 
 function Counts({ input, output, failed, share }: NonNullable<ShapeData["counts"]>): ReactNode {
   const percent = `${Math.round(share * 100)}%`;
@@ -104,14 +117,16 @@ const ShapeCard = memo(function ShapeCard({ id, data }: { id: string; data: Shap
       data-lit={lit}
       data-testid={`shape-${id}`}
     >
-      <div className="shape-head" title={data.title}>
+      <div className="shape-text">
+        <div className="shape-title" title={data.title}>
+          {breakable(data.title)}
+        </div>
         <span className="tile">
           <Icon name={data.icon} size={14} />
         </span>
-        <span className="truncate">{data.title}</span>
-      </div>
-      <div className="shape-summary" title={data.summary}>
-        {data.summary}
+        <div className="shape-summary" title={data.summary}>
+          {breakable(data.summary)}
+        </div>
       </div>
       {data.counts && <Counts {...data.counts} />}
       {data.ports.map((port) => (

@@ -9,7 +9,7 @@ import "./overlay.css";
 
 export type Tone = "accent" | "success" | "warning" | "danger";
 
-export interface Badge {
+interface Badge {
   text: string;
   tone: Tone;
   icon?: string;

@@ -36,6 +36,8 @@ export const MIN_ZOOM = 0.05;
 const FIT_ZOOM = 1.15;
 /** Below this, text is hard to read, so the canvas pans to a shape and leaves others out of sight. */
 const READABLE_ZOOM = 0.6;
+/** Down to this, titles grow enough to be read, and seeing the whole graph matters more. */
+const WHOLE_ZOOM = 0.5;
 const MARGIN = 18;
 /** The strip along the bottom that the tools and the minimap cover. */
 const COVERED = 64;
@@ -62,7 +64,7 @@ function fitted(graph: Graph, { clientWidth, clientHeight }: HTMLElement): Viewp
 /** The whole graph or, when that would be too small to read, its start. */
 export function firstViewport(graph: Graph, element: HTMLElement): Viewport {
   const whole = fitted(graph, element);
-  if (whole.zoom >= 0.5) return whole;
+  if (whole.zoom >= WHOLE_ZOOM) return whole;
   const { x, y } = boundsOf(graph, graph.shapes.keys());
   return { x: 2 * MARGIN - x * READABLE_ZOOM, y: 2 * MARGIN - y * READABLE_ZOOM, zoom: READABLE_ZOOM };
 }
@@ -70,6 +72,13 @@ export function firstViewport(graph: Graph, element: HTMLElement): Viewport {
 export function zoomToFit(graph: Graph): void {
   const { flow, element } = useCanvas.getState();
   if (element) void flow?.setViewport(fitted(graph, element));
+}
+
+/** After the canvas has changed its size: the whole graph if that stays readable, or else these shapes. */
+export function refit(graph: Graph, ids: string[]): void {
+  const { element } = useCanvas.getState();
+  if (element && fitted(graph, element).zoom >= WHOLE_ZOOM) zoomToFit(graph);
+  else reveal(graph, ids);
 }
 
 /** Brings these shapes into sight. After the graph has grown, it shows all of it if that stays readable. */
@@ -90,7 +99,7 @@ export function reveal(graph: Graph, ids: string[], grown = false): void {
     Math.max(Math.min(end - MARGIN - start - size, 0), MARGIN - start);
   const whole = fitted(graph, element);
   const wanted = onScreen(boundsOf(graph, ids));
-  if (grown && whole.zoom >= READABLE_ZOOM && !inSight(onScreen(boundsOf(graph, graph.shapes.keys())))) {
+  if (grown && whole.zoom >= WHOLE_ZOOM && !inSight(onScreen(boundsOf(graph, graph.shapes.keys())))) {
     void flow.setViewport(whole);
   } else if (!inSight(wanted)) {
     const by = { x: shift(wanted.x, wanted.width, room.width), y: shift(wanted.y, wanted.height, room.height) };

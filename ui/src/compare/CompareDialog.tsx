@@ -23,7 +23,7 @@ const FAILED = "(failed)";
 
 const keyOf = (version: Version): string => (typeof version === "string" ? version : String(version.revision));
 const versionOf = (key: string): Version => (key === "draft" || key === "saved" ? key : { revision: Number(key) });
-const nameOfVersion = (key: string): string => ({ draft: "Draft", saved: "Saved" })[key] ?? `Revision ${key}`;
+const nameOfVersion = (key: string): string => ({ draft: "Unsaved edits", saved: "Saved" })[key] ?? `Revision ${key}`;
 
 interface FindingsProps {
   found: Comparison;

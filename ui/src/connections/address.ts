@@ -1,6 +1,6 @@
 /** An address as the fields that people know it by. */
 
-export interface AddressParts {
+interface AddressParts {
   secure: boolean;
   /** As written, and whether it checks the server's certificate. It stays until the user switches that. */
   given?: { scheme: string; secure: boolean };

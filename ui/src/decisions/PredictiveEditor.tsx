@@ -7,13 +7,13 @@ import { TypeSettings } from "../editors/TypeSettings";
 import { useForm } from "../forms/context";
 import { Field, useWrite } from "../forms/Field";
 import { Messages } from "../forms/Messages";
-import { Formula } from "../forms/widgets/formula";
+import { ExpressionField } from "../forms/widgets/expression";
 import { namesake } from "../forms/widgets/mappings";
 import { cellText, plural, typeIcon } from "../grid/columns";
 import { askToCopy } from "../project/addData";
 import { query } from "../store/sync";
 import { Button, EmptyState, Icon, showError } from "../ui";
-import { useKnown } from "./formulaColumn";
+import { useKnown } from "./expressionColumn";
 
 const PMML_FILES = { name: "PMML models", extensions: ["pmml", "xml"] };
 
@@ -89,7 +89,7 @@ function Inputs({ fields }: { fields: PropertyView[] }): ReactNode {
                 <span className="grid-type">{type || (fields.length > 0 && "not in the model")}</span>
                 {lacking && <span className="badge warning">needs a value</span>}
               </span>
-              <Formula
+              <ExpressionField
                 field={field}
                 label={`Value of ${name}`}
                 text={cellText(getKey(rule.inputs, name))}

@@ -149,7 +149,11 @@ const MODEL: SheetModel = {
 export function PropositionsEditor(): ReactNode {
   const { ruleId, rule } = useForm();
   const { size, insert } = properties(rule);
-  const add = () => editRule(ruleId, "Add property", (draft) => insert(draft, size));
+  const add = (): void => {
+    if (!editRule(ruleId, "Add property", (draft) => insert(draft, size))) return;
+    // Its heading opens on the name, which is the first thing to change.
+    requestAnimationFrame(() => [...document.querySelectorAll<HTMLElement>("button.sheet-name")].at(-1)?.click());
+  };
   const tools = (
     <Button small variant="ghost" icon="plus" onClick={add}>
       Add property

@@ -9,14 +9,14 @@ import { Picker } from "../forms/Picker";
 import { dropPlace, Handle, moved } from "../forms/reorder";
 import { Segments } from "../forms/Segments";
 import { listOf } from "../forms/schema";
-import { asFormula } from "../forms/widgets/lists";
+import { asExpression } from "../forms/widgets/lists";
 import { propertyOptions } from "../forms/widgets/names";
 import { cellText } from "../grid/columns";
 import { useTyping, valueFrom } from "../grid/typed";
 import type { Rule } from "../store/rules";
 import { Button, IconButton, Input } from "../ui";
 import { storeCondition } from "./cells";
-import { ClassIfUnknown, formulaColumn, type Known, plainName, Tested, useKnown } from "./formulaColumn";
+import { ClassIfUnknown, expressionColumn, type Known, plainName, Tested, useKnown } from "./expressionColumn";
 import { useOutcome } from "./match";
 import { OTHERWISE, type SheetColumn, type SheetModel, valueColumn } from "./sheet/model";
 import { Sheet } from "./sheet/Sheet";
@@ -31,7 +31,7 @@ const COMBINES = [
 function whenColumn(rule: Rule, known: Known, list: string, type: string, label: string): SheetColumn {
   const field = (row: number): string | undefined => (row === OTHERWISE ? undefined : `${list}/${row}/when`);
   const put = (draft: Rule, row: number, text: string): void => setAt(draft, field(row) ?? "", text);
-  const cells = formulaColumn(rule, known, { list, type, store: storeCondition, field, put });
+  const cells = expressionColumn(rule, known, { list, type, store: storeCondition, field, put });
   return { ...cells, label, numeric: false, placeholder: "any", leastWidth: 130 };
 }
 
@@ -163,7 +163,7 @@ export function ScorecardEditor(): ReactNode {
             <Picker
               label="New predictor"
               options={propertyOptions(known.properties)}
-              custom={asFormula}
+              custom={asExpression}
               onPick={(value) => write([...predictors, { value, bins: [] }])}
               trigger={
                 <Button variant="ghost" icon="plus">

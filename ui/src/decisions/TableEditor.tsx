@@ -13,7 +13,15 @@ import { editRule } from "../store/document";
 import type { Rule } from "../store/rules";
 import { Button } from "../ui";
 import { storeCondition, storeValue } from "./cells";
-import { ClassIfUnknown, formulaColumn, type Known, NamePicker, plainName, Tested, useKnown } from "./formulaColumn";
+import {
+  ClassIfUnknown,
+  expressionColumn,
+  type Known,
+  NamePicker,
+  plainName,
+  Tested,
+  useKnown,
+} from "./expressionColumn";
 import { useMatch } from "./match";
 import { type ColumnList, OTHERWISE, type SheetColumn, type SheetModel, shift } from "./sheet/model";
 import { Sheet } from "./sheet/Sheet";
@@ -60,7 +68,7 @@ function columnsOn(rule: Rule, side: Side, known: Known): SheetColumn[] {
   return headsOf(rule, side).map((expression, index) => {
     const head = `${side.heads}/${index}`;
     const name = `${result ? "Result" : "Condition"} ${index + 1}`;
-    const cells = formulaColumn(rule, known, {
+    const cells = expressionColumn(rule, known, {
       list: "rows",
       type: known.typeAt(rule, head),
       store: result ? storeValue : storeCondition,
@@ -166,7 +174,7 @@ export function TableEditor(): ReactNode {
       <p className="help">
         {isNew && "Choose what to test and what to set, or paste a table from a spreadsheet with its headings. "}A
         condition is a value, a list such as <code>NL, BE</code>, a comparison such as <code>&gt;= 18</code> or a range
-        such as <code>18..65</code>. Start a formula with <code>=</code>.
+        such as <code>18..65</code>. Start an expression with <code>=</code>.
       </p>
       <Messages field="inputs" />
       <Messages field="outputs" />

@@ -13,7 +13,7 @@ import { moveStep } from "../forms/widgets/stepKinds";
 import { cellText } from "../grid/columns";
 import { useSession } from "../store/session";
 import { Button, classes, Icon, IconButton, Menu, type MenuEntry } from "../ui";
-import { ClassIfUnknown, plainName } from "./formulaColumn";
+import { ClassIfUnknown, plainName } from "./expressionColumn";
 import { type Match, numberOf, useMatch } from "./match";
 
 const SIGNS: Record<string, string> = { "&&": "and", "||": "or", "==": "=", "!=": "≠", ">=": "≥", "<=": "≤" };

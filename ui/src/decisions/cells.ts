@@ -4,10 +4,10 @@ import { toExpression } from "../forms/widgets/literals";
 import { isNumeric } from "../grid/columns";
 import { truthOf } from "../grid/typed";
 
-export interface Spelling {
+interface Spelling {
   /** The type of the column, or "" when it is not known. */
   type: string;
-  /** The properties that a formula can read. */
+  /** The properties that an expression can read. */
   references: ReadonlySet<string>;
 }
 
@@ -25,7 +25,7 @@ const OPERATORS: Record<string, string> = { "≥": ">=", "≤": "<=", "≠": "!=
 const readsProperty = (text: string, { references }: Spelling): boolean =>
   (text.match(REFERENCES) ?? []).some((reference) => references.has(reference));
 
-/** An output. In a text column, a formula starts with `=` or reads a property. */
+/** An output. In a text column, an expression starts with `=` or reads a property. */
 export function storeValue(typed: string, spelling: Spelling): string {
   const text = typed.trim();
   if (text.startsWith("=")) return text.slice(1).trim();

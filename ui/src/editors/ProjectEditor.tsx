@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { useForm } from "../forms/context";
 import { Field, useWrite } from "../forms/Field";
-import { useRulesetVersions } from "../forms/Header";
+import { useRulesetVersions } from "../forms/RulesetPicker";
 import { isBlank, schemaFrom } from "../forms/schema";
 import { PickedList } from "../forms/widgets/lists";
 import { ruleKind } from "../store/kinds";

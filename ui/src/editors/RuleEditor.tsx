@@ -5,10 +5,10 @@ import { Form } from "../forms/Form";
 import { Header, Identity } from "../forms/Header";
 import { SamplesButton } from "../forms/Samples";
 import { CaseTypeEditor, CaseViews } from "../inbox/CaseTypeEditor";
+import { usePaneSize } from "../shell/Splitter";
 import { useRule } from "../store/document";
 import { iconOf, ruleKind } from "../store/kinds";
 import { titleOf, typeOf } from "../store/rules";
-import { useSession } from "../store/session";
 import { TestEditor } from "../testing/TestEditor";
 import { AnalyzerEditor } from "../text/AnalyzerEditor";
 import { classes, Icon, IconButton } from "../ui";
@@ -29,7 +29,7 @@ export interface Editor {
   family?: string;
 }
 
-/** Any other type of rule is edited through its schema, below the class that its formulas read. */
+/** Any other type of rule is edited through its schema, below the class that its expressions read. */
 const USUAL: Editor = {
   Body: () => (
     <>
@@ -65,7 +65,7 @@ const EDITORS: Record<string, Editor> = {
 
 function Page(): ReactNode {
   const { rule } = useForm();
-  const width = useSession((state) => state.sizes.right);
+  const width = usePaneSize("right");
   const kind = ruleKind(typeOf(rule));
   const { Body, beside, wide, Tools, family = "data" } = EDITORS[typeOf(rule)] ?? USUAL;
   const [showsSide, setShowsSide] = useState(!wide);

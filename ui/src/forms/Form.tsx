@@ -10,7 +10,7 @@ import "./forms.css";
 /** From the most to the least likely place of a fault. */
 const CONTROLS = [
   '[aria-invalid="true"]',
-  ":scope > .row-cells > .formula .cm-content",
+  ":scope > .row-cells > .expression .cm-content",
   '.cm-content, input:not([aria-hidden]), textarea, .input, [role="switch"]',
   "button:not(.handle)",
 ];

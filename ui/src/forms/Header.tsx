@@ -1,11 +1,10 @@
 import type { ReactNode } from "react";
 import { NameInput } from "../rename/NameInput";
-import { useDocument } from "../store/document";
 import { DEFAULT_RULESET, nameOf, rulesetOf, typeOf } from "../store/rules";
 import { usePalette } from "../store/session";
 import { useForm, useInvalid } from "./context";
 import { Field, useWrite } from "./Field";
-import { Picker } from "./Picker";
+import { RulesetPicker } from "./RulesetPicker";
 import { OwnSettings } from "./Settings";
 import { type Schema, schemaFrom } from "./schema";
 
@@ -37,10 +36,6 @@ export function Header({ keys }: { keys: string[] }): ReactNode {
   return <OwnSettings schema={{ properties: Object.fromEntries(chosen) }} elsewhere={() => true} />;
 }
 
-export function useRulesetVersions(): string[] {
-  return [...new Set(Object.values(useDocument((state) => state.rules)).map(rulesetOf))].sort();
-}
-
 /** The parts of a rule's key that are rarely looked at. */
 export function Identity(): ReactNode {
   const { rule, ruleId } = useForm();
@@ -52,11 +47,8 @@ export function Identity(): ReactNode {
       </Field>
       {rule.stored_as != null && <Header keys={["stored_as"]} />}
       <Field field="ruleset" label="Ruleset and version">
-        <Picker
-          label="Ruleset and version"
+        <RulesetPicker
           value={rulesetOf(rule)}
-          options={useRulesetVersions().map((value) => ({ value, icon: "layers" }))}
-          custom={(value) => ({ value, label: `New version ${value}`, icon: "plus" })}
           invalid={useInvalid("ruleset")}
           onPick={(ruleset) => write(ruleset === DEFAULT_RULESET ? undefined : ruleset)}
         />

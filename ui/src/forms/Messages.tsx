@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { Diagnostic } from "../api/generated";
-import { applyFix } from "../project";
-import { Button, Icon } from "../ui";
+import { FixButton } from "../project/FixButton";
+import { Icon } from "../ui";
 import { useMessages } from "./context";
 
 const MOST_SHOWN = 5;
@@ -22,11 +22,7 @@ export function MessageList({ faults }: { faults: Diagnostic[] }): ReactNode {
         <li key={`${fault.field} ${fault.span} ${fault.message}`} className={`message ${fault.severity}`}>
           <Icon name={severityIcon(fault)} size={14} />
           <p>{fault.message}</p>
-          {fault.fix && (
-            <Button small icon="wrench" onClick={() => applyFix(fault)}>
-              <span className="truncate">{fault.fix.label}</span>
-            </Button>
-          )}
+          <FixButton diagnostic={fault} />
         </li>
       ))}
       {faults.length > MOST_SHOWN && (

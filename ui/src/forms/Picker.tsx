@@ -14,6 +14,7 @@ export interface Option {
 }
 
 interface PickerProps {
+  id?: string;
   label: string;
   options: Option[];
   onPick(value: string): void;
@@ -94,6 +95,7 @@ export function Picker(props: PickerProps): ReactNode {
   const chosen = options.find((option) => option.value === value);
   const box = (
     <button
+      id={props.id}
       type="button"
       role="combobox"
       aria-expanded={open}

@@ -23,7 +23,7 @@ import {
   WindowSizeWidget,
   WindowWidget,
 } from "./widgets/events";
-import { ExpressionWidget } from "./widgets/formula";
+import { ExpressionWidget } from "./widgets/expression";
 import { AddItem, KeysWidget, List, PropertyListWidget, SortKeysWidget } from "./widgets/lists";
 import { Mapping } from "./widgets/Mapping";
 import {

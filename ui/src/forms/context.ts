@@ -67,7 +67,9 @@ export function useScope(field: string): ScopeView {
     .map((place) => inspection?.scopes[place])
     .find(Boolean);
   const record = inspection?.input ?? inspection?.output ?? { class: null, properties: [] };
-  return scope ?? { record, primary: null, secondary: null, decision: null, parameters: [], target: null };
+  return (
+    scope ?? { record, primary: null, secondary: null, decision: null, parameters: [], target: null, aggregates: false }
+  );
 }
 
 /** Each property, and those inside it, with its whole path as the reference. */

@@ -45,7 +45,7 @@ export const jsonType = (schema: Schema): string | undefined => [schema.type].fl
 
 export const titleFor = (key: string, schema: Schema): string => schema.title ?? humanise(key);
 
-export interface EnumChoice {
+interface EnumChoice {
   value: string;
   description?: string;
 }

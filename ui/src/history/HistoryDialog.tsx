@@ -87,7 +87,7 @@ function HistoryDialog({ id, title, entries, close }: HistoryProps): ReactNode {
     <>
       {later && earlier && getRule(id) && canCompare(id) && (
         <Button icon="arrow-left-right" onClick={() => compareRecords(id, earlier.version, later.version)}>
-          Which records change?
+          What changes?
         </Button>
       )}
       <span className="spacer" />
@@ -145,7 +145,7 @@ export async function showHistory(
   const entries = (await query("revisions", { id })).map(
     (revision): Entry => ({ version: { revision: revision.number }, title: `Revision ${revision.number}`, revision }),
   );
-  if (unsavedIds().includes(id)) entries.unshift({ version: "draft", title: "Unsaved changes" });
+  if (unsavedIds().includes(id)) entries.unshift({ version: "draft", title: "Unsaved edits" });
   await showDialog((close) => <HistoryDialog {...{ id, title, entries }} close={() => close(null)} />);
 }
 

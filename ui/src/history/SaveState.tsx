@@ -7,7 +7,7 @@ import { useSession } from "../store/session";
 import { showPicker } from "../ui";
 import { showHistory } from "./HistoryDialog";
 
-/** Shows the open rule's unsaved changes or, if it has none, offers the rules that do. */
+/** Shows the open rule's unsaved edits or, if it has none, offers the rules that do. */
 async function showUnsaved(): Promise<void> {
   const [ids, { rules, saved }] = [unsavedIds(), useDocument.getState()];
   const only = ids.find((id) => ids.length === 1 || id === useSession.getState().activeId);

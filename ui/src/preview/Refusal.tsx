@@ -1,4 +1,8 @@
 import type { ReactNode } from "react";
+import { FixButton } from "../project/FixButton";
+import { useRule } from "../store/document";
+import { shapeTitle } from "../store/kinds";
+import { shapeOf } from "../store/rules";
 import { goToField, useDiagnostics } from "../store/session";
 import { Button, EmptyState, Icon } from "../ui";
 import type { Previewing } from "./usePreview";
@@ -19,6 +23,7 @@ export function Refusal({ ruleId, shapeId, refusal, brief, title, reload }: Refu
     ({ severity, message }) => severity === "error" && refusal.message.includes(message),
   );
   const fault = quoted.find(({ shape }) => shape === shapeId) ?? quoted[0];
+  const rule = useRule(ruleId);
   let view = {
     icon: "circle-alert",
     title: title ?? "The records can't be read",
@@ -37,12 +42,17 @@ export function Refusal({ ruleId, shapeId, refusal, brief, title, reload }: Refu
     };
   } else if (fault) {
     const run = (): void => goToField(ruleId, fault.shape, fault.field);
-    view = { ...view, title: "One thing to fix first", text: fault.message, action: "Show me", run };
+    const elsewhere = fault.shape !== shapeId && shapeOf(rule, fault.shape);
+    const title = elsewhere ? `${shapeTitle(elsewhere, rule)} needs a fix first` : "One thing to fix first";
+    view = { ...view, title, text: fault.message, action: "Show me", run };
   }
   const action = (
-    <Button small onClick={view.run}>
-      {view.action}
-    </Button>
+    <>
+      {fault && !refusal.untrusted && !brief && <FixButton diagnostic={fault} />}
+      <Button small onClick={view.run}>
+        {view.action}
+      </Button>
+    </>
   );
   if (!brief) {
     return (

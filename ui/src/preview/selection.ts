@@ -1,7 +1,7 @@
 import { create } from "zustand";
 
-/** The record that entered the previewed shape and became the selected row. Formulas show their value for it. */
-export interface SelectedRecord {
+/** The record that entered the previewed shape and became the selected row. Expressions show their value for it. */
+interface SelectedRecord {
   ruleId: string;
   shapeId: string | null;
   class: string | null;

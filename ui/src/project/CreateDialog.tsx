@@ -1,8 +1,10 @@
 import { type ReactNode, useState } from "react";
 import { type JsonObject, textOf } from "../api/json";
+import { Picker } from "../forms/Picker";
+import { RulesetPicker } from "../forms/RulesetPicker";
 import { edit, getRule, useDocument } from "../store/document";
 import { ruleKind, starterOf } from "../store/kinds";
-import { classOf, DEFAULT_RULESET, keyOf, nameOf, namesOf, newId, type Rule } from "../store/rules";
+import { classOf, keyOf, nameOf, namesOf, newId, type Rule } from "../store/rules";
 import { openRule, usePalette, useSession } from "../store/session";
 import { Dialog, DialogButtons, Input, Labelled, Select, showDialog } from "../ui";
 import { identifierFrom, openRuleset, rulesetFault, withRuleset } from "./rulesets";
@@ -46,7 +48,7 @@ function CreateDialog({ wanted, close }: { wanted: NewRule; close(rule: Rule | n
   return (
     <Dialog
       title={`Create ${wanted.type ? (ruleKind(type)?.label ?? type).toLowerCase() : "a rule"}`}
-      description={ruleKind(type)?.description}
+      description={wanted.type && ruleKind(type)?.description}
       onClose={() => close(null)}
       onSubmit={() => close(rule)}
       footer={<DialogButtons action="Create" disabled={name === "" || taken || !!fault} onCancel={() => close(null)} />}
@@ -69,7 +71,7 @@ function CreateDialog({ wanted, close }: { wanted: NewRule; close(rule: Rule | n
         )}
       </Labelled>
       {!wanted.type && (
-        <Labelled label="Type">
+        <Labelled label="Type" help={ruleKind(type)?.description}>
           {(id) => (
             <Select
               id={id}
@@ -88,25 +90,20 @@ function CreateDialog({ wanted, close }: { wanted: NewRule; close(rule: Rule | n
       {type !== "class" && (
         <Labelled label="Apply to">
           {(id) => (
-            <Select
+            <Picker
               id={id}
+              label="Apply to"
               value={applyTo}
-              onChange={setApplyTo}
-              options={["", ...namesOf(rules, "class")].map((value) => ({ value, label: value || "No class yet" }))}
+              onPick={setApplyTo}
+              none="No class yet"
+              placeholder="No class yet"
+              options={namesOf(rules, "class").map((value) => ({ value, icon: ruleKind("class")?.icon }))}
             />
           )}
         </Labelled>
       )}
       <Labelled label="Ruleset and version" error={fault}>
-        {(id) => (
-          <Input
-            id={id}
-            value={ruleset}
-            placeholder={DEFAULT_RULESET}
-            aria-invalid={!!fault}
-            onChange={(event) => setRuleset(event.target.value)}
-          />
-        )}
+        {(id) => <RulesetPicker id={id} value={ruleset} invalid={!!fault} onPick={setRuleset} />}
       </Labelled>
     </Dialog>
   );

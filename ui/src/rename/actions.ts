@@ -38,7 +38,7 @@ export function showNameMenu(event: MouseEvent | KeyboardEvent, subject: NameSub
   showMenu("Property", { x: left, y: bottom }, menuOf(nameActions(() => subject)));
 }
 
-export interface NameHandlers {
+interface NameHandlers {
   onContextMenu(event: MouseEvent): void;
   onKeyDown(event: KeyboardEvent): void;
 }

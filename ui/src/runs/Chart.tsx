@@ -14,7 +14,7 @@ const MARGIN = { top: 12, right: 16, bottom: 22, left: 40 };
 
 type Row = Record<string, unknown>;
 
-export interface Trend {
+interface Trend {
   /** The properties that can be drawn. */
   numbers: string[];
   lines: [key: string, rows: Row[]][];
@@ -56,7 +56,7 @@ export function Chart({ trend: { numbers, lines } }: { trend: Trend }): ReactNod
     <div className="trend">
       <div ref={element} className="trend-plot">
         <svg width={width} height={height} role="img" aria-label={`${property} over time`}>
-          {y.ticks(3).map((tick) => (
+          {y.ticks(Math.min(3, height / 40)).map((tick) => (
             <g key={tick} transform={`translate(0 ${y(tick)})`}>
               <line x1={MARGIN.left} x2={width - MARGIN.right} />
               <text x={MARGIN.left - 6} dy="0.32em" textAnchor="end">

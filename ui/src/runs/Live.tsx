@@ -1,12 +1,11 @@
 import { type ReactNode, useState } from "react";
-import { call } from "../api";
 import type { Run } from "../api/generated";
 import { formatCount } from "../grid/columns";
 import { useParameterValues } from "../preview/ParameterValues";
 import { saveAll } from "../project";
 import { useAnalysis } from "../store/session";
 import { Button, showError } from "../ui";
-import { followRun, useRuns } from "./store";
+import { commandRun, useRuns } from "./store";
 
 /** How fast a real-time run reads, and how many records wait for it. */
 export function paceOf({ per_second, lag }: Run): string {
@@ -20,19 +19,19 @@ export function Live({ ruleId }: { ruleId: string }): ReactNode {
   const parameters = useParameterValues(ruleId);
   const run = useRuns(({ runs }) => runs.find((one) => one.rule_id === ruleId && one.kind === "real_time"));
   const [busy, setBusy] = useState(false);
-  const act = (request: () => Promise<Run | false>) => (): void => {
+  const act = (request: () => Promise<void>) => (): void => {
     setBusy(true);
     request()
-      .then((next) => next && followRun(next), showError)
+      .catch(showError)
       .finally(() => setBusy(false));
   };
   if (run?.status === "running") {
     return (
       <div className="live" data-testid="live">
         <span className="lamp on" />
-        <strong>Live</strong>
-        <span className="muted">{paceOf(run)}</span>
-        <Button small icon="square" disabled={busy} onClick={act(() => call("stop_run", { run: run.id }))}>
+        <strong>{run.starting ? "Starting" : "Live"}</strong>
+        {!run.starting && <span className="muted">{paceOf(run)}</span>}
+        <Button small icon="square" disabled={busy} onClick={act(() => commandRun("stop_run", { run: run.id }))}>
           Stop
         </Button>
       </div>
@@ -40,13 +39,15 @@ export function Live({ ruleId }: { ruleId: string }): ReactNode {
   }
   if (analysis?.run_kind !== "real_time" || analysis.diagnostics.some(({ severity }) => severity === "error"))
     return null;
-  const start = async (): Promise<Run | false> => (await saveAll()) && call("start_run", { id: ruleId, parameters });
+  const start = async (): Promise<void> => {
+    if (await saveAll()) await commandRun("start_run", { id: ruleId, parameters });
+  };
   return (
     <div className="live" data-testid="live">
       <span className="lamp" />
       <span className="muted">Real-time flow</span>
       {run?.can_continue ? (
-        <Button small icon="play" disabled={busy} onClick={act(() => call("continue_run", { run: run.id }))}>
+        <Button small icon="play" disabled={busy} onClick={act(() => commandRun("continue_run", { run: run.id }))}>
           Continue
         </Button>
       ) : (

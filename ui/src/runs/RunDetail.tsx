@@ -1,8 +1,8 @@
 import { type ReactNode, useState } from "react";
-import { call } from "../api";
-import type { Run } from "../api/generated";
+import type { CountsView, Run } from "../api/generated";
 import { Counted, Segments } from "../forms/Segments";
 import { shapeName } from "../forms/widgets/names";
+import { readGraph } from "../graph/layout";
 import { formatCount, plural } from "../grid/columns";
 import { PAGE_SIZE, Pager } from "../grid/Pager";
 import { ProgressBar } from "../preview/ProgressBar";
@@ -14,10 +14,13 @@ import { Button, confirm, Icon, showError } from "../ui";
 import { Chart, trendOf } from "./Chart";
 import { paceOf } from "./Live";
 import { RunFailures, RunOutput, useRunOutput } from "./RunRecords";
-import { formatSeconds, STATUSES } from "./status";
-import { followRun } from "./store";
+import { formatSeconds, statusOf } from "./status";
+import { commandRun, type RunCommand } from "./store";
 
 function ShapeCounts({ run, title }: { run: Run; title(id: string): string }): ReactNode {
+  const graph = readGraph(useRule(run.rule_id));
+  const column = ({ shape }: CountsView): number => graph.positions.get(shape)?.x ?? Number.MAX_SAFE_INTEGER;
+  const leftToRight = run.counts.toSorted((a, b) => column(a) - column(b));
   const busy = run.counts.reduce((sum, { busy_seconds }) => sum + busy_seconds, 0);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls
@@ -31,7 +34,7 @@ function ShapeCounts({ run, title }: { run: Run; title(id: string): string }): R
           </tr>
         </thead>
         <tbody>
-          {run.counts.map(({ shape, input, output, failed, others, busy_seconds }) => {
+          {leftToRight.map(({ shape, input, output, failed, others, busy_seconds }) => {
             const share = busy > 0 ? busy_seconds / busy : 0;
             const tallies = Object.entries(others)
               .flatMap(([key, count]) => (count ? [`${formatCount(count)} ${key.replaceAll("_", " ")}`] : []))
@@ -64,16 +67,15 @@ function ShapeCounts({ run, title }: { run: Run; title(id: string): string }): R
 
 function Actions({ run }: { run: Run }): ReactNode {
   const [busy, setBusy] = useState(false);
-  const act =
-    (command: `${"stop" | "continue" | "restart" | "reprocess"}_run`, ready?: () => Promise<boolean>) => async () => {
-      setBusy(true);
-      try {
-        if (!ready || (await ready())) followRun(await call(command, { run: run.id }));
-      } catch (error) {
-        showError(error);
-      }
-      setBusy(false);
-    };
+  const act = (command: Exclude<RunCommand, "start_run">, ready?: () => Promise<boolean>) => async () => {
+    setBusy(true);
+    try {
+      if (!ready || (await ready())) await commandRun(command, { run: run.id });
+    } catch (error) {
+      showError(error);
+    }
+    setBusy(false);
+  };
   const agreeToRestart = async (): Promise<boolean> => {
     const description =
       "This saves your edits and reads the source again from its first record. Records that were already saved to a table are sent to it again.";
@@ -105,6 +107,13 @@ function Actions({ run }: { run: Run }): ReactNode {
   );
 }
 
+function totalsOf(run: Run): string {
+  const time = formatSeconds(run.seconds);
+  if (run.starting) return `Getting its sources ready, ${time} so far`;
+  const pace = run.kind === "real_time" && run.status === "running" ? ` · ${paceOf(run)}` : "";
+  return `${plural(run.read, "record")} in ${time}${pace}`;
+}
+
 export function RunDetail({ run }: { run: Run }): ReactNode {
   const rule = useRule(run.rule_id);
   const output = useRunOutput(run);
@@ -118,7 +127,7 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
     const shape = shapeOf(rule, id);
     return shape ? shapeName(shape, rule, shapes) : id;
   };
-  const status = STATUSES[run.status];
+  const status = statusOf(run);
   const views = [
     { value: "shapes", label: "Shapes" },
     { value: "output", label: "Output" },
@@ -143,10 +152,7 @@ export function RunDetail({ run }: { run: Run }): ReactNode {
           <ProgressBar label="Run" fraction={run.loading?.fraction ?? run.fraction} />
         )}
         {run.loading && <span className="muted truncate">{run.loading.what}</span>}
-        <span className="muted truncate run-totals">
-          {plural(run.read, "record")} in {formatSeconds(run.seconds)}
-          {run.kind === "real_time" && run.status === "running" && ` · ${paceOf(run)}`}
-        </span>
+        <span className="muted truncate run-totals">{totalsOf(run)}</span>
         <span className="spacer" />
         <Actions run={run} />
       </div>

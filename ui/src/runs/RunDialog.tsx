@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import { call, messageOf, type Params } from "../api";
+import { messageOf, type Params } from "../api";
 import { Segments } from "../forms/Segments";
 import { listOf } from "../forms/schema";
 import { DurationInput } from "../forms/widgets/basic";
@@ -12,7 +12,7 @@ import { goToField, useAnalysis, useSession } from "../store/session";
 import { type Around, RunActivities, RunTarget } from "../targets/RunChoices";
 import { Button, Dialog, DialogButtons, Icon, Input, Labelled } from "../ui";
 import { Guarantee } from "./Guarantee";
-import { followRun } from "./store";
+import { commandRun } from "./store";
 
 type Windows = NonNullable<Params<"start_run">["windows"]>;
 
@@ -58,7 +58,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
     try {
       if (!(await saveAll())) return;
       const options = { checkpoint_every: every || null, max_failures: limit === "" ? null : Number(limit) };
-      followRun(await call("start_run", { id: ruleId, parameters, windows, ...around, ...options }));
+      await commandRun("start_run", { id: ruleId, parameters, windows, ...around, ...options });
       close();
     } catch (error) {
       setRefusal(messageOf(error));
@@ -82,6 +82,7 @@ function RunForm({ ruleId }: { ruleId: string }): ReactNode {
       description={`Your edits are saved first.${samples}`}
       onClose={close}
       onSubmit={start}
+      startsOnAction
       footer={<DialogButtons action="Run" disabled={starting || !limitFits || fault !== undefined} onCancel={close} />}
     >
       <RunTarget ruleId={ruleId} />

@@ -5,7 +5,7 @@ import { titleOf } from "../store/rules";
 import { isRunnable, useSession } from "../store/session";
 import { Button, EmptyState, Icon, showError } from "../ui";
 import { RunDetail } from "./RunDetail";
-import { formatStart, STATUSES } from "./status";
+import { formatStart, statusOf } from "./status";
 import { CALLS, refreshRuns, selectRun, useRuns } from "./store";
 import "./runs.css";
 
@@ -55,9 +55,9 @@ export function RunsPane(): ReactNode {
               title={`Run ${run.id}, started ${new Date(run.started).toLocaleString()}`}
               onClick={() => selectRun(run)}
             >
-              <Icon name={STATUSES[run.status].icon} size={14} className={`tone-${STATUSES[run.status].tone}`} />
+              <Icon name={statusOf(run).icon} size={14} className={`tone-${statusOf(run).tone}`} />
               <span className="truncate">{titleOf(rules[run.rule_id]) || run.flow}</span>
-              <span className="visually-hidden">{STATUSES[run.status].label}</span>
+              <span className="visually-hidden">{statusOf(run).label}</span>
               <span className="muted">#{run.id}</span>
               <time className="muted" dateTime={run.started}>
                 {formatStart(run.started)}

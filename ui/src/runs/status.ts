@@ -1,6 +1,12 @@
 import type { Run } from "../api/generated";
 
-export const STATUSES: Record<Run["status"], { label: string; icon: string; tone: string }> = {
+interface Status {
+  label: string;
+  icon: string;
+  tone: string;
+}
+
+const STATUSES: Record<Run["status"], Status> = {
   running: { label: "Running", icon: "loader-circle", tone: "accent" },
   completed: { label: "Completed", icon: "circle-check", tone: "success" },
   completed_with_failures: { label: "Completed with failures", icon: "triangle-alert", tone: "warning" },
@@ -8,6 +14,9 @@ export const STATUSES: Record<Run["status"], { label: string; icon: string; tone
   failed: { label: "Failed", icon: "circle-x", tone: "danger" },
   killed: { label: "Interrupted", icon: "circle-alert", tone: "danger" },
 };
+
+export const statusOf = (run: Run): Status =>
+  run.starting ? { ...STATUSES.running, label: "Starting" } : STATUSES[run.status];
 
 export function formatSeconds(seconds: number): string {
   if (seconds < 1) return `${Math.max(1, Math.round(seconds * 1000))} ms`;

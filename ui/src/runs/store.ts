@@ -1,11 +1,11 @@
 /** The project's runs, kept fresh while any is going. */
 
 import { create } from "zustand";
-import { call } from "../api";
+import { askingTrust, call, type Params } from "../api";
 import type { Run } from "../api/generated";
 import { useDocument } from "../store/document";
 import { placeOf, showBottom, showCounts, useSession } from "../store/session";
-import { showError } from "../ui";
+import { showError, toast } from "../ui";
 
 const POLL_MS = 300;
 
@@ -41,14 +41,31 @@ export function selectRun(run: Run): void {
   showCounts(run.rule_id, run.counts);
 }
 
-/** Shows a run that has just been started, stopped or continued, and follows it. */
-export function followRun(run: Run): void {
+function followRun(run: Run): void {
   useRuns.setState(({ runs }) => ({
     runs: [run, ...runs.filter(({ id }) => id !== run.id)].sort((a, b) => b.id - a.id),
   }));
   selectRun(run);
   showBottom("runs");
   refreshRuns().catch(showError);
+}
+
+export type RunCommand = `${"start" | "stop" | "continue" | "restart" | "reprocess"}_run`;
+
+/** Shows the run and follows it. A prompt refusal is thrown, and one that comes after a slow start is shown. */
+export function commandRun<C extends RunCommand>(command: C, params: Params<C>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    let refuse = reject;
+    const attempt = async (): Promise<void> => {
+      const run: Run = await call(command, params, { ask: false });
+      followRun(run);
+      resolve();
+      refuse = showError;
+      if (!run.starting || command === "stop_run") return;
+      if (!(await call("await_start", { run: run.id }, { ask: false }))) toast(`Stopped ${run.flow} before it began.`);
+    };
+    askingTrust(attempt).catch((error) => refuse(error));
+  });
 }
 
 useSession.subscribe((now, before) => {

@@ -23,7 +23,7 @@ import { Explorer } from "./Explorer";
 import { Guarded } from "./Guarded";
 import { PropertiesPane } from "./PropertiesPane";
 import { RuleTabs } from "./RuleTabs";
-import { Splitter } from "./Splitter";
+import { Splitter, usePaneSize } from "./Splitter";
 import { TopBar } from "./TopBar";
 import { useBottomSize } from "./trial";
 import { Welcome } from "./Welcome";
@@ -60,7 +60,7 @@ function NothingOpen(): ReactNode {
 
 function Sidebar({ graphId }: { graphId: string | null }): ReactNode {
   return (
-    <div className="sidebar" style={{ width: useSession((state) => state.sizes.left) }}>
+    <div className="sidebar" style={{ width: usePaneSize("left") }}>
       <Explorer />
       {graphId !== null && <ShapePalette key={graphId} ruleId={graphId} />}
     </div>

@@ -16,6 +16,7 @@ import { classes, EmptyState, Tabs } from "../ui";
 import { FunnelPane } from "../why/FunnelPane";
 import { WhyPane } from "../why/WhyPane";
 import { Guarded } from "./Guarded";
+import { usePaneSize } from "./Splitter";
 import { useBottomSize, useTrial } from "./trial";
 
 const MAX_PROBLEMS = 500;
@@ -95,7 +96,7 @@ export function BottomPane(): ReactNode {
   const tab = useSession((state) => state.bottomTab);
   const open = useSession((state) => state.bottomOpen);
   const size = useBottomSize();
-  const height = useSession((state) => state.sizes[size]);
+  const height = usePaneSize(size);
   const id = useSession((state) => state.activeId) ?? "";
   const trial = useTrial();
   const hasUses = useHasUses();

@@ -4,7 +4,7 @@ import type { NewRule } from "../project/CreateDialog";
 import { revertRule } from "../project/ruleCommands";
 import { onNameKey } from "../rename/actions";
 import { getRule, useDocument, useRule, useUnsaved } from "../store/document";
-import { iconOf, ruleKind } from "../store/kinds";
+import { iconOf, isGraph, ruleKind } from "../store/kinds";
 import {
   BUILT_IN,
   builtInRule,
@@ -41,7 +41,8 @@ function groupOf(rule: Rule, by: Workspace["groupBy"]): Omit<Group, "ids"> {
   if (type === "project" || order < 0) return { title: label, order: Number.MAX_SAFE_INTEGER, wanted: {} };
   return {
     title: type === "class" ? "Classes" : label.replace(/y$/, "ie").replace(/s?$/, "s"),
-    order,
+    // What is drawn is opened most, so it comes first.
+    order: isGraph(rule) ? -1 : order,
     wanted: { type },
   };
 }
@@ -69,6 +70,8 @@ export function UnsavedDot({ id }: { id: string }): ReactNode {
   return useUnsaved(id) && <span className="unsaved-dot" role="img" aria-label="Unsaved" title="Unsaved" />;
 }
 
+const keepInSight = (row: HTMLElement | null): void => void row?.scrollIntoView({ block: "nearest" });
+
 const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNamesakes: boolean }): ReactNode {
   const rule = useRule(id);
   const active = useSession((state) => state.activeId === id);
@@ -80,6 +83,7 @@ const RuleRow = memo(function RuleRow({ id, hasNamesakes }: { id: string; hasNam
         type="button"
         className={classes("rule-row", winner && "overridden")}
         aria-current={active}
+        ref={active ? keepInSight : undefined}
         onClick={() => openRule(id)}
         {...withMenu("Rule", () => ruleMenu(id))}
         onKeyDownCapture={(event) => onNameKey(event, { kind: "rule", id })}

@@ -10,6 +10,7 @@ import { type Shape, shapesOf, titleOf, typeOf } from "../store/rules";
 import { useSession } from "../store/session";
 import { EmptyState, focusCentre, Icon } from "../ui";
 import { Guarded } from "./Guarded";
+import { usePaneSize } from "./Splitter";
 
 function NoteText({ ruleId, note }: { ruleId: string; note: Shape }): ReactNode {
   const field = useRef<HTMLTextAreaElement>(null);
@@ -64,7 +65,7 @@ function leaveOnEscape(event: KeyboardEvent): void {
 export function PropertiesPane({ ruleId }: { ruleId: string }): ReactNode {
   const rule = useRule(ruleId);
   const selection = useSession((state) => state.selection);
-  const width = useSession((state) => state.sizes.right);
+  const width = usePaneSize("right");
   const selected = selection.flatMap((id) => shapesOf(rule).find((shape) => shape.id === id) ?? []);
   const [shape] = selected;
   const kind = shapeKind(shape, rule);

@@ -4,7 +4,7 @@ import { useDocument } from "../store/document";
 import { isSendable, type Rule, typeOf } from "../store/rules";
 import { type Session, useSession } from "../store/session";
 
-export type Trial = "bench" | "call";
+type Trial = "bench" | "call";
 
 export function trialOf({ activeId, analyses }: Session, rule: Rule | undefined): Trial | undefined {
   if (typeOf(rule) === "event_strategy") return "bench";

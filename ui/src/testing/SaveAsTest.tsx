@@ -12,7 +12,7 @@ import { nameOf, namesOf, newId, shapeOf, titleOf, unusedName } from "../store/r
 import { query } from "../store/sync";
 import { Button, IconButton, toast } from "../ui";
 
-export type Previewed = Omit<Params<"record_test">, "ticket">;
+type Previewed = Omit<Params<"record_test">, "ticket">;
 
 /** The preview that can become a test, and the ticket while it does. */
 const useMaking = create<{ previewed?: Previewed; ticket?: string }>(() => ({}));

@@ -1,5 +1,5 @@
 import { Dialog as RadixDialog, Popover as RadixPopover, Tooltip as RadixTooltip } from "radix-ui";
-import { type ComponentProps, type ReactElement, type ReactNode, useState } from "react";
+import { type ComponentProps, type KeyboardEvent, type ReactElement, type ReactNode, useState } from "react";
 import { focusKeeper } from "./focus";
 
 export function Tooltip({ content, children }: { content: ReactNode; children: ReactElement }): ReactNode {
@@ -31,6 +31,8 @@ export function Popover({ trigger, open, onOpenChange, className = "", ...conten
       <RadixPopover.Portal>
         <RadixPopover.Content
           className={`popup ${className}`}
+          // A dialog that it was opened from would keep it from scrolling.
+          onWheel={(event) => event.stopPropagation()}
           align="start"
           sideOffset={4}
           collisionPadding={8}
@@ -48,8 +50,28 @@ interface DialogProps {
   onClose(): void;
   /** Called for Enter and for a footer button of type "submit". */
   onSubmit?(): void;
+  /** For a dialog whose settings mostly stay as they are, so that Enter accepts them. */
+  startsOnAction?: boolean;
   footer?: ReactNode;
   children?: ReactNode;
+}
+
+const actionIn = (dialog: EventTarget | null): HTMLElement | null =>
+  dialog instanceof Element ? dialog.querySelector(".dialog-foot [type=submit]:enabled") : null;
+
+function focusAction(event: Event): void {
+  const action = actionIn(event.target);
+  if (action) event.preventDefault();
+  action?.focus({ focusVisible: true });
+}
+
+/** Enter alone opens a list or presses a button, where one has the focus. */
+function submitOnModEnter(event: KeyboardEvent): void {
+  const inside = event.target instanceof Node && event.currentTarget.contains(event.target);
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.repeat || !inside) return;
+  event.preventDefault();
+  event.stopPropagation();
+  actionIn(event.currentTarget)?.click();
 }
 
 /** Open for as long as it is mounted. */
@@ -59,6 +81,7 @@ export function Dialog({
   width = 440,
   onClose,
   onSubmit,
+  startsOnAction,
   footer,
   children,
 }: DialogProps): ReactNode {
@@ -70,10 +93,12 @@ export function Dialog({
         <RadixDialog.Content
           className="popup dialog"
           style={{ width }}
+          onOpenAutoFocus={startsOnAction ? focusAction : undefined}
           onCloseAutoFocus={restoreFocus}
           {...(!description && { "aria-describedby": undefined })}
         >
           <form
+            onKeyDownCapture={submitOnModEnter}
             onSubmit={(event) => {
               event.preventDefault();
               event.stopPropagation();

@@ -15,6 +15,8 @@ interface ScreenPoint {
 
 export interface PickItem extends MenuItem {
   detail?: string;
+  /** Another name that it is found by. */
+  alias?: string;
   /** Shown below the list while the item is highlighted. */
   help?: string;
   family?: string;
@@ -74,7 +76,7 @@ function PickList({
       key={index}
       className="menu-item"
       value={String(index)}
-      keywords={[item.label, item.detail ?? "", item.help ?? ""]}
+      keywords={[item.label, item.alias ?? "", item.detail ?? "", item.help ?? ""]}
       onSelect={() => onPick(item)}
     >
       {item.family ? (

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import type { ModelReport, PredictorReport } from "../../api/generated";
 import { formatCount, plural } from "../../grid/columns";
 import { dayText } from "../../ui/time";
-import { plainName } from "../formulaColumn";
+import { plainName } from "../expressionColumn";
 import { Bar, LineChart, percent } from "./charts";
 
 const COIN_TOSS = 0.5;

@@ -3,10 +3,10 @@ import { useForm } from "../../forms/context";
 import { Field, useWrite } from "../../forms/Field";
 import { Picker } from "../../forms/Picker";
 import { listOf } from "../../forms/schema";
-import { asFormula } from "../../forms/widgets/lists";
+import { asExpression } from "../../forms/widgets/lists";
 import { cellText, typeIcon } from "../../grid/columns";
 import { Button, Icon, Input } from "../../ui";
-import { plainName } from "../formulaColumn";
+import { plainName } from "../expressionColumn";
 import { reasonToSkip } from "./personal";
 import { candidatesOf, suggested } from "./suggest";
 
@@ -23,8 +23,8 @@ export function Predictors(): ReactNode {
   const ticked =
     rule.predictors == null ? references.filter((one) => own.includes(one)) : listOf(rule.predictors).map(cellText);
 
-  const formulas = ticked.filter((one) => !references.includes(one));
-  const rows = [...properties, ...formulas.map((reference) => ({ reference, type: "formula" }))];
+  const expressions = ticked.filter((one) => !references.includes(one));
+  const rows = [...properties, ...expressions.map((reference) => ({ reference, type: "expression" }))];
   const found = rows.filter(({ reference }) => reference.toLowerCase().includes(search.toLowerCase()));
   const toggle = (reference: string): void =>
     write(rows.map((row) => row.reference).filter((one) => ticked.includes(one) !== (one === reference)));
@@ -50,7 +50,7 @@ export function Predictors(): ReactNode {
             <li key={reference}>
               <label className="choice">
                 <input type="checkbox" checked={ticked.includes(reference)} onChange={() => toggle(reference)} />
-                <Icon name={type === "formula" ? "square-function" : typeIcon(type)} size={13} className="muted" />
+                <Icon name={type === "expression" ? "square-function" : typeIcon(type)} size={13} className="muted" />
                 <span className="truncate">{plainName(reference)}</span>
                 {reasonToSkip(reference, type) && <span className="badge">{reasonToSkip(reference, type)}</span>}
               </label>
@@ -65,18 +65,18 @@ export function Predictors(): ReactNode {
             small
             variant="ghost"
             icon="wand-sparkles"
-            onClick={() => write([...suggested(properties), ...formulas])}
+            onClick={() => write([...suggested(properties), ...expressions])}
           >
             Tick the suggested
           </Button>
           <Picker
-            label="Formula"
+            label="Expression"
             options={[]}
-            custom={asFormula}
-            onPick={(formula) => ticked.includes(formula) || write([...ticked, formula])}
+            custom={asExpression}
+            onPick={(expression) => ticked.includes(expression) || write([...ticked, expression])}
             trigger={
               <Button small variant="ghost" icon="plus">
-                Add formula
+                Add expression
               </Button>
             }
           />

@@ -7,7 +7,7 @@ const MARGIN = { top: 8, right: 14, bottom: 36, left: 42 };
 export const percent = (share: number, places = 1): string =>
   share.toLocaleString("en", { style: "percent", maximumFractionDigits: places, minimumFractionDigits: places });
 
-export interface Series {
+interface Series {
   name: string;
   look: "main" | "faint" | "guide";
   points: { x: number; y: number; note?: string }[];

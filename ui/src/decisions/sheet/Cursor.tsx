@@ -32,7 +32,7 @@ export interface Draft {
   inside: boolean;
 }
 
-export interface Editing {
+interface Editing {
   draft: Draft | null;
   setDraft(draft: Draft | null): void;
   begin(): void;

@@ -4,7 +4,7 @@ import { baseType, isNumeric, typeArgument } from "../../grid/columns";
 import { TIME_EXAMPLES, useTyping } from "../../grid/typed";
 import { classes, IconButton, Input, Select } from "../../ui";
 import { Picker } from "../Picker";
-import { Formula } from "./formula";
+import { ExpressionField } from "./expression";
 import { toExpression, toPlain } from "./literals";
 import { propertyOptions } from "./names";
 
@@ -84,11 +84,11 @@ interface ConditionRowProps {
 }
 
 export function ConditionRow({ field, number, row, properties, onChange, onRemove }: ConditionRowProps): ReactNode {
-  const [wantsFormula, setWantsFormula] = useState(false);
+  const [wantsExpression, setWantsExpression] = useState(false);
   const type = valueType(row, properties);
   const several = takesSeveral(row.operator);
   const plain = toPlain(row.right, type, several);
-  const asFormula = wantsFormula || plain === undefined;
+  const asExpression = wantsExpression || plain === undefined;
   const typing = useTyping(plain ?? "", (typed) => {
     const right = toExpression(typed, type, several);
     onChange({ ...row, right }, true);
@@ -97,7 +97,7 @@ export function ConditionRow({ field, number, row, properties, onChange, onRemov
   const operators = [...new Set([...operatorsFor(typeOfSide(row.left, properties)), row.operator])];
   const switchEntry = (): void => {
     if (plain === undefined) onChange({ ...row, right: "" }, false);
-    setWantsFormula(!asFormula);
+    setWantsExpression(!asExpression);
   };
   return (
     <div className="condition-row">
@@ -115,15 +115,15 @@ export function ConditionRow({ field, number, row, properties, onChange, onRemov
       />
       {takesValue(row.operator) && (
         <>
-          <div className={classes("condition-value", (asFormula || several || type === "datetime") && "wide")}>
-            {asFormula ? (
-              <Formula
+          <div className={classes("condition-value", (asExpression || several || type === "datetime") && "wide")}>
+            {asExpression ? (
+              <ExpressionField
                 part
                 field={field}
                 label={`Value ${number}`}
                 text={row.right}
                 onChange={(right) => {
-                  setWantsFormula(true);
+                  setWantsExpression(true);
                   onChange({ ...row, right }, true);
                 }}
               />
@@ -138,8 +138,8 @@ export function ConditionRow({ field, number, row, properties, onChange, onRemov
           <IconButton
             small
             className="condition-entry"
-            icon={asFormula ? "type" : "square-function"}
-            label={asFormula ? "Compare with a plain value" : "Compare with a property or formula"}
+            icon={asExpression ? "type" : "square-function"}
+            label={asExpression ? "Compare with a plain value" : "Compare with a property or expression"}
             onClick={switchEntry}
           />
         </>

@@ -31,6 +31,8 @@ interface MappingProps extends Pick<WidgetProps, "field" | "value" | "onChange">
   /** The rows that Match by name adds. */
   matches?: Pair[];
   fixed?: ReactNode;
+  /** Other ways to add a row, before the usual one. */
+  tools?: ReactNode;
   /** Puts something in the place of a key's usual cell, or around it. */
   around?(key: string, label: string, cell: ReactNode): ReactNode;
 }
@@ -77,6 +79,7 @@ export function Mapping(props: MappingProps): ReactNode {
     cells,
     matches,
     fixed,
+    tools,
     around = (_key, _label, cell) => cell,
   } = props;
   const pairs = entries(value);
@@ -146,6 +149,7 @@ export function Mapping(props: MappingProps): ReactNode {
       )}
       tools={
         <>
+          {tools}
           {keys ? (
             <Picker
               label={`New ${noun}`}

@@ -7,7 +7,7 @@ import { readable, useScope, type WidgetProps } from "../context";
 import { Picker } from "../Picker";
 import { Segments } from "../Segments";
 import { ConditionRow, changedRow, isComplete } from "./ConditionRow";
-import { Formula } from "./formula";
+import { ExpressionField } from "./expression";
 import { propertyOptions } from "./names";
 
 const NO_ROWS: ConditionRows = { all: true, rows: [] };
@@ -104,11 +104,11 @@ export function ConditionWidget({ field, label, value, onChange }: WidgetProps):
           }
         />
       </div>
-      <Formula
+      <ExpressionField
         field={field}
         label={label}
         text={text}
-        placeholder="Or type a formula"
+        placeholder="Or type an expression"
         onChange={(next) => onChange(next, field)}
       />
     </div>

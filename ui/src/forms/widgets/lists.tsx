@@ -8,7 +8,7 @@ import { withKey } from "../Field";
 import { type Option, Picker } from "../Picker";
 import { focusRow } from "../reorder";
 import { listOf } from "../schema";
-import { Formula } from "./formula";
+import { ExpressionField } from "./expression";
 import { nameOptions, useClassProperties } from "./mappings";
 import { propertyOptions } from "./names";
 import { Rows } from "./Rows";
@@ -111,16 +111,20 @@ function useScalarOptions(field: string): Option[] {
   return propertyOptions(paths(useScope(field).record.properties).filter(({ type }) => !isNested(type)));
 }
 
-export const asFormula = (typed: string): Option => ({
+export const asExpression = (typed: string): Option => ({
   value: typed,
-  label: `Formula ${typed}`,
+  label: `Expression ${typed}`,
   icon: "square-function",
 });
 
 export function PropertyListWidget(props: WidgetProps): ReactNode {
-  const takesFormulas = props.schema.items?.["x-widget"] === "expression";
+  const takesExpressions = props.schema.items?.["x-widget"] === "expression";
   return (
-    <PickedList {...props} options={useScalarOptions(props.field)} custom={takesFormulas ? asFormula : undefined} />
+    <PickedList
+      {...props}
+      options={useScalarOptions(props.field)}
+      custom={takesExpressions ? asExpression : undefined}
+    />
   );
 }
 
@@ -140,7 +144,7 @@ export function SortKeysWidget(props: WidgetProps): ReactNode {
         const descending = key.descending === true;
         return (
           <>
-            <Formula
+            <ExpressionField
               field={pointer(place, "value")}
               label={`${label} ${number}`}
               text={cellText(key.value)}
@@ -162,7 +166,7 @@ export function SortKeysWidget(props: WidgetProps): ReactNode {
         <AddPicked
           label={label}
           options={options}
-          custom={asFormula}
+          custom={asExpression}
           onPick={(picked) => onChange([...listOf(value), { value: picked }])}
         />
       }

@@ -1,18 +1,20 @@
 import type { ReactNode } from "react";
 import type { PropertyView } from "../../api/generated";
-import { getKey, isObject, type Json, textOf } from "../../api/json";
+import { entries, fromEntries, getKey, isObject, type Json, textOf } from "../../api/json";
 import { pointer } from "../../api/pointer";
 import { cellText, isNested, typeIcon } from "../../grid/columns";
 import { ScalarInput } from "../../grid/EditableGrid";
 import { valueFrom } from "../../grid/typed";
 import { NameCell } from "../../rename/NameInput";
-import { Input } from "../../ui";
+import { unusedName } from "../../store/rules";
+import { Button, Input } from "../../ui";
 import { paths, useForm, useScope, type WidgetProps } from "../context";
 import { withKey } from "../Field";
 import { type Option, Picker } from "../Picker";
-import { Formula } from "./formula";
+import { ExpressionField } from "./expression";
 import { type Entry, Mapping, type Pair } from "./Mapping";
-import { newProperty, propertyOptions, TypeWidget } from "./names";
+import { newProperty, propertyOptions, referenceTo, TypeWidget } from "./names";
+import { totalsOf } from "./totals";
 
 const loosely = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
 
@@ -48,9 +50,9 @@ export function useClassProperties(): PropertyView[] {
   return (inspection?.output ?? inspection?.input)?.properties ?? [];
 }
 
-export function formulaCell({ name, field, value, onChange }: Entry): ReactNode {
+export function expressionCell({ name, field, value, onChange }: Entry): ReactNode {
   return (
-    <Formula
+    <ExpressionField
       field={field}
       label={`Value of ${name}`}
       text={cellText(value)}
@@ -59,9 +61,33 @@ export function formulaCell({ name, field, value, onChange }: Entry): ReactNode 
   );
 }
 
+function AddTotal({ field, value, onChange }: WidgetProps): ReactNode {
+  const pairs = entries(value);
+  const taken = pairs.map(([key]) => key);
+  const members = useScope(field).record.properties.filter(({ reference }) => !taken.includes(reference));
+  const totals = totalsOf(members).filter((total) => !pairs.some(([, text]) => text === total.value));
+  const add = (text: string): void => {
+    const name = totals.find((total) => total.value === text)?.name ?? "";
+    const key = unusedName(referenceTo(name), [...taken, ...members.map(({ reference }) => reference)]);
+    onChange(fromEntries([...pairs, [key, text]]));
+  };
+  return (
+    <Picker
+      label="New total"
+      options={totals}
+      onPick={add}
+      trigger={
+        <Button small variant="ghost" icon="sigma">
+          Add total
+        </Button>
+      }
+    />
+  );
+}
+
 export function AssignmentsWidget(props: WidgetProps & { matches?: Pair[] }): ReactNode {
   const { ruleId, shapeId } = useForm();
-  const { record, secondary, target } = useScope(props.field);
+  const { record, secondary, target, aggregates } = useScope(props.field);
   const targets = (target ?? record).properties;
   const reference = ({ reference }: PropertyView): string => reference;
   let matches: Pair[] | undefined;
@@ -78,6 +104,7 @@ export function AssignmentsWidget(props: WidgetProps & { matches?: Pair[] }): Re
       {...props}
       headings={["Property", "Value"]}
       noun="property"
+      tools={aggregates && <AddTotal {...props} />}
       keys={{ options: propertyOptions(offered), custom: newProperty }}
       around={(key, _, cell) => (
         <NameCell subject={{ kind: "key", id: ruleId, shape: shapeId, field: pointer(props.field, key) }}>
@@ -86,7 +113,7 @@ export function AssignmentsWidget(props: WidgetProps & { matches?: Pair[] }): Re
       )}
       starter={starterFrom(matches)}
       matches={matches}
-      cells={formulaCell}
+      cells={expressionCell}
     />
   );
 }
@@ -105,7 +132,7 @@ export function KeyPairsWidget(props: WidgetProps): ReactNode {
       noun="key"
       keys={{
         options: propertyOptions(own),
-        custom: (typed) => ({ value: typed, label: `Formula ${typed}`, icon: "square-function" }),
+        custom: (typed) => ({ value: typed, label: `Expression ${typed}`, icon: "square-function" }),
       }}
       starter={starterFrom(matches)}
       matches={matches}
@@ -132,7 +159,7 @@ export function ArgumentsWidget(props: WidgetProps): ReactNode {
       keys={{ options: nameOptions(parameters) }}
       starter={starterFrom(matches)}
       matches={matches}
-      cells={formulaCell}
+      cells={expressionCell}
     />
   );
 }

@@ -3,7 +3,7 @@ import { getAt, pointer, setAt } from "../../api/pointer";
 import { moved, type Place } from "../reorder";
 import { listOf } from "../schema";
 
-export interface StepKind {
+interface StepKind {
   label: string;
   icon: string;
   starter: JsonObject;

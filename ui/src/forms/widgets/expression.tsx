@@ -13,29 +13,26 @@ import { query, useQuery } from "../../store/sync";
 import { Button } from "../../ui";
 import { readable, useFaults, useForm, useScope, type WidgetProps } from "../context";
 import { Picker } from "../Picker";
-import { readsEarlierChange } from "./earlier";
 import { propertyOptions } from "./names";
-import "./formula.css";
+import "./expression.css";
 
 const NO_FAULTS: Diagnostic[] = [];
 
 /** What the expression gives for the record that is selected in Preview. */
 function Result({ field, text }: { field: string; text: string }): ReactNode {
-  const { ruleId, shapeId, rule, settings } = useForm();
-  // The backend works from the lone record and the defaults of parameters.
-  const overridden = Object.keys(useParameterValues(ruleId)).length > 0 && text.includes("Param.");
-  const misleads = overridden || text.includes("row_number") || readsEarlierChange(settings, field, text);
+  const { ruleId, shapeId, rule } = useForm();
+  const parameters = useParameterValues(ruleId);
   const selected = useSelectedRecord();
   const fits =
     shapeId === null ? selected?.class === classOf(rule) : selected?.ruleId === ruleId && selected.shapeId === shapeId;
   const { data, error } = useQuery(
     "evaluate",
-    selected && fits && !misleads ? { id: ruleId, shape: shapeId, field, text, record: selected.record } : null,
+    selected && fits ? { id: ruleId, shape: shapeId, field, text, record: selected.record, parameters } : null,
   );
   if (!selected || (data == null && !error)) return null;
   const value = data == null ? undefined : parse(data);
   return (
-    <p className="formula-result" title={error ?? cellText(value)}>
+    <p className="expression-result" title={error ?? cellText(value)}>
       <span>Record {selected.number}</span>
       <output className={error ? "truncate error-text" : "truncate"} aria-live="off">
         {error ?? <Scalar value={value === null ? null : cellText(value)} />}
@@ -44,7 +41,7 @@ function Result({ field, text }: { field: string; text: string }): ReactNode {
   );
 }
 
-interface FormulaProps {
+interface ExpressionFieldProps {
   field: string;
   label: string;
   text: string;
@@ -54,7 +51,14 @@ interface FormulaProps {
   onChange(text: string): void;
 }
 
-export function Formula({ field, label, text, placeholder = "Formula", part, onChange }: FormulaProps): ReactNode {
+export function ExpressionField({
+  field,
+  label,
+  text,
+  placeholder = "Expression",
+  part,
+  onChange,
+}: ExpressionFieldProps): ReactNode {
   const { ruleId, shapeId, locked } = useForm();
   const view = useRef<EditorView>(null);
   const faults = useFaults(field);
@@ -74,8 +78,8 @@ export function Formula({ field, label, text, placeholder = "Formula", part, onC
     if (editor) insertText(editor, picked, editor.state.selection.main.from, editor.state.selection.main.to);
   };
   return (
-    <div className="formula">
-      <div className="formula-line">
+    <div className="expression">
+      <div className="expression-line">
         <ExpressionEditor
           view={view}
           label={label}
@@ -109,5 +113,7 @@ export function Formula({ field, label, text, placeholder = "Formula", part, onC
 }
 
 export function ExpressionWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
-  return <Formula field={field} label={label} text={cellText(value)} onChange={(text) => onChange(text, field)} />;
+  return (
+    <ExpressionField field={field} label={label} text={cellText(value)} onChange={(text) => onChange(text, field)} />
+  );
 }

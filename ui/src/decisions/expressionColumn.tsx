@@ -7,8 +7,8 @@ import { readable, useFaults, useForm, useScope } from "../forms/context";
 import { useWrite } from "../forms/Field";
 import { Header } from "../forms/Header";
 import { type Option, Picker } from "../forms/Picker";
-import { Formula } from "../forms/widgets/formula";
-import { asFormula } from "../forms/widgets/lists";
+import { ExpressionField } from "../forms/widgets/expression";
+import { asExpression } from "../forms/widgets/lists";
 import { propertyOptions } from "../forms/widgets/names";
 import { cellText, isNested, isNumeric } from "../grid/columns";
 import type { Rule } from "../store/rules";
@@ -43,11 +43,11 @@ export function useKnown(): Known {
   }, [inspection]);
 }
 
-/** `Age` for `.Age`. A formula stays as it is. */
+/** `Age` for `.Age`. An expression stays as it is. */
 export const plainName = (expression: string): string =>
   /^\.([^\s(`]+|`[^`]*`)$/.test(expression) ? expression.slice(1).replaceAll("`", "") : expression;
 
-interface FormulaCells {
+interface ExpressionCells {
   list: string;
   type: string;
   store: Store;
@@ -55,10 +55,10 @@ interface FormulaCells {
   put(rule: Rule, row: number, expression: string): void;
 }
 
-export function formulaColumn(
+export function expressionColumn(
   rule: Rule,
   { references }: Known,
-  { list, type, store, field, put }: FormulaCells,
+  { list, type, store, field, put }: ExpressionCells,
 ): Pick<SheetColumn, "field" | "text" | "write" | "numeric"> {
   const stored = (row: number): string => cellText(getAt(rule, field(row) ?? ""));
   const sample = Array.from({ length: Math.min(ROWS_SAMPLED, rowsOf(rule, list).length) }, (_, row) => row);
@@ -105,27 +105,27 @@ export function NamePicker({ field, label, properties, custom }: NamePickerProps
   return <Picker {...{ label, options, custom, trigger }} value={text} onPick={(picked) => write(picked)} />;
 }
 
-/** What cells test: a property, or any formula. */
+/** What cells test: a property, or any expression. */
 export function Tested({ field, label }: { field: string; label: string }): ReactNode {
   const text = cellText(getAt(useForm().rule, field));
   const write = useWrite()(field);
   const trigger = (
-    <button type="button" className="sheet-tool" aria-label={`Formula of ${label}`} title="Write a formula">
+    <button type="button" className="sheet-tool" aria-label={`Expression of ${label}`} title="Write an expression">
       <Icon name="square-function" size={14} />
     </button>
   );
   return (
     <>
-      <NamePicker field={field} label={label} properties={useKnown().properties} custom={asFormula} />
+      <NamePicker field={field} label={label} properties={useKnown().properties} custom={asExpression} />
       <Popover
         trigger={trigger}
         className="head-popup"
-        aria-label={`Formula of ${label}`}
+        aria-label={`Expression of ${label}`}
         onInteractOutside={(event) =>
           event.target instanceof Element && event.target.closest(".expression-popups") && event.preventDefault()
         }
       >
-        <Formula field={field} label={label} text={text} onChange={(typed) => write(typed, field)} />
+        <ExpressionField field={field} label={label} text={text} onChange={(typed) => write(typed, field)} />
       </Popover>
     </>
   );
