@@ -16,7 +16,7 @@ pub trait Leave {
     /// Where a file, such as a certificate, really is.
     fn file(&self, path: &Path) -> Result<PathBuf>;
 
-    /// `ask` is shown to the user, after "this needs your leave to use".
+    /// `ask` is shown to the user, after "this needs your permission to use".
     fn require(&self, ask: &str) -> Result<()>;
 }
 

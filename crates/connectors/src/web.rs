@@ -7,7 +7,6 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use flowloom_model::{Error, Result, bail};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, redirect};
 use tokio::runtime::Runtime;
@@ -93,7 +92,7 @@ pub async fn read_body(response: &mut reqwest::Response, most_bytes: usize) -> r
     if response.content_length().is_some_and(|length| length > most_bytes as u64) {
         return Ok(None);
     }
-    let mut body = Vec::new();
+    let mut body = Vec::with_capacity(response.content_length().unwrap_or(0) as usize);
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > most_bytes {
             return Ok(None);
@@ -179,12 +178,6 @@ impl Answer {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
-}
-
-/// As one step of a path, or one value in a query.
-pub fn escaped(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// Waits for the whole reply, whatever its status.

@@ -1,5 +1,7 @@
 //! Reads several files as one source, and notices when a file has changed.
 
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
@@ -16,6 +18,8 @@ use crate::trust::is_same_file;
 
 /// Up to this size a file is known by its contents, so that saving it again unchanged is no change.
 const SMALL_FILE: u64 = 1 << 20;
+/// The most remote files whose start is fetched while an earlier one is read.
+const FILES_AHEAD: usize = 8;
 
 /// A file to read.
 #[derive(Clone)]
@@ -62,6 +66,19 @@ impl Stored for InputFile {
     }
 }
 
+/// A file that may have been opened ahead of its turn.
+struct Opened<'a>(&'a InputFile, Cell<Option<Box<dyn ReadSeek>>>);
+
+impl Stored for Opened<'_> {
+    fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    fn open(&self) -> Result<Box<dyn ReadSeek>> {
+        self.1.take().map_or_else(|| self.0.open(), Ok)
+    }
+}
+
 /// Each file is a partition.
 pub struct FileSource {
     files: Vec<(InputFile, u64)>,
@@ -69,6 +86,8 @@ pub struct FileSource {
     schema: SchemaRef,
     current: Option<Box<dyn Source>>,
     index: usize,
+    /// By their indexes.
+    ahead: HashMap<usize, Box<dyn ReadSeek>>,
     done_bytes: u64,
     all_bytes: u64,
 }
@@ -77,14 +96,22 @@ impl FileSource {
     pub fn open(files: &[InputFile], settings: &FileSettings, schema: &SchemaRef) -> Result<Self> {
         let files: Vec<_> = files.iter().map(|file| (file.clone(), file.size())).collect();
         let all_bytes = files.iter().map(|(_, size)| size).sum();
-        let (settings, schema) = (settings.clone(), schema.clone());
-        let mut source = Self { files, settings, schema, current: None, index: 0, done_bytes: 0, all_bytes };
+        let (settings, schema, ahead) = (settings.clone(), schema.clone(), HashMap::new());
+        let mut source = Self { files, settings, schema, current: None, index: 0, ahead, done_bytes: 0, all_bytes };
         source.open_current()?;
         Ok(source)
     }
 
     fn open_current(&mut self) -> Result<()> {
-        let open = |(file, _): &(InputFile, u64)| flowloom_formats::open(file, &self.settings, &self.schema);
+        // No more than have been read, so that a preview fetches little.
+        for (index, (file, _)) in self.files.iter().enumerate().skip(self.index + 1).take(self.index.min(FILES_AHEAD)) {
+            if let Some((home, entry)) = &file.remote {
+                self.ahead.entry(index).or_insert_with(|| home.read(entry));
+            }
+        }
+        let early = Cell::new(self.ahead.remove(&self.index));
+        let open =
+            |(file, _): &(InputFile, u64)| flowloom_formats::open(&Opened(file, early), &self.settings, &self.schema);
         self.current =
             self.files.get(self.index).map(open).transpose().map_err(|error| self.disguise().error(error))?;
         Ok(())

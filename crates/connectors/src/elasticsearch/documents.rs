@@ -128,8 +128,6 @@ fn instant(value: &Value, ty: &Type, definition: &Value) -> Option<Value> {
     let unit = formats(definition).find(|format| format.starts_with("epoch_") || count.len() == 4)?;
     let places = [("epoch_millis", 3), ("epoch_second", 6)].into_iter().find(|(name, _)| *name == unit)?.1;
     let micros = i64::try_from(scalar_read::decimal(count, places)?).ok()?;
-    let mut text = Vec::new();
-    scalar_write::datetime(&mut text, micros);
-    let text = String::from_utf8_lossy(&text);
+    let text = scalar_write::text(|out| scalar_write::datetime(out, micros));
     Some(text.strip_suffix("T00:00:00Z").filter(|_| *ty == Type::Date).unwrap_or(&text).into())
 }

@@ -197,9 +197,8 @@ impl Indexed {
                 let micros =
                     day.or_else(|| Some(chrono::DateTime::parse_from_rfc3339(value).ok()?.timestamp_micros()))?;
                 Some([-1, 1].map(|step| {
-                    let mut text = Vec::new();
-                    scalar_write::datetime(&mut text, (micros.div_euclid(1000) + step) * 1000);
-                    String::from_utf8_lossy(&text).into()
+                    scalar_write::text(|out| scalar_write::datetime(out, (micros.div_euclid(1000) + step) * 1000))
+                        .into()
                 }))
             }
             _ => None,

@@ -7,13 +7,14 @@ use std::ops::ControlFlow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use flowloom_model::text::url_escaped;
 use flowloom_model::{Error, Result};
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::web::{self, Answer, Web, escaped};
+use crate::web::{self, Answer, Web};
 use crate::{Attempt, Trouble};
 
 const MOST_REPLY_BYTES: usize = 512 << 20;
@@ -209,10 +210,10 @@ impl Gateway {
     pub fn get(&self, table: &str, keys: &[&str]) -> Attempt<Vec<Row>> {
         // The gateway reads these characters as ranges, columns and escapes, in ways that differ between versions.
         let is_plain =
-            |key: &&str| !key.contains([',', '/', '*', '%', '+']) && escaped(key).len() < MOST_QUERY_BYTES / 2;
+            |key: &&str| !key.contains([',', '/', '*', '%', '+']) && url_escaped(key).len() < MOST_QUERY_BYTES / 2;
         let (plain, odd): (Vec<&str>, Vec<&str>) = keys.iter().copied().partition(is_plain);
         let mut queries: Vec<String> = Vec::new();
-        for pair in plain.iter().map(|key| format!("row={}", escaped(key))) {
+        for pair in plain.iter().map(|key| format!("row={}", url_escaped(key))) {
             match queries.last_mut().filter(|query| query.len() + pair.len() < MOST_QUERY_BYTES) {
                 Some(query) => query.extend(["&", &pair]),
                 None => queries.push(pair),

@@ -5,15 +5,17 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use flowloom_model::text::url_escaped;
 use flowloom_model::{Error, Result, bail};
-use reqwest::{Client, Method, redirect};
+use reqwest::{Body, Client, Method, redirect};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::io::AsyncReadExt;
 use url::Url;
 
 use super::{Entry, FileStore, Persist};
-use crate::web::{self, Answer, READ_TIMEOUT, Web, escaped};
+use crate::web::{self, Answer, READ_TIMEOUT, Web};
 use crate::{Address, Attempt, Leave, Trouble};
 
 const OWN_NAME: &str = "your login name, for HDFS (HADOOP_USER_NAME or USER)";
@@ -22,6 +24,7 @@ const RPC_PORTS: [&str; 5] = ["8020", "8022", "9000", "9820", "54310"];
 const HTTP_PORT: u16 = 9870;
 const HTTPS_PORT: u16 = 9871;
 const MOST_REPLY_BYTES: usize = 256 << 20;
+const UPLOADED_AT_ONCE: usize = 1 << 20;
 /// An upload that is slower than this has stalled.
 const SLOWEST_BYTES_A_SECOND: u64 = 100_000;
 const PASSING: [&str; 6] = [
@@ -114,10 +117,14 @@ impl Hdfs {
         if path.split('/').any(|step| matches!(step, "." | "..") || step.contains(':')) {
             bail!("a path in HDFS can't have a colon, or . or .. as a step");
         }
-        let path: Vec<_> = path.split('/').filter(|step| !step.is_empty()).map(escaped).collect();
+        let path: Vec<_> = path.split('/').filter(|step| !step.is_empty()).map(url_escaped).collect();
         let account = self.account.iter().map(|(name, value)| (*name, value.as_str()));
-        let query: Vec<_> =
-            query.iter().copied().chain(account).map(|(name, value)| format!("{name}={}", escaped(value))).collect();
+        let query: Vec<_> = query
+            .iter()
+            .copied()
+            .chain(account)
+            .map(|(name, value)| format!("{name}={}", url_escaped(value)))
+            .collect();
         Url::parse(&format!("{}/{}?{}", node.url(["webhdfs", "v1"]), path.join("/"), query.join("&")))
             .map_err(Error::new)
     }
@@ -141,7 +148,7 @@ impl Hdfs {
             request = request.header("content-length", size);
         }
         if let Some(file) = body {
-            request = request.header("content-type", "application/octet-stream").body(tokio::fs::File::from_std(file));
+            request = request.header("content-type", "application/octet-stream").body(streamed(file));
         }
         web::send(
             request.timeout(2 * READ_TIMEOUT + Duration::from_secs(size / SLOWEST_BYTES_A_SECOND)),
@@ -288,6 +295,14 @@ impl FileStore for Hdfs {
         let published = persist(&mut || self.upload_and_rename(local, &hidden, path));
         published.inspect_err(|_| _ = self.ask(Method::DELETE, &hidden, &[("op", "DELETE")]))
     }
+}
+
+/// The client's own way reads 4 kB at a time, each on another thread.
+fn streamed(file: File) -> Body {
+    Body::wrap_stream(futures_util::stream::try_unfold(tokio::fs::File::from_std(file), async |mut file| {
+        let mut piece = Vec::with_capacity(UPLOADED_AT_ONCE);
+        file.read_buf(&mut piece).await.map(|count| (count > 0).then_some((piece, file)))
+    }))
 }
 
 fn not_hdfs() -> Error {

@@ -5,6 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use bytes::Bytes;
+use flowloom_model::text::url_escaped;
 use flowloom_model::{Error, Result, bail};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
@@ -14,7 +15,7 @@ use url::Url;
 
 use super::{Entry, FileStore, Persist};
 use crate::aws::{Aws, usual_endpoint};
-use crate::web::{self, Answer, escaped};
+use crate::web::{self, Answer};
 use crate::{Address, Attempt, Leave, Trouble};
 
 /// A larger file is sent in parts. S3 takes at most 10,000, each but the last of at least 5 MB.
@@ -60,8 +61,8 @@ impl Bucket {
             true => format!("{}/{}", usual_endpoint("s3", region)?, self.name),
             false => self.aws.web.url([self.name.as_str()]).into(),
         };
-        let key: Vec<_> = call.key.split('/').map(escaped).collect();
-        let query: Vec<_> = call.query.iter().map(|(name, value)| format!("{name}={}", escaped(value))).collect();
+        let key: Vec<_> = call.key.split('/').map(url_escaped).collect();
+        let query: Vec<_> = call.query.iter().map(|(name, value)| format!("{name}={}", url_escaped(value))).collect();
         let mut url = Url::parse(&format!("{root}/{}", key.join("/"))).map_err(Error::new)?;
         url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
         Ok(url)
