@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use flowloom_model::JsonObject;
 use flowloom_model::definition::SAMPLES_KEY;
+use flowloom_model::text::times_named;
 use serde_json::Value;
 
 use super::conflict::clash_in_list;
@@ -38,9 +39,7 @@ pub fn merge_order<'a>(base: &JsonObject, ours: &'a JsonObject, theirs: &'a Json
 pub fn has_unsure_order(base: &JsonObject, ours: &JsonObject, theirs: &JsonObject, merged: &JsonObject) -> bool {
     let keys: Vec<&String> = merged.keys().filter(|key| key.starts_with('.')).collect();
     let reads = |side: &JsonObject, reader: &str, target: &str| {
-        let text = side.get(reader).and_then(Value::as_str).unwrap_or_default();
-        let ends_name = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
-        text.match_indices(target).any(|(at, _)| ends_name(&text[at + target.len()..]))
+        times_named(side.get(reader).and_then(Value::as_str).unwrap_or_default(), target) > 0
     };
     let is_unsure = |first: usize, second: usize| {
         let (a, b) = (keys[first], keys[second]);

@@ -1,6 +1,6 @@
 //! Finds which item of a list, or which rule, became which.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use flowloom_model::JsonObject;
@@ -14,7 +14,7 @@ use super::value::{LAYOUT, canonical, without_samples};
 const ALIKE_ITEMS: f64 = 0.5;
 /// Higher, because small rules of one type have half their settings in common by chance.
 const ALIKE_RULES: f64 = 0.7;
-/// Past this many pairs, the edited items of a stretch are paired by position alone, and a class's rules by name alone.
+/// Past this many pairs, only the likeliest of a stretch's edited items are weighed, and a class's rules go by name.
 const MAX_PAIRS: usize = 40_000;
 
 /// The scalars in some values, each with the keys that lead to it.
@@ -74,26 +74,40 @@ pub fn align(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
 }
 
 fn edited(old: &[Value], from: Range<usize>, new: &[Value], to: Range<usize>) -> Vec<(usize, usize)> {
-    let mut pairs: Vec<(usize, usize)> = Vec::new();
-    if (2..=MAX_PAIRS).contains(&(from.len() * to.len())) {
+    let (old, new, mut pairs) = (&old[from.clone()], &new[to.clone()], BTreeMap::new());
+    if old.len() * new.len() > 1 {
         let leaves = |items: &[Value]| Vec::from_iter(items.iter().map(|item| Leaves::of([(String::new(), item)])));
-        let all = (0..from.len()).flat_map(|a| (0..to.len()).map(move |b| (a, b)));
-        for (a, b) in alike(&leaves(&old[from.clone()]), &leaves(&new[to.clone()]), all, ALIKE_ITEMS) {
-            let (a, b) = (from.start + a, to.start + b);
-            if pairs.iter().all(|&(x, y)| (x < a && y < b) || (x > a && y > b)) {
-                pairs.push((a, b));
+        for (a, b) in alike(&leaves(old), &leaves(new), candidates(old, new).into_iter(), ALIKE_ITEMS) {
+            let follows = pairs.range(..=a).next_back().is_none_or(|(x, y)| *x < a && *y < b);
+            if follows && pairs.range(a..).next().is_none_or(|(_, y)| *y > b) {
+                pairs.insert(a, b);
             }
         }
-        pairs.sort_unstable();
     }
-    let (mut start, mut between) = ((from.start, to.start), Vec::new());
-    for &(a, b) in pairs.iter().chain([&(from.end, to.end)]) {
+    let (mut start, mut between) = ((0, 0), Vec::new());
+    for (&a, &b) in pairs.iter().chain([(&old.len(), &new.len())]) {
         if a - start.0 == b - start.1 {
             between.extend((start.0..a).zip(start.1..b));
         }
         start = (a + 1, b + 1);
     }
-    [pairs, between].concat()
+    pairs.into_iter().chain(between).map(|(a, b)| (from.start + a, to.start + b)).collect()
+}
+
+/// Every pair or, of many items, those that have the same position or a setting that no others have.
+fn candidates(old: &[Value], new: &[Value]) -> Vec<(usize, usize)> {
+    if old.len() * new.len() <= MAX_PAIRS {
+        return (0..old.len()).flat_map(|a| (0..new.len()).map(move |b| (a, b))).collect();
+    }
+    let mut holders: HashMap<_, [Vec<usize>; 2]> = HashMap::new();
+    for (side, items) in [old, new].into_iter().enumerate() {
+        for (index, item) in items.iter().enumerate() {
+            let settings = item.as_object().into_iter().flatten();
+            settings.for_each(|setting| holders.entry(setting).or_default()[side].push(index));
+        }
+    }
+    let sole = holders.values().filter(|sides| sides.iter().all(|side| side.len() == 1)).map(|[a, b]| (a[0], b[0]));
+    Vec::from_iter(BTreeSet::from_iter(sole.chain((0..old.len().min(new.len())).map(|at| (at, at)))))
 }
 
 /// Pairs rules that are gone with new ones of their type that have the same name or class, and much the same settings.

@@ -208,6 +208,19 @@ fn table_rows_merge_by_row_and_by_column() {
 }
 
 #[test]
+fn a_long_table_whose_rows_have_all_changed_and_shifted_takes_an_edit_in_the_right_row() {
+    let rows = |rate: &str| {
+        let row = |n: usize| json!({"when": [format!("'R{n}'"), ">= 18"], "then": [format!("{rate}{n}")]});
+        Vec::from_iter((0..1000).map(row))
+    };
+    let table = |rows: &[Value]| json!({"type": "decision_table", "name": "T", "inputs": [".Region", ".Age"], "outputs": [".Rate"], "rows": rows});
+    let ours = table(&[&[json!({"when": ["'New'", ">= 18"], "then": ["0"]})], &rows("2 * ")[..999]].concat());
+    let theirs = |table: &mut Value| table["rows"][500]["when"][1] = ">= 21".into();
+    let expected = edited(&ours, |table| table["rows"][501]["when"][1] = ">= 21".into());
+    assert_eq!(merged(&table(&rows("")), |table| *table = ours, theirs), (expected, vec![]));
+}
+
+#[test]
 fn a_renamed_rule_takes_the_other_sides_edit() {
     let (flow, places) = merged(&line(2), |flow| flow["name"] = "G".into(), |flow| flow["label"] = "L".into());
     assert_eq!((&flow["name"], &flow["label"], places.len()), (&json!("G"), &json!("L"), 0));
