@@ -155,12 +155,13 @@ fn write_files(files: &Files, steps: &mut Vec<Step>, problems: &mut Vec<FileProb
         step.homes().into_iter().chain(step.rule.theirs.iter().map(|(file, _)| (*file).into())).collect()
     };
     let mut contents = Vec::from_iter(contents);
-    contents.sort_by_key(|(file, rules)| (files.readable.contains_key(file), rules.is_empty()));
+    let turn = |(file, rules): &(String, Vec<JsonObject>)| (files.readable.contains_key(file), rules.is_empty());
+    contents.sort_by_key(turn);
     let mut failed = BTreeSet::new();
-    for (file, rules) in contents {
-        if let Some(Err(error)) = (!failed.contains(&file)).then(|| files.write(&file, &rules)) {
-            problems.push(FileProblem::new(&file, error));
-            failed.extend(writing().map(touched).filter(|all| all.contains(&file)).flatten());
+    for together in contents.chunk_by(|a, b| turn(a) == turn(b)) {
+        for problem in files.write_all(&Vec::from_iter(together.iter().filter(|(file, _)| !failed.contains(file)))) {
+            failed.extend(writing().map(touched).filter(|all| all.contains(&problem.file)).flatten());
+            problems.push(problem);
         }
     }
     steps.retain(|step| !step.changes_folder || touched(step).iter().all(|file| !failed.contains(file)));

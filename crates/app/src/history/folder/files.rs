@@ -1,7 +1,9 @@
 //! The definitions in a linked folder. Only files that were found there, or that are named after a rule, are written.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use flowloom_model::rule::RuleKey;
 use flowloom_model::{Error, JsonObject, Result, bail, definition};
@@ -12,6 +14,9 @@ use super::{FileProblem, Settlement, side_for};
 use crate::history::compare::{conflicts, resolve};
 pub(super) use crate::transfer::definitions_in as list;
 use crate::transfer::read_file;
+
+/// Each file waits for the disk, which can finish several in one go.
+const WRITES_AT_ONCE: usize = 8;
 
 #[derive(Default)]
 pub struct Files {
@@ -78,8 +83,19 @@ impl Files {
         found
     }
 
+    /// Gives the files that could not be written.
+    pub fn write_all(&self, contents: &[&(String, Vec<JsonObject>)]) -> Vec<FileProblem> {
+        let write = |(name, rules): &&(String, Vec<_>)| Some(FileProblem::new(name, self.write(name, rules).err()?));
+        thread::scope(|scope| {
+            let shares = contents.chunks(contents.len().div_ceil(WRITES_AT_ONCE).max(1));
+            let writers = shares.map(|share| scope.spawn(move || Vec::from_iter(share.iter().filter_map(write))));
+            let writers: Vec<_> = writers.collect();
+            writers.into_iter().flat_map(|writer| writer.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        })
+    }
+
     /// A file without rules is removed.
-    pub fn write(&self, name: &str, rules: &[JsonObject]) -> Result<()> {
+    fn write(&self, name: &str, rules: &[JsonObject]) -> Result<()> {
         let path = self.folder.join(name);
         if rules.is_empty() {
             return std::fs::remove_file(&path).map_err(|error| Error::new(error).within("it can't be removed"));
