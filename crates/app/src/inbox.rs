@@ -135,6 +135,11 @@ fn text_of_case(schema: &SchemaRef, stored: &Batch) -> String {
 }
 
 fn has_words(record: &str, words: &[String]) -> bool {
+    let has_all = |text: &str| words.iter().all(|word| text.contains(word));
+    // Without escapes, the values stand in the JSON as they are, so most records need no parsing.
+    if !record.contains('\\') && !has_all(&record.to_lowercase()) {
+        return false;
+    }
     let (mut waiting, mut values) = (vec![serde_json::from_str(record).unwrap_or(Value::Null)], String::new());
     while let Some(value) = waiting.pop() {
         match value {
@@ -145,5 +150,5 @@ fn has_words(record: &str, words: &[String]) -> bool {
             other => values.extend([&other.to_string(), "\n"]),
         }
     }
-    words.iter().all(|word| values.contains(word))
+    has_all(&values)
 }
