@@ -71,7 +71,7 @@ class Flows:
         return self.run(remote, [source("Remote"), none_pass, {"kind": "destination"}], *options)
 
     def look_up(self, remote: Json) -> Cost:
-        on = {"from": "s0", "secondary": "s1", "on": [{"primary": ".ID", "secondary": ".ID"}]}
+        on = {"from": "s0", "secondary": "s1", "on": {".ID": ".ID"}}
         shapes = [source("In"), source("Remote"), {"kind": "merge", **on}, {"kind": "destination"}]
         return self.run(remote, shapes)
 
