@@ -73,6 +73,7 @@ pub fn take(array: &dyn Array, rows: &arrow::array::UInt32Array) -> ArrayRef {
     if array.is_empty() {
         return null_lists_as_empty(new_null_array(array.data_type(), rows.len()));
     }
+    crate::allowance::spend_on_rows(array, rows);
     null_lists_as_empty(arrow::compute::take(array, rows, None).expect("rows are within the array"))
 }
 

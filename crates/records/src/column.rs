@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::datatypes::UInt32Type;
 use parking_lot::Mutex;
 
-use crate::arrays;
+use crate::{allowance, arrays};
 
 /// Row numbers within a batch. A null one stands for unset values.
 pub type Rows = UInt32Array;
@@ -71,7 +71,9 @@ impl Column {
     }
 
     pub fn deferred(make: impl FnOnce() -> ArrayRef + Send + 'static) -> Column {
-        Column::Deferred(Arc::new(LazyLock::new(Box::new(make))))
+        // It can be made only once, so it must not be abandoned.
+        let whole = || allowance::attempt(allowance::UNLIMITED, make).0.expect("nothing limits it");
+        Column::Deferred(Arc::new(LazyLock::new(Box::new(whole))))
     }
 
     /// The one value of a column that was made by repeating it.

@@ -5,14 +5,15 @@ use flowloom_expr::{Failures, Frame};
 use flowloom_model::Result;
 use flowloom_records::host::{FailedRecord, Host};
 use flowloom_records::stream::Source;
-use flowloom_records::{Batch, Turn};
+use flowloom_records::{Batch, Turn, allowance};
 
 use super::pass::{Flush, Pass};
 use crate::explain::Account;
 use crate::explain::tracer::Post;
 
 pub trait Operator: Send + Sync {
-    /// Several threads call this at once, never with an empty batch.
+    /// Several threads call this at once, never with an empty batch. Until it takes its turn or flushes, it may be
+    /// abandoned for making too many bytes, and get the records again in parts. The context forgets what it was told.
     fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()>;
 
     /// Lets time pass in a real-time run, between morsels. `caught_up` says that no record is waiting in the stream.
@@ -78,8 +79,15 @@ impl<'a> Context<'_, 'a> {
 
     /// At most one turn may be taken for a batch.
     pub fn turn(&self) -> Turn<'a> {
+        allowance::lift();
         let turnstile = &self.pass.pipeline.stations[self.station].turnstile;
         self.pass.ticket.map_or(Turn::immediate(), |ticket| turnstile.turn(ticket, self.last))
+    }
+
+    /// The turn of a step that writes all of these records, whose long values they may only share so far.
+    pub fn turn_to_copy(&self, records: &Batch) -> Turn<'a> {
+        allowance::spend_on_records(records);
+        self.turn()
     }
 
     pub fn emit(&mut self, batch: Batch) {
@@ -103,6 +111,7 @@ impl<'a> Context<'_, 'a> {
 
     /// Sends what has been emitted downstream now, so that a large fan-out is never in memory as a whole.
     pub fn flush(&mut self) -> Result<()> {
+        allowance::lift();
         self.pass.advance(self.station + 1, Flush::Partial)
     }
 

@@ -1,5 +1,7 @@
 //! One morsel's way through a pipeline.
 
+mod parts;
+
 use std::mem;
 use std::time::{Duration, Instant};
 
@@ -7,21 +9,38 @@ use flowloom_expr::{Clock, Failures};
 use flowloom_model::{Field, Result, Schema};
 use flowloom_records::host::{FailedRecord, Host};
 use flowloom_records::json_write::record_texts;
-use flowloom_records::{Batch, Column, arrays};
+use flowloom_records::{Batch, Column, allowance, arrays};
 
 use super::operator::Context;
 use super::pipeline::{Pipeline, Tap};
 use super::waiting::{Parked, Waiting};
+use crate::explain::tracer::marked;
 use crate::plan::Work;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flush {
     /// More comes from the same source records, so united paths keep waiting.
     Partial,
+    /// The source records before this position are through. Later ones wait where they are.
+    Before(u64),
     /// These source records are through, but the morsel has more.
     Batch,
     Morsel,
 }
+
+impl Flush {
+    /// This one, while records from the position on are held back.
+    fn before(self, position: u64) -> Self {
+        match self {
+            Self::Partial => self,
+            Self::Before(earlier) => Self::Before(earlier.min(position)),
+            Self::Batch | Self::Morsel => Self::Before(position),
+        }
+    }
+}
+
+/// A batch, with the number of the input that it came by.
+type Waiter = (Option<usize>, Batch);
 
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
@@ -76,8 +95,8 @@ pub struct Pass<'a> {
     pub harvest: Harvest,
     /// What retries have sent back.
     pub parked: Vec<Parked>,
-    /// For each station, the waiting batches with the number of the input that they came by.
-    inboxes: Vec<Vec<(Option<usize>, Batch)>>,
+    /// For each station.
+    inboxes: Vec<Vec<Waiter>>,
     /// Where records go one by one: what a station has emitted together, with the station and the output.
     crowds: Vec<(usize, usize, Batch)>,
     accounted: Duration,
@@ -126,6 +145,9 @@ impl<'a> Pass<'a> {
         );
         if let Some(post) = &self.pipeline.stations[station].post {
             post.leave(output, &mut batch);
+            if !marked(&batch).is_empty() {
+                allowance::lift();
+            }
         }
         if self.pipeline.one_by_one && (batch.len() > 1 || !self.crowds.is_empty()) {
             self.crowds.push((station, output, batch.clone()));
@@ -173,13 +195,10 @@ impl<'a> Pass<'a> {
     /// Works off the inboxes of the stations from `first` on.
     pub fn advance(&mut self, first: usize, flush: Flush) -> Result<()> {
         self.disperse()?;
+        let mut made = 0;
         for station in first..self.inboxes.len() {
-            let unites = self.pipeline.node(station).inputs.len() > 1;
-            if unites && flush == Flush::Partial {
-                continue;
-            }
-            let mut waiting = mem::take(&mut self.inboxes[station]);
-            if unites && !waiting.is_empty() {
+            let mut waiting = self.due(station, flush);
+            if self.pipeline.node(station).inputs.len() > 1 && !waiting.is_empty() {
                 let united = self.unite(station, waiting)?;
                 waiting = match self.pipeline.one_by_one {
                     true => (0..united.len()).map(|row| (None, united.slice(row, 1))).collect(),
@@ -188,7 +207,10 @@ impl<'a> Pass<'a> {
             }
             let count = waiting.len();
             for (index, (_, batch)) in waiting.into_iter().enumerate() {
-                self.process(station, batch, flush == Flush::Morsel && index + 1 == count)?;
+                let batch = self.admit(station, batch);
+                if !batch.is_empty() {
+                    self.process_in_parts(station, batch, flush, index + 1 == count, &mut made)?;
+                }
                 if self.pipeline.one_by_one && index + 1 < count {
                     self.advance(station + 1, Flush::Batch)?;
                 }
@@ -246,7 +268,7 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    fn unite(&mut self, station: usize, mut waiting: Vec<(Option<usize>, Batch)>) -> Result<Batch> {
+    fn unite(&mut self, station: usize, mut waiting: Vec<Waiter>) -> Result<Batch> {
         waiting.sort_by_key(|(input, _)| *input);
         let inputs = &self.pipeline.node(station).inputs;
         let mut parts = Vec::with_capacity(waiting.len());
@@ -262,12 +284,13 @@ impl<'a> Pass<'a> {
         Ok(Batch::concat(&parts)?.in_source_order())
     }
 
-    fn process(&mut self, station: usize, mut batch: Batch, last: bool) -> Result<()> {
+    /// Notes that records enter a station, and gives those that it has to handle.
+    fn admit(&mut self, station: usize, mut batch: Batch) -> Batch {
         if let Some(post) = &self.pipeline.stations[station].post {
             batch = post.enter(batch);
         }
         if batch.is_empty() {
-            return Ok(());
+            return batch;
         }
         self.harvest.tallies[station].input += batch.len() as u64;
         if self.pipeline.tapped == Some(station) {
@@ -276,6 +299,10 @@ impl<'a> Pass<'a> {
         if self.pipeline.stations[station].is_retried {
             batch.ids.carried.put(station as u64, batch.columns.clone());
         }
+        batch
+    }
+
+    fn operate(&mut self, station: usize, batch: Batch, last: bool) -> Result<()> {
         let Some(operator) = &self.pipeline.stations[station].operator else {
             self.send(station, 0, batch);
             return Ok(());

@@ -1,7 +1,7 @@
 //! Some of a plan's nodes, started and wired together.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use flowloom_expr::Clock;
 use flowloom_model::Result;
@@ -15,6 +15,9 @@ use super::pass::{Failure, Flush, Pass};
 use super::waiting::Waiting;
 use crate::mapping::Mapper;
 use crate::plan::{Node, Plan, Work};
+
+/// The memory limit, divided by this, is what a thread may make of one batch.
+const BATCHES_IN_LIMIT: u64 = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tap {
@@ -36,6 +39,10 @@ pub struct Station {
     pub goes_back_to: Option<usize>,
     /// Whether a retry may send records here again, as they are when they first come.
     pub is_retried: bool,
+    /// False for an operator that may keep state or make calls before it takes its turn.
+    pub can_start_over: bool,
+    /// The most records that the operator gets at once. It falls when they come to too many bytes, and rises again.
+    pub part_rows: AtomicUsize,
     pub post: Option<crate::explain::tracer::Post>,
 }
 
@@ -47,6 +54,8 @@ pub struct Pipeline {
     pub tapped: Option<usize>,
     /// How many of its records are needed at most.
     pub tap_wants: usize,
+    /// What the stations may make of one batch, before it goes on in parts.
+    pub batch_bytes: usize,
     pub clock: Clock,
     /// Whether each morsel reads the wall clock.
     pub live_clock: bool,
@@ -94,6 +103,8 @@ impl Pipeline {
             stations.push(Station {
                 goes_back_to,
                 is_retried: false,
+                can_start_over: node.task.outgoing.is_none() && !matches!(node.task.work, Work::Windowed(_)),
+                part_rows: usize::MAX.into(),
                 post: setup.post(),
                 node: index,
                 operator,
@@ -109,6 +120,7 @@ impl Pipeline {
             stations,
             tapped: tapped.and_then(station_of),
             tap_wants: usize::MAX,
+            batch_bytes: usize::try_from(environment.options.memory_limit / BATCHES_IN_LIMIT).unwrap_or(usize::MAX),
             clock: environment.clock(),
             live_clock: environment.has_live_clock(),
             one_by_one: environment.reads_own_writes && !nesting.is_on_side(),
@@ -150,7 +162,7 @@ struct Deliver(Arc<dyn Sink>);
 
 impl Operator for Deliver {
     fn process(&self, batch: Batch, context: &mut Context<'_, '_>) -> Result<()> {
-        self.0.write(&batch, context.turn())
+        self.0.write(&batch, context.turn_to_copy(&batch))
     }
 }
 

@@ -131,6 +131,7 @@ impl Tally {
 
         let add =
             |totals: &mut [usize], more: &[usize]| totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+        flowloom_records::allowance::lift();
         let counts = &mut *self.0.lock();
         counts.customers += sound.count_set_bits();
         counts.without_offer += left_out.count_set_bits();

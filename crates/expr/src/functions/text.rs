@@ -7,6 +7,7 @@ use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::kernels::comparison;
 use arrow::error::ArrowError;
 use flowloom_model::Type;
+use flowloom_records::allowance::{self, VALUE_BYTES};
 use flowloom_records::arrays;
 use regex::Regex;
 
@@ -96,6 +97,9 @@ fn build_text(
         let too_long = BooleanBuffer::collect_bool(len, |row| {
             text.clear();
             let written = write(values, row, &mut text);
+            if text.len() > VALUE_BYTES {
+                allowance::spend(text.len());
+            }
             texts.append_option((written == Some(true)).then_some(&text));
             written == Some(false)
         });
@@ -218,7 +222,9 @@ fn split(mut call: Call) -> Checked<Expr> {
             let Some((text, separator)) = text_at(&values[0], row).zip(text_at(&values[1], row)) else { return 0 };
             let parts = || text.split(separator).filter(|part| !(separator.is_empty() && part.is_empty()));
             too_long[row] = text.len() >= MAX_PARTS && parts().nth(MAX_PARTS).is_some();
-            if too_long[row] { 0 } else { parts().map(|part| items.append_value(part)).count() }
+            let count = if too_long[row] { 0 } else { parts().map(|part| items.append_value(part)).count() };
+            allowance::spend(text.len() + count * VALUE_BYTES);
+            count
         });
         let offsets = OffsetBuffer::from_lengths(lengths);
         problems.add(Some(too_long.into()), "a list longer than 10,000,000 items");

@@ -2,6 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
+use flowloom_records::allowance::{self, VALUE_BYTES};
 use flowloom_records::arrays;
 
 use super::compare::compare;
@@ -68,6 +69,7 @@ impl Lookup {
 /// One list for each row, with an item from each of one or more columns.
 pub fn from_columns(columns: &[ArrayRef]) -> ArrayRef {
     let len = rows_of(columns);
+    allowance::spend(len * columns.len() * VALUE_BYTES);
     let picks =
         (0..len).flat_map(|row| columns.iter().enumerate().map(move |(index, column)| (index, at(column, row))));
     let items = interleave(columns, &picks.collect::<Vec<_>>());

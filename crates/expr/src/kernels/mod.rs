@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Datum, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
-use flowloom_records::arrays;
+use flowloom_records::{allowance, arrays};
 
 use crate::problems::Problems;
 
@@ -213,5 +213,9 @@ fn choose_numbers<T: ArrowPrimitiveType>(mask: &BooleanBuffer, then: &ArrayRef, 
 /// Picks values by column and row.
 pub fn interleave(columns: &[ArrayRef], picks: &[(usize, usize)]) -> ArrayRef {
     let columns: Vec<&dyn Array> = columns.iter().map(AsRef::as_ref).collect();
+    if columns.iter().any(|column| column.data_type().is_nested()) {
+        let sizes: Vec<usize> = columns.iter().map(|column| allowance::row_bytes(*column)).collect();
+        allowance::spend(picks.iter().map(|(column, _)| sizes[*column]).sum());
+    }
     arrow::compute::interleave(&columns, picks).expect("the columns have one type")
 }

@@ -6,11 +6,12 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StructArray};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Field, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
-use flowloom_records::arrays;
+use flowloom_records::{allowance, arrays};
 
 /// Order-preserving bytes for each row, comparable between calls with keys of the same types. The flag says
 /// descending. Nulls come last in both directions, and equal values have equal bytes.
 pub fn sort_rows(keys: &[(ArrayRef, bool)]) -> Rows {
+    keys.iter().for_each(|(values, _)| allowance::spend_on_copy(values, 1));
     let columns: Vec<ArrayRef> = keys.iter().map(|(values, _)| canonical(values)).collect();
     let field = |(column, (_, descending)): (&ArrayRef, &(ArrayRef, bool))| {
         let options = SortOptions { descending: *descending, nulls_first: false };
