@@ -1,4 +1,8 @@
+mod ranks;
+mod room;
+
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::UInt64Type;
@@ -7,17 +11,18 @@ use flowloom_model::fields::{Count, PropertyPath, SortKey};
 use flowloom_model::{Result, SchemaRef, Type, bail, pointer};
 use flowloom_records::host::Host;
 use flowloom_records::stream::{Decoded, Morsel, Source};
-use flowloom_records::{Batch, Ids};
+use flowloom_records::{Batch, Ids, allowance};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::ranks::{Rank, Ranks};
+pub use self::room::{PIECE_ROWS, Room, chunk};
 use super::{Shape, ShapeKind, ShapeSite};
 use crate::computed::{made, with_ids};
 use crate::exec::{Context, Operator, Setup};
 use crate::explain::tracer::{Post, mark_column, marked};
 use crate::explain::{Account, ranked, with_values};
-use crate::matching::{KeySet, Keys};
 use crate::plan::{Task, Work};
 use crate::site::Site;
 use crate::sorting::{Chunk, Sorted, Sorter};
@@ -102,6 +107,9 @@ impl Sort {
                 tiles,
                 sorter: Mutex::new(Sorter::start(setup)?),
                 post: setup.post(),
+                room: Room::of(setup),
+                // What came before a checkpoint is not known.
+                most_group_bytes: setup.saved_state().map_or(0, |_| setup.memory_share()).into(),
             }) as Arc<dyn Operator>)
         };
         Task::new(Work::Gather(Arc::new(start)), output).changing(changed)
@@ -122,6 +130,9 @@ struct Sorting {
     top: Option<u64>,
     tiles: Option<u64>,
     sorter: Mutex<Sorter>,
+    room: Room,
+    /// What counting within the groups of `per` can take.
+    most_group_bytes: AtomicUsize,
     post: Option<Post>,
 }
 
@@ -136,7 +147,8 @@ impl Operator for Sorting {
         let mut held = batch.clone();
         // Sorted, the repeats of a record may be batches apart, and calls below must not share an Idempotency-Key.
         held.columns.extend(batch.ids.clone().repeats_told_apart().to_arrays().map(Into::into));
-        held.columns.extend(self.order.per.iter().map(|value| value.evaluate(&frame, &mut failures).into()));
+        let per: Vec<ArrayRef> = self.order.per.iter().map(|value| value.evaluate(&frame, &mut failures)).collect();
+        held.columns.extend(per.iter().cloned().map(Into::into));
         held.columns.extend(self.post.as_ref().map(|_| mark_column(batch.len(), &marked(&batch)).into()));
         context.explain(&batch, |frame, _| {
             let Order { by, per, .. } = &*self.order;
@@ -151,32 +163,33 @@ impl Operator for Sorting {
         });
         held.columns.push(Chunk::key_column(sort_rows(&keys))?.into());
         let held = context.survivors(&batch, &failures, held);
+        allowance::spend_on_records(&held);
         let enough = self.top.filter(|_| self.order.per.is_empty() && self.tiles.is_none() && self.post.is_none());
         let chunk = Chunk::new(held, enough);
+        if !per.is_empty() {
+            self.most_group_bytes.fetch_add(ranks::most_bytes(&per, batch.len()), Ordering::Relaxed);
+        }
         context.turn().in_order(|| self.sorter.lock().push(chunk, context.host()))
     }
 
-    fn drain(&self, _: &dyn Host) -> Result<Option<Box<dyn Source>>> {
-        let mut sorter = self.sorter.lock();
-        let mut ranking = Ranking {
+    fn drain(&self, host: &dyn Host) -> Result<Option<Box<dyn Source>>> {
+        let (mut sorter, Order { input, per, rank, .. }) = (self.sorter.lock(), &*self.order);
+        let is_ranked = self.top.is_some() || rank.is_some() || self.post.is_some();
+        let may_not_fit = !per.is_empty() && self.most_group_bytes.load(Ordering::Relaxed) >= self.room.bytes;
+        let width = input.fields.len() + 2;
+        let ranks = match is_ranked && (self.tiles.is_some() || may_not_fit) {
+            true => Ranks::counted(&mut sorter, width..width + per.len(), &self.room, host)?,
+            false => Ranks::uncounted(),
+        };
+        Ok(Some(Box::new(Ranking {
             order: self.order.clone(),
             top: self.top,
             tiles: self.tiles,
-            groups: KeySet::default(),
-            sizes: Vec::new(),
-            seen: Vec::new(),
+            ranks: is_ranked.then_some(ranks),
             sorted: sorter.sorted()?,
             post: self.post.clone(),
             given: 0,
-        };
-        if self.tiles.is_some() {
-            sorter.visit(|columns, len| {
-                let groups =
-                    ranking.groups_of(&columns[self.order.input.fields.len() + 2..][..self.order.per.len()], len);
-                groups.into_iter().for_each(|group| ranking.sizes[group as usize] += 1);
-            })?;
-        }
-        Ok(Some(Box::new(ranking)))
+        })))
     }
 
     fn checkpoint(&self, host: &dyn Host) -> Result<Option<Vec<u8>>> {
@@ -188,41 +201,24 @@ struct Ranking {
     order: Arc<Order>,
     top: Option<u64>,
     tiles: Option<u64>,
-    groups: KeySet,
-    /// For each group: how many records it has (known only for tiles), and how many have come by.
-    sizes: Vec<u64>,
-    seen: Vec<u64>,
+    ranks: Option<Ranks>,
     sorted: Sorted,
     post: Option<Post>,
     given: u64,
 }
 
-impl Ranking {
-    fn groups_of(&mut self, per: &[ArrayRef], len: usize) -> Vec<u32> {
-        let (groups, _) = self.groups.insert(&Keys::new(per, len));
-        self.sizes.resize(self.groups.len(), 0);
-        self.seen.resize(self.groups.len(), 0);
-        groups
-    }
-}
-
 impl Source for Ranking {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
-        let has_all = self.order.per.is_empty()
-            && self.post.is_none()
-            && self.top.is_some_and(|top| self.seen.first().copied().unwrap_or(0) >= top);
+        let has_all = self.order.per.is_empty() && self.post.is_none() && self.top.is_some_and(|top| self.given >= top);
         let Some(mut picks) = (if has_all { None } else { self.sorted.next(wanted_rows)? }) else { return Ok(None) };
         let (width, mut ranks) = (self.order.input.fields.len() + 2, Vec::new());
-        if self.top.is_some() || self.order.rank.is_some() || self.post.is_some() {
+        if let Some(all) = &mut self.ranks {
             let per = picks.gather(width..width + self.order.per.len())?;
-            let groups = self.groups_of(&per, picks.len());
-            let mut groups = groups.into_iter().map(|group| group as usize);
+            let mut coming = all.next(&per, picks.len())?.into_iter();
             let marks = picks.gather(width + per.len()..width + per.len() + usize::from(self.post.is_some()))?;
             let mut marks = marks.iter().flat_map(|marks| marks.as_primitive::<UInt64Type>().values());
             picks.retain(|| {
-                let group = groups.next().unwrap_or_default();
-                self.seen[group] += 1;
-                let rank = self.seen[group];
+                let Rank { number: rank, of: size } = coming.next().unwrap_or_default();
                 let kept = self.top.is_none_or(|top| rank <= top);
                 if let Some((post, mark)) = self.post.as_ref().zip(marks.next().filter(|mark| **mark != 0)) {
                     let place = ranked(rank, !per.is_empty(), self.top);
@@ -230,8 +226,7 @@ impl Source for Ranking {
                     kept.then(|| post.release(*mark, self.given));
                 }
                 self.given += u64::from(kept);
-                ranks
-                    .extend(kept.then(|| self.tiles.map_or(rank, |tiles| tile(rank, self.sizes[group], tiles)) as i64));
+                ranks.extend(kept.then(|| self.tiles.map_or(rank, |tiles| tile(rank, size, tiles)) as i64));
                 kept
             });
         }

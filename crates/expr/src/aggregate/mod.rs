@@ -129,9 +129,17 @@ pub struct Aggregates {
     totals: Vec<Total>,
 }
 
+/// How much more the values that states keep take in memory than as bytes.
+const UNPACKED_TIMES: usize = 2;
+
 /// What the aggregates have taken in so far, for each group.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Accumulators(Vec<Accumulator>);
+pub struct Accumulators {
+    all: Vec<Accumulator>,
+    /// About how much memory the groups' states own.
+    #[serde(skip)]
+    owned_bytes: usize,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Accumulator {
@@ -142,15 +150,42 @@ struct Accumulator {
 impl Accumulators {
     /// Takes in rows, which must come in source order. `groups` has each row's group, below `group_count`.
     pub fn update(&mut self, arguments: &[ArrayRef], groups: &[u32], group_count: usize) {
-        for (Accumulator { state, of_items }, values) in self.0.iter_mut().zip(arguments) {
-            if *of_items {
+        for (Accumulator { state, of_items }, values) in self.all.iter_mut().zip(arguments) {
+            self.owned_bytes += if *of_items {
                 let (offsets, items) = arrays::list_items(values.as_list());
                 let groups: Vec<u32> = owners(&offsets).iter().map(|row| groups[*row as usize]).collect();
-                state.update(&items, &groups, group_count);
+                state.update(&items, &groups, group_count)
             } else {
-                state.update(values, groups, group_count);
-            }
+                state.update(values, groups, group_count)
+            };
         }
+    }
+
+    /// Reads what serializing wrote, and gives the bytes after it.
+    pub fn restore(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        let (restored, rest): (Self, _) = postcard::take_from_bytes(bytes)?;
+        Ok((Self { owned_bytes: (bytes.len() - rest.len()) * UNPACKED_TIMES, ..restored }, rest))
+    }
+
+    /// About how much memory they take.
+    pub fn bytes(&self) -> usize {
+        self.owned_bytes + self.all.iter().map(|accumulator| accumulator.state.bytes()).sum::<usize>()
+    }
+
+    /// Needed before groups are saved, and before they are loaded.
+    pub fn settled(mut self) -> Self {
+        self.all.iter_mut().for_each(|accumulator| accumulator.state.settle());
+        self
+    }
+
+    /// All that one group has taken in.
+    pub fn save(&self, group: usize) -> postcard::Result<Vec<u8>> {
+        self.all.iter().try_fold(Vec::new(), |bytes, accumulator| accumulator.state.save(group, bytes))
+    }
+
+    /// Has a group go on from where one was saved.
+    pub fn load(&mut self, group: usize, saved: &[u8]) -> postcard::Result<()> {
+        self.all.iter_mut().try_fold(saved, |rest, accumulator| accumulator.state.load(group, rest)).map(drop)
     }
 }
 
@@ -159,9 +194,13 @@ impl Aggregates {
         &self.fields
     }
 
+    pub fn argument_count(&self) -> usize {
+        self.totals.len()
+    }
+
     pub fn start(&self) -> Accumulators {
         let start = |total: &Total| Accumulator { state: total.start(), of_items: total.argument.ty != total.input };
-        Accumulators(self.totals.iter().map(start).collect())
+        Accumulators { all: self.totals.iter().map(start).collect(), owned_bytes: 0 }
     }
 
     /// What [`Accumulators::update`] takes, once the rows that failed here are taken out.
@@ -181,7 +220,7 @@ impl Aggregates {
             let mut problems = Problems::default();
             (accumulator.state.finish(total, groups.clone(), &mut problems), problems)
         };
-        let totals: Vec<_> = self.totals.iter().zip(&state.0).map(finish).collect();
+        let totals: Vec<_> = self.totals.iter().zip(&state.all).map(finish).collect();
         let mut record = group_record.record.clone();
         let column = |column: &Expr| {
             let values =

@@ -16,8 +16,13 @@ use super::{Aggregate, Total};
 use crate::kernels::numbers::{POWERS, decimal_to_double, finite, places, within_digits};
 use crate::kernels::values;
 use crate::problems::{OVERFLOW, Problems};
-use crate::sort_rows;
+use crate::{prefetch, sort_rows};
 
+/// With more groups than this, an update asks early for the state that it needs so many rows on.
+const GROUPS_IN_CACHE: usize = 1 << 14;
+const ROWS_AHEAD: usize = 64;
+
+/// Checkpoints hold the number of the variant, so a new one goes last.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum State {
     Count(Vec<i64>),
@@ -35,7 +40,27 @@ pub enum State {
         keep: Keep,
         rows: Vec<Vec<u8>>,
     },
-    Distinct(Vec<HashSet<Box<[u8]>, foldhash::fast::RandomState>>),
+    Distinct(Vec<Seen>),
+    /// A quarter of the size of an exact sum, which it becomes when a group's sum leaves its range.
+    IntegerSum(Vec<i64>),
+}
+
+type Seen = HashSet<Box<[u8]>, foldhash::fast::RandomState>;
+
+/// Runs the same code on the states of the groups, whatever their type.
+macro_rules! with_states {
+    ($state:expr, $states:ident => $body:expr) => {
+        match $state {
+            State::Count($states) | State::IntegerSum($states) => $body,
+            State::ExactSum($states) => $body,
+            State::DoubleSum($states) => $body,
+            State::Spread($states) => $body,
+            State::Values($states) => $body,
+            State::Extreme { keys: $states, .. } => $body,
+            State::Kept { rows: $states, .. } => $body,
+            State::Distinct($states) => $body,
+        }
+    };
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -114,11 +139,32 @@ impl Spread {
 #[inline]
 fn each<S: Default + Clone>(states: &mut Vec<S>, rows: &Rows, mut add: impl FnMut(&mut S, usize)) {
     states.resize(rows.group_count.max(states.len()), S::default());
-    let mut visit = |row: usize| add(&mut states[rows.groups[row] as usize], row);
+    let (states, groups) = (states.as_mut_slice(), rows.groups);
+    let mut visit_early = |row: usize| {
+        groups.get(row + ROWS_AHEAD).into_iter().for_each(|coming| prefetch::value(&states[*coming as usize]));
+        add(&mut states[groups[row] as usize], row);
+    };
     match &rows.nulls {
-        Some(nulls) => nulls.valid_indices().for_each(&mut visit),
-        None => (0..rows.groups.len()).for_each(&mut visit),
+        Some(nulls) => nulls.valid_indices().for_each(&mut visit_early),
+        None if rows.group_count > GROUPS_IN_CACHE => (0..groups.len()).for_each(&mut visit_early),
+        None => groups.iter().enumerate().for_each(|(row, group)| add(&mut states[*group as usize], row)),
     }
+}
+
+/// As [`each`], for states that own memory, of which `size` tells. Gives by how much that has grown.
+fn each_growing<S: Default + Clone>(
+    states: &mut Vec<S>,
+    rows: &Rows,
+    size: impl Fn(&S) -> usize,
+    mut add: impl FnMut(&mut S, usize),
+) -> usize {
+    let mut grown = 0;
+    each(states, rows, |state, row| {
+        let before = size(state);
+        add(state, row);
+        grown += size(state) - before;
+    });
+    grown
 }
 
 struct Rows<'a> {
@@ -139,6 +185,7 @@ impl State {
         match aggregate {
             Aggregate::Count => State::Count(Vec::new()),
             Aggregate::Sum | Aggregate::Average if *input == Type::Double => State::DoubleSum(Vec::new()),
+            Aggregate::Sum if *input == Type::Integer => State::IntegerSum(Vec::new()),
             Aggregate::Sum | Aggregate::Average => State::ExactSum(Vec::new()),
             Aggregate::Deviation => State::Spread(Vec::new()),
             Aggregate::Percentile(_) => State::Values(Vec::new()),
@@ -152,13 +199,61 @@ impl State {
         }
     }
 
-    pub fn update(&mut self, column: &ArrayRef, groups: &[u32], group_count: usize) {
+    /// What the states take, apart from the memory that they own.
+    pub fn bytes(&self) -> usize {
+        with_states!(self, states => size_of_val(states.as_slice()))
+    }
+
+    /// Gives it the form that no value changes, in which groups are saved and loaded.
+    pub fn settle(&mut self) {
+        self.widen(&[]);
+    }
+
+    /// `wraps` has a group and a direction for each time that a sum of integers left its range.
+    fn widen(&mut self, wraps: &[(u32, i64)]) {
+        if let State::IntegerSum(sums) = self {
+            let exact = |sum: &i64| ExactSum { wrapped: (*sum).into(), ..ExactSum::default() };
+            let mut sums: Vec<ExactSum> = sums.iter().map(exact).collect();
+            wraps.iter().for_each(|(group, direction)| sums[*group as usize].wrapped += i128::from(*direction) << 64);
+            *self = State::ExactSum(sums);
+        }
+    }
+
+    pub fn save(&self, group: usize, bytes: Vec<u8>) -> postcard::Result<Vec<u8>> {
+        with_states!(self, states => postcard::to_extend(&states[group], bytes))
+    }
+
+    /// Replaces a group's state, and gives the bytes after it.
+    pub fn load<'b>(&mut self, group: usize, bytes: &'b [u8]) -> postcard::Result<&'b [u8]> {
+        with_states!(self, states => {
+            let (state, rest) = postcard::take_from_bytes(bytes)?;
+            states.resize(states.len().max(group + 1), Default::default());
+            states[group] = state;
+            Ok(rest)
+        })
+    }
+
+    /// Gives by how much the memory that the states own has grown.
+    pub fn update(&mut self, column: &ArrayRef, groups: &[u32], group_count: usize) -> usize {
         let takes_nulls = matches!(self, State::Kept { keep: Keep::First | Keep::Last, .. });
         let nulls = column.logical_nulls().filter(|nulls| nulls.null_count() > 0 && !takes_nulls);
         let rows = &Rows { groups, group_count, nulls };
         let doubles = column.as_primitive_opt::<Float64Type>().map_or(&[][..], |doubles| doubles.values());
         match self {
             State::Count(counts) => each(counts, rows, |count, _| *count += 1),
+            State::IntegerSum(sums) => {
+                let (integers, mut wraps) = (values::<Int64Type>(column), Vec::new());
+                each(sums, rows, |sum, row| {
+                    let has_wrapped;
+                    (*sum, has_wrapped) = sum.overflowing_add(integers[row]);
+                    if has_wrapped {
+                        wraps.push((groups[row], integers[row].signum()));
+                    }
+                });
+                if !wraps.is_empty() {
+                    self.widen(&wraps);
+                }
+            }
             State::ExactSum(sums) if *column.data_type() == DataType::Int64 => {
                 let integers = values::<Int64Type>(column);
                 each(sums, rows, |sum, row| sum.add(integers[row].into()));
@@ -169,7 +264,10 @@ impl State {
             }
             State::DoubleSum(sums) => each(sums, rows, |sum, row| *sum = (sum.0 + doubles[row], sum.1 + 1)),
             State::Spread(spreads) => each(spreads, rows, |spread, row| spread.add(doubles[row])),
-            State::Values(all) => each(all, rows, |seen, row| seen.push(doubles[row])),
+            State::Values(all) => {
+                let size = |seen: &Vec<f64>| seen.capacity() * size_of::<f64>();
+                return each_growing(all, rows, size, |seen, row| seen.push(doubles[row]));
+            }
             State::Extreme { greatest, keys } => {
                 let found = to_keys(column);
                 each(keys, rows, |best, row| {
@@ -180,7 +278,7 @@ impl State {
             }
             State::Kept { keep, rows: kept } => {
                 let encoded = encode(column);
-                each(kept, rows, |kept, row| {
+                return each_growing(kept, rows, Vec::capacity, |kept, row| {
                     let value = encoded.row(row).data();
                     let wins = match keep {
                         Keep::First => false,
@@ -194,20 +292,28 @@ impl State {
                 });
             }
             State::Distinct(sets) => {
-                let encoded = sort_rows(&[(column.clone(), false)]);
-                each(sets, rows, |seen, row| {
-                    if !seen.contains(encoded.row(row).data()) {
-                        seen.insert(encoded.row(row).data().into());
+                let (encoded, mut of_values) = (sort_rows(&[(column.clone(), false)]), 0);
+                // A table is an eighth larger than its capacity, and has one more byte for each place.
+                let size = |seen: &Seen| seen.capacity() * (size_of::<Box<[u8]>>() + 4);
+                let of_tables = each_growing(sets, rows, size, |seen, row| {
+                    let value = encoded.row(row).data();
+                    if !seen.contains(value) {
+                        seen.insert(value.into());
+                        of_values += value.len().next_multiple_of(size_of::<u128>());
                     }
                 });
+                return of_tables + of_values;
             }
         }
+        0
     }
 
     pub fn finish(&self, total: &Total, groups: Range<usize>, problems: &mut Problems) -> ArrayRef {
         let is_sum = total.aggregate == Aggregate::Sum;
         let doubles = match self {
-            State::Count(counts) => return Arc::new(Int64Array::from(of_groups(counts, groups, |count| *count))),
+            State::Count(totals) | State::IntegerSum(totals) => {
+                return Arc::new(Int64Array::from(of_groups(totals, groups, |total| *total)));
+            }
             State::Distinct(sets) => {
                 return Arc::new(Int64Array::from(of_groups(sets, groups, |set| set.len() as i64)));
             }
