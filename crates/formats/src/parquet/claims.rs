@@ -40,7 +40,8 @@ pub fn check_footer(footer: &[u8]) -> io::Result<()> {
 }
 
 /// `header` may be cut short, or go on into the page. No page of data has more than `most_values`.
-pub fn check_page(header: &[u8], most_values: u64) -> io::Result<()> {
+/// Gives the bytes that it claims to unpack to.
+pub fn check_page(header: &[u8], most_values: u64) -> io::Result<u64> {
     let (mut bytes, mut values, mut dictionary_values) = (0, 0, 0);
     each_number(header, &mut |path, number| match path {
         [2] => bytes = number,
@@ -54,11 +55,16 @@ pub fn check_page(header: &[u8], most_values: u64) -> io::Result<()> {
     refuse_if(values > most_values || dictionary_values > bytes * 8, || TOO_MANY_VALUES.into())?;
     refuse_if(dictionary_values > MAX_DICTIONARY_VALUES, || {
         format!("a dictionary has more than the limit of {MAX_DICTIONARY_VALUES} values")
-    })
+    })?;
+    Ok(bytes)
+}
+
+pub fn check_unpacked(bytes: u64, claimed: u64) -> io::Result<()> {
+    refuse_if(bytes != claimed, || "a page unpacks to another size than its header says, so it is damaged".into())
 }
 
 /// How many lists of lengths start a page's values in this encoding.
-pub fn length_lists(encoding: Encoding) -> usize {
+fn length_lists(encoding: Encoding) -> usize {
     match encoding {
         Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
         Encoding::DELTA_BYTE_ARRAY => 2,
@@ -97,7 +103,9 @@ pub fn check_length_lists(page: &Page, column: &ColumnDescriptor) -> io::Result<
         }
         Some(())
     };
-    walk();
+    if length_lists(page.encoding()) > 0 {
+        walk();
+    }
     refuse_if(counted > most, || TOO_MANY_VALUES.into())
 }
 

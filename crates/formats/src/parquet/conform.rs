@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray};
-use arrow::compute::{cast, cast_with_options};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StructArray};
+use arrow::compute::{cast, cast_with_options, nullif};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimeUnit, TimestampMicrosecondType,
 };
@@ -88,14 +88,13 @@ fn page(pages: &StructArray, schema: &SchemaRef, spelling: &Spelling, misfits: &
 fn directly(array: &ArrayRef, ty: &Type, spelling: &Spelling) -> Option<ArrayRef> {
     let (from, to) = (array.data_type(), arrays::data_type(ty));
     let strictly = arrow::compute::CastOptions { safe: false, ..Default::default() };
-    let cast =
-        || cast_with_options(array, &to, &strictly).ok().filter(|_| spelling.nulls.is_empty() || *ty != Type::Text);
+    let cast = || cast_with_options(array, &to, &strictly).ok();
     match (from, ty) {
         (DataType::Boolean, Type::Boolean) => Some(array.clone()),
         (
             DataType::Utf8View | DataType::Utf8 | DataType::LargeUtf8 | DataType::Binary | DataType::BinaryView,
             Type::Text,
-        ) => cast(),
+        ) => cast().and_then(|texts| with_spelled_nulls(texts, spelling)),
         (_, Type::Integer | Type::Decimal(_)) if from.is_integer() => cast(),
         (DataType::Int8 | DataType::Int16 | DataType::Int32, Type::Double) => cast(),
         // pandas holds integers as doubles as soon as one is missing.
@@ -135,6 +134,15 @@ fn directly(array: &ArrayRef, ty: &Type, spelling: &Spelling) -> Option<ArrayRef
         }
         _ => None,
     }
+}
+
+/// No text is copied, since many rows may share a long one.
+fn with_spelled_nulls(texts: ArrayRef, spelling: &Spelling) -> Option<ArrayRef> {
+    if spelling.nulls.is_empty() {
+        return Some(texts);
+    }
+    let spelled = BooleanArray::from_unary(texts.as_string_view(), |text| spelling.is_null(text));
+    nullif(&texts, &spelled).ok()
 }
 
 fn nanos_in(unit: TimeUnit) -> i64 {

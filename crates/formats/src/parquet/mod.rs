@@ -1,5 +1,6 @@
 //! Parquet, through Arrow's reader and column writers.
 
+mod checked;
 mod claims;
 pub(crate) mod conform;
 mod packing;

@@ -11,16 +11,14 @@ use flowloom_model::{Error, Result, SchemaRef, bail};
 use flowloom_records::arrays;
 use flowloom_records::spelling::Spelling;
 use flowloom_records::stream::{Morsel, Source};
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader};
+use parquet::arrow::{
+    ArrowBinaryType, ArrowListType, ArrowStringType, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
 };
-use parquet::arrow::{ArrowListType, ArrowStringType, ProjectionMask};
 use parquet::basic::Type as PhysicalType;
-use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::claims;
+use super::checked::Group;
 use super::shared::Shared;
 use crate::columns::Header;
 use crate::frame::FrameDecoder;
@@ -29,10 +27,8 @@ use crate::input::Input;
 /// A row group up to this size is one morsel.
 const WHOLE_GROUP_ROWS: usize = 150_000;
 const WHOLE_GROUP_BYTES: usize = 32 << 20;
-/// The most that the lists and fixed-size values of one morsel decode to. In the file they may take next to nothing.
+/// The most that the texts, lists and fixed-size values of one morsel decode to. In the file they may take next to nothing.
 const MAX_DECODED_BYTES: usize = 256 << 20;
-/// A page may always have this many values, whatever the footer says.
-const FEW_VALUES: i64 = 1 << 20;
 /// Asking for fewer rows than this is taken for a preview.
 const PREVIEW_ROWS: usize = 2048;
 
@@ -54,7 +50,9 @@ impl ParquetFile {
     pub fn open(input: Input) -> Result<Self> {
         let (reader, size) = input.seekable()?;
         let file = Shared::new(reader, size);
+        // Views share the values of a dictionary, however often they are repeated.
         let options = ArrowReaderOptions::new()
+            .with_arrow_binary_type(Some(ArrowBinaryType::BinaryView))
             .with_arrow_string_type(Some(ArrowStringType::Utf8View))
             .with_arrow_list_type(Some(ArrowListType::List));
         let metadata = guarded(|| ArrowReaderMetadata::load(&file, options).and_then(with_int96_in_micros))?;
@@ -69,24 +67,17 @@ impl ParquetFile {
         Header::new(self.fields().iter().map(|field| field.name().as_str()))
     }
 
-    fn reader(&self, group: usize, projection: &ProjectionMask, batch_size: usize) -> Result<ParquetRecordBatchReader> {
-        let counts = self.metadata.metadata().row_group(group).columns().iter().map(ColumnChunkMetaData::num_values);
-        let file = self.file.for_pages(counts.fold(FEW_VALUES, i64::max) as u64);
-        for (leaf, column) in self.metadata.metadata().row_group(group).columns().iter().enumerate() {
-            if projection.leaf_included(leaf) && column.encodings().any(|it| claims::length_lists(it) > 0) {
-                guarded(|| {
-                    let mut pages = SerializedPageReader::new(Arc::new(file.clone()), column, 0, None)?;
-                    pages.try_for_each(|page| {
-                        Ok::<_, ParquetError>(claims::check_length_lists(&page?, column.column_descr())?)
-                    })
-                })?;
-            }
-        }
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());
-        guarded(|| {
-            builder.with_row_groups(vec![group]).with_projection(projection.clone()).with_batch_size(batch_size).build()
-        })
+    fn reader(&self, index: usize, levels: &FieldLevels, batch_size: usize) -> Result<ParquetRecordBatchReader> {
+        let group = Group { file: &self.file, metadata: self.metadata.metadata(), index };
+        guarded(|| ParquetRecordBatchReader::try_new_with_row_groups(levels, &group, batch_size, None))
     }
+}
+
+/// What the group's texts take once each repeat is written out, as far as the footer tells.
+fn text_bytes(group: &RowGroupMetaData, projection: &ProjectionMask) -> usize {
+    let read = group.columns().iter().enumerate().filter(|(leaf, _)| projection.leaf_included(*leaf));
+    read.filter_map(|(_, column)| usize::try_from(column.unencoded_byte_array_data_bytes()?).ok())
+        .fold(0, usize::saturating_add)
 }
 
 /// About what one of the group's records takes in lists and fixed-size values.
@@ -141,6 +132,7 @@ pub struct ParquetSource {
 struct Decoder {
     file: ParquetFile,
     projection: ProjectionMask,
+    levels: FieldLevels,
     /// For projected batches.
     records: FrameDecoder,
 }
@@ -155,7 +147,9 @@ impl ParquetSource {
         let columns = found.iter().map(|root| roots.binary_search(root.as_ref()?).ok()).collect();
         let projection = ProjectionMask::roots(file.metadata.parquet_schema(), roots);
         let records = FrameDecoder { schema: schema.clone(), columns, spelling: Spelling::of(settings)? };
-        let decoder = Decoder { file, projection, records };
+        let (stored, types) = (file.metadata.parquet_schema(), file.metadata.schema().fields());
+        let levels = guarded(|| parquet_to_arrow_field_levels(stored, projection.clone(), Some(types)))?;
+        let decoder = Decoder { file, projection, levels, records };
         Ok(Self { decoder: Arc::new(decoder), next_group: 0, batches: None, rows_given: 0 })
     }
 
@@ -184,17 +178,19 @@ impl Source for ParquetSource {
             self.next_group += 1;
             let [rows, bytes] = [group.num_rows(), group.total_byte_size()].map(|count| count.max(0) as usize);
             let is_preview = index == 0 && wanted_rows < PREVIEW_ROWS.min(rows);
-            let most_rows = (MAX_DECODED_BYTES / decoded_bytes(group, &self.decoder.projection)).min(WHOLE_GROUP_ROWS);
+            let texts = text_bytes(group, &self.decoder.projection);
+            let row_bytes = decoded_bytes(group, &self.decoder.projection).saturating_add(texts / rows.max(1));
+            let most_rows = (MAX_DECODED_BYTES / row_bytes).min(WHOLE_GROUP_ROWS);
             if most_rows == 0 {
                 bail!("a record unpacks to more than the limit of {} MB", MAX_DECODED_BYTES >> 20);
             }
             if is_preview || rows > most_rows || bytes > WHOLE_GROUP_BYTES {
-                let fitting = (WHOLE_GROUP_BYTES / (bytes / rows.max(1)).max(1)).clamp(1, most_rows);
+                let fitting = (WHOLE_GROUP_BYTES / (bytes.max(texts) / rows.max(1)).max(1)).clamp(1, most_rows);
                 let batch_size = wanted_rows.max(PREVIEW_ROWS).min(fitting);
-                self.batches = Some(self.decoder.file.reader(index, &self.decoder.projection, batch_size)?);
+                self.batches = Some(self.decoder.file.reader(index, &self.decoder.levels, batch_size)?);
             } else if rows > 0 {
                 return Ok(Some(self.morsel(rows, move |decoder| {
-                    let mut reader = decoder.file.reader(index, &decoder.projection, rows)?;
+                    let mut reader = decoder.file.reader(index, &decoder.levels, rows)?;
                     let batch = guarded(|| reader.next().transpose())?.filter(|batch| batch.num_rows() == rows);
                     batch.ok_or_else(|| unreadable("a row group has fewer rows than it says"))
                 })));

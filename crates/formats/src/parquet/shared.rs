@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, SeekFrom};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -19,15 +20,28 @@ pub struct Shared {
     position: u64,
     /// The most values that a page may have. Without it, the footer is being read.
     most_values: Option<u64>,
+    claimed_bytes: Arc<AtomicU64>,
 }
 
 impl Shared {
     pub fn new(reader: Box<dyn ReadSeek>, size: u64) -> Self {
-        Self { reader: Arc::new(Mutex::new(reader)), size, position: 0, most_values: None }
+        Self {
+            reader: Arc::new(Mutex::new(reader)),
+            size,
+            position: 0,
+            most_values: None,
+            claimed_bytes: Arc::default(),
+        }
     }
 
+    /// For the pages of one column.
     pub fn for_pages(&self, most_values: u64) -> Self {
-        Self { most_values: Some(most_values), ..self.clone() }
+        Self { most_values: Some(most_values), claimed_bytes: Arc::default(), ..self.clone() }
+    }
+
+    /// What the page whose header was read last claims to unpack to.
+    pub fn claimed_bytes(&self) -> u64 {
+        self.claimed_bytes.load(Ordering::Relaxed)
     }
 }
 
@@ -82,7 +96,8 @@ pub struct PageHeader {
 impl Read for PageHeader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if let Some(most_values) = self.most_values.take() {
-            claims::check_page(self.bytes.fill_buf()?, most_values)?;
+            let claimed = claims::check_page(self.bytes.fill_buf()?, most_values)?;
+            self.bytes.get_ref().claimed_bytes.store(claimed, Ordering::Relaxed);
         }
         self.bytes.read(buffer)
     }

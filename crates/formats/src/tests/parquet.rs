@@ -1,14 +1,22 @@
 use std::sync::Arc;
 
 use ::parquet::arrow::ArrowWriter;
+use ::parquet::basic::{Compression, Encoding};
+use ::parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use arrow::array::*;
 use serde_json::json;
 
 use super::*;
 
+const VERSIONS: [WriterVersion; 2] = [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0];
+
 fn stored<const N: usize>(columns: [(&str, ArrayRef); N]) -> Vec<u8> {
+    stored_with(WriterProperties::builder(), columns)
+}
+
+fn stored_with<const N: usize>(chosen: WriterPropertiesBuilder, columns: [(&str, ArrayRef); N]) -> Vec<u8> {
     let batch = RecordBatch::try_from_iter(columns).unwrap();
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(chosen.build())).unwrap();
     writer.write(&batch).unwrap();
     writer.into_inner().unwrap()
 }
@@ -73,17 +81,15 @@ fn a_damaged_file_is_refused_by_name() {
 
 #[test]
 fn delta_encoded_text_is_read_unless_it_counts_more_values_than_its_page() {
-    use ::parquet::basic::Encoding;
-    use ::parquet::file::properties::{WriterProperties, WriterVersion};
     let texts: StringArray = (0..1000).map(|at| (at % 7 > 0).then(|| "x".repeat(at * at % 40))).collect();
-    let batch = RecordBatch::try_from_iter([("T", Arc::new(texts) as ArrayRef)]).unwrap();
     for encoding in [Encoding::DELTA_BYTE_ARRAY, Encoding::DELTA_LENGTH_BYTE_ARRAY] {
-        for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {
+        for version in VERSIONS {
             let chosen = WriterProperties::builder().set_dictionary_enabled(false).set_encoding(encoding);
-            let chosen = chosen.set_writer_version(version).build();
-            let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(chosen)).unwrap();
-            writer.write(&batch).unwrap();
-            let mut bytes = writer.into_inner().unwrap();
+            let mut bytes = stored_with(chosen.set_writer_version(version), [("T", Arc::new(texts.clone()))]);
+            // The footer lists two encodings, each as twice its number. It now names the plain one for the values.
+            let listed = [0x19, 0x25, 2 * Encoding::RLE as u8, 2 * encoding as u8];
+            let named_at = bytes.windows(4).rposition(|list| list == listed).unwrap() + 3;
+            bytes[named_at] = 0;
             assert_eq!(read("in.parquet", &bytes, json!({}), "T text").unwrap().len(), 1000);
             // Blocks of 128 in 4 parts, and 857 values.
             let count_at = bytes.windows(5).rposition(|head| head == [0x80, 1, 4, 0xd9, 6]).unwrap() + 3;
@@ -91,4 +97,32 @@ fn delta_encoded_text_is_read_unless_it_counts_more_values_than_its_page() {
             assert_mentions(read("in.parquet", bytes, json!({}), "T text").unwrap_err(), &["claims more values"]);
         }
     }
+}
+
+#[test]
+fn packed_pages_of_each_kind_read_as_plain_ones() {
+    let texts: ArrayRef =
+        Arc::new(StringArray::from_iter((0..900).map(|at| (at > 400).then(|| format!("t{}", at % 9)))));
+    let records = |chosen: WriterPropertiesBuilder| {
+        let small_pages = chosen.set_write_batch_size(100).set_data_page_row_count_limit(100);
+        read("in.parquet", stored_with(small_pages, [("T", texts.clone())]), json!({}), "T text").unwrap()
+    };
+    let plain = records(WriterProperties::builder());
+    for codec in [Compression::GZIP(Default::default()), Compression::BROTLI(Default::default()), Compression::LZ4] {
+        for version in VERSIONS {
+            assert_eq!(records(WriterProperties::builder().set_compression(codec).set_writer_version(version)), plain);
+        }
+    }
+}
+
+#[test]
+fn repeats_of_a_long_value_are_not_copied_and_come_in_pieces() {
+    const ROWS: usize = 300;
+    let long = BinaryViewArray::from_iter_values([vec![b'x'; 1 << 20]]);
+    let repeats = arrow::compute::take(&long, &UInt32Array::from(vec![0; ROWS]), None).unwrap();
+    let (_folder, path) = file("in.parquet", stored([("T", repeats)]));
+    let mut source = crate::open(&path, &settings(json!({"null_values": ["-"]})), &schema("T text")).unwrap();
+    let morsel = source.next(ROWS).unwrap().unwrap();
+    assert_eq!(morsel.rows, 31);
+    assert!((morsel.decode)().unwrap().columns[0].get_buffer_memory_size() < 2 << 20);
 }
