@@ -130,7 +130,7 @@ impl Applied {
 
     fn home(&self, runs: &Runs, trust: bool) -> Result<Home> {
         let request = Request { now: self.settings.now, trust, ..Request::default() };
-        let around = runs.surroundings(&request, InputData::Missing("Python gives it"), Arc::new(|_, _, _| Ok(())))?;
+        let around = runs.surroundings(&request, InputData::Missing("Python gives it"))?;
         Ok(Home::new(Surroundings { late_settings: pinned::late_settings(&self.rules), ..around }))
     }
 

@@ -58,8 +58,7 @@ impl Attempt {
             bail!("there is no parameter {name}");
         }
         for job in jobs {
-            let host =
-                self.runs.read_host(&self.request, InputData::Missing("nothing runs"), Arc::new(|_, _, _| Ok(())))?;
+            let host = self.runs.read_host(&self.request, InputData::Missing("nothing runs"))?;
             let mut options = self.setup.options.clone();
             options.parameters.retain(|name, _| job.takes(name));
             // Any other fault, such as a missing file, may be what the first activity is there to cure.

@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flowloom_datasets::InputData;
 use flowloom_model::definition::SAMPLES_KEY;
 use flowloom_model::{Error, Result, Rule};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::Input;
 
@@ -25,8 +26,12 @@ impl Input {
         matches!(self, Self::None) || (matches!(self, Self::Samples) && samples(flow).next().is_none())
     }
 
-    pub(super) fn may_need_a_copy(&self) -> bool {
-        matches!(self, Self::Stdin) || matches!(self, Self::File(path) if !path.is_file())
+    /// The `copy` for [`Input::open`] outside a run, and the folder that holds it if it is needed.
+    pub(super) fn place_for_a_copy(&self) -> Result<(Option<TempDir>, PathBuf)> {
+        let is_read_once = matches!(self, Self::Stdin) || matches!(self, Self::File(path) if !path.is_file());
+        let scratch = is_read_once.then(TempDir::new).transpose()?;
+        let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
+        Ok((scratch, copy))
     }
 
     /// What can be read only once is read now, into the file `copy`.

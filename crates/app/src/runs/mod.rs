@@ -7,6 +7,7 @@ mod background;
 mod explain;
 mod group;
 mod history;
+mod hosts;
 mod input;
 pub mod pinned;
 mod preview;

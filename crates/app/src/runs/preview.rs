@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use flowloom_datasets::{Clock, InputData, ReadHost, Receiver, Surroundings};
+use flowloom_datasets::{InputData, ReadHost, Surroundings};
 use flowloom_engine::view::{FailureView, Preview};
 use flowloom_engine::{Bench, BenchRequest, Checker, Control, End, RunKind, RunOptions};
-use flowloom_model::data_set::{DataSet, FileSettings, Storage};
-use flowloom_model::fields::Template;
 use flowloom_model::{Catalog, Result, Rule};
-use flowloom_records::host::{Access, AccessMode, Host};
 
 use super::{Output, Request, Runs, receiver};
 
@@ -32,7 +29,7 @@ impl Runs {
         }
         let (job, sampled) = match shape {
             Some(shape) if rule.rule_type() == "strategy" => {
-                let are_given = matches!(request.input, super::Input::File(_) | super::Input::Stdin);
+                let are_given = request.gives_records();
                 checker.strategy_preview(
                     rule,
                     shape,
@@ -42,9 +39,8 @@ impl Runs {
             Some(shape) => (checker.preview_job(rule, shape)?, rule.clone()),
             None => (checker.job(rule)?, rule.clone()),
         };
-        let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
-        let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
-        let host = self.read_host(&request, request.input.open(&sampled, &copy)?, Arc::new(|_, _, _| Ok(())))?;
+        let (_scratch, copy) = request.input.place_for_a_copy()?;
+        let host = self.read_host(&request, request.input.open(&sampled, &copy)?)?;
         let (host, options) = (host.until(control.stop_flag()), request.applied_to(RunOptions::default()));
         match request.follow && job.run_kind() == RunKind::RealTime {
             true => job.follow(&host, &options, control, limit),
@@ -71,8 +67,7 @@ impl Runs {
         control: &Control,
     ) -> Result<Bench> {
         let host =
-            || self.read_host(request, InputData::Missing("the bench takes no input"), Arc::new(|_, _, _| Ok(())));
-        let host = || Ok(host()?.until(control.stop_flag()));
+            || Ok(self.read_host(request, InputData::Missing("the bench takes no input"))?.until(control.stop_flag()));
         Checker::new(catalog).bench(rule, events, host, &request.applied_to(RunOptions::default()), control)
     }
 
@@ -86,42 +81,12 @@ impl Runs {
         control: &Control,
     ) -> Result<Vec<FailureView>> {
         let job = Checker::new(catalog).job(rule)?;
-        let host = self.read_host(&request, InputData::Missing("browsing takes no input"), receiver(output))?;
+        let around = self.surroundings(&request, InputData::Missing("browsing takes no input"))?;
+        let host = ReadHost::new(Surroundings { output: receiver(output), ..around });
         let options = RunOptions { checkpoint_every: None, ..request.applied_to(RunOptions::default()) };
         match job.run(&host, &options, control).end {
             End::Failed(error) => Err(error),
             End::Finished | End::Stopped => Ok(host.take_failures().into_iter().map(Into::into).collect()),
         }
-    }
-
-    /// The bytes of the file that a rule names, under the trust rule.
-    pub(crate) fn read_file(&self, rule: &Rule, path: &str, most_bytes: u64) -> Result<Vec<u8>> {
-        let storage = Storage::File(FileSettings { path: Template(path.into()), ..FileSettings::default() });
-        let (rule_id, name) = (rule.id.clone(), rule.name().to_owned());
-        let data_set = Arc::new(DataSet { rule_id, name, schema: None, keys: Vec::new(), storage });
-        let access = Access { place: String::new(), data_set, parameters: Arc::default(), mode: AccessMode::Scan };
-        let host = self.host_without_input()?;
-        host.prepare(std::slice::from_ref(&access))?;
-        host.read_file(&access, most_bytes)
-    }
-
-    pub(crate) fn host_without_input(&self) -> Result<ReadHost> {
-        self.read_host(&Request::default(), InputData::Missing("this takes no input"), Arc::new(|_, _, _| Ok(())))
-    }
-
-    pub(super) fn read_host(&self, request: &Request, input: InputData, output: Receiver) -> Result<ReadHost> {
-        Ok(ReadHost::new(self.surroundings(request, input, output)?))
-    }
-
-    pub fn surroundings(&self, request: &Request, input: InputData, output: Receiver) -> Result<Surroundings> {
-        Ok(Surroundings {
-            trust: self.trust(request.trust)?,
-            paths: self.paths.clone(),
-            clock: request.now.map_or(Clock::System, Clock::Fixed),
-            input,
-            output,
-            late_settings: Vec::new(),
-            neighbours: crate::calls::neighbours(self, request.trust),
-        })
     }
 }

@@ -46,15 +46,14 @@ impl Runs {
         control: &Control,
         work: impl FnOnce(NewHost<'_>, &RunOptions) -> Result<T>,
     ) -> Result<T> {
-        let scratch = request.input.may_need_a_copy().then(tempfile::tempdir).transpose()?;
-        let copy = scratch.as_ref().map(|folder| folder.path().join("input.jsonl")).unwrap_or_default();
+        let (_scratch, copy) = request.input.place_for_a_copy()?;
         let request = Request { now: request.now.or(Some(RunOptions::default().now)), ..request.clone() };
         let new_host = |sampled: &Rule| -> Result<Box<dyn Host>> {
             let input = match copy.exists() {
                 true => request.input.open_again(sampled, &copy),
                 false => request.input.open(sampled, &copy)?,
             };
-            Ok(Box::new(self.read_host(&request, input, Arc::new(|_, _, _| Ok(())))?.until(control.stop_flag())))
+            Ok(Box::new(self.read_host(&request, input)?.until(control.stop_flag())))
         };
         work(&new_host, &request.applied_to(RunOptions::default()))
     }

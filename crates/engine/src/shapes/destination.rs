@@ -7,7 +7,7 @@ use flowloom_model::fields::{Arguments, Assignments, Count, RuleRef};
 use flowloom_model::notes::Tie;
 use flowloom_model::{Edit, Fault, Result, Schema, SchemaRef, Type};
 use flowloom_records::Batch;
-use flowloom_records::json_write::value_writer;
+use flowloom_records::json_write::json_of;
 use flowloom_records::stream::Sink;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -242,11 +242,7 @@ impl Operator for Writer {
         }
         if let Some(table) = &self.first_wins {
             context.explain(&batch, |_, row| {
-                let key = |(index, name): &(usize, String)| {
-                    let mut value = Vec::new();
-                    value_writer(records.array(*index))(&mut value, row);
-                    format!("{name} ({})", String::from_utf8_lossy(&value))
-                };
+                let key = |(index, name): &(usize, String)| format!("{name} ({})", json_of(records.array(*index), row));
                 let key = self.keys.iter().map(key).collect::<Vec<_>>().join(" and ");
                 Account::of([format!("It is inserted, unless {table} has a record with its {key} by then")])
             });

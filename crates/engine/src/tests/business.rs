@@ -2,9 +2,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use super::host::MemoryHost;
-use super::{bank, catalog, named, picked, run};
-use crate::{Checker, Control, RunOptions};
+use super::{bank, catalog, first_records, named, picked, run};
+use crate::Checker;
 
 /// A flow that runs the rule R on `data_set`.
 fn using(data_set: &str, mut rule: Value, more: &[Value]) -> Value {
@@ -92,7 +91,7 @@ fn a_trial_says_which_row_each_record_took() {
         catalog(&using("Customers", table(json!([".Age"]), &[(json!(["> 40"]), "1"), (json!([">= 0"]), "2")]), &[]));
     let trial = Checker::new(&catalog).trial(&named(&catalog, "R"), None).unwrap().unwrap();
     let job = Checker::new(&trial.catalog).preview_job(&trial.user, &trial.shape).unwrap();
-    let preview = job.preview(&MemoryHost::default(), &RunOptions::default(), &Control::default(), 0, 9).unwrap();
+    let preview = first_records(&job, 9);
     assert_eq!(picked(&preview.output.records, &["Matched at"]), json!([["rows/1"], ["rows/1"], [null], ["rows/0"]]));
 }
 

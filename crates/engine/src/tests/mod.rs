@@ -30,14 +30,23 @@ fn named(catalog: &Catalog, name: &str) -> Arc<Rule> {
     catalog.rules().iter().find(|rule| rule.name() == name).unwrap().clone()
 }
 
-/// Customers and their accounts, and the flow F in which each shape without a `from` reads the one before.
-fn bank(shapes: Value, more: Value) -> Value {
-    let mut shapes = shapes.as_array().unwrap().clone();
+/// Each shape without a `from` reads the one before, unless it is of one of these kinds.
+fn chained(mut shapes: Vec<Value>, sources: &[&str]) -> Vec<Value> {
     for index in 1..shapes.len() {
-        if shapes[index]["kind"] != "source" && shapes[index].get("from").is_none() {
+        if sources.iter().all(|kind| shapes[index]["kind"] != *kind) && shapes[index].get("from").is_none() {
             shapes[index]["from"] = shapes[index - 1]["id"].clone();
         }
     }
+    shapes
+}
+
+fn add_settings(shape: &mut Value, settings: &Value) {
+    shape.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+}
+
+/// Customers and their accounts, and the flow F in which each shape without a `from` reads the one before.
+fn bank(shapes: Value, more: Value) -> Value {
+    let shapes = chained(shapes.as_array().unwrap().clone(), &["source"]);
     let mut rules = json!([
         {"type": "class", "name": "Customer", "properties": {"ID": "text", "Age": "integer", "Country": "text"}},
         {"type": "class", "name": "Account", "properties": {"No": "integer", "Owner": "text", "Balance": "decimal(2)"}},
@@ -56,6 +65,10 @@ fn bank(shapes: Value, more: Value) -> Value {
 fn job(rules: &Value, name: &str) -> Job {
     let catalog = catalog(rules);
     Checker::new(&catalog).job(&named(&catalog, name)).unwrap()
+}
+
+fn first_records(job: &Job, limit: usize) -> crate::Preview {
+    job.preview(&MemoryHost::default(), &RunOptions::default(), &Control::default(), 0, limit).unwrap()
 }
 
 fn run_with(job: &Job, options: &RunOptions) -> (MemoryHost, Outcome) {

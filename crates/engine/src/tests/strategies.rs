@@ -4,22 +4,14 @@ use serde_json::{Value, json};
 
 use super::host::MemoryHost;
 use super::properties::{config, mutate, replacements};
-use super::{bank, catalog, job, named, picked, run, run_with};
+use super::{add_settings, bank, catalog, chained, first_records, job, named, picked, run, run_with};
 use crate::{Checker, Control, Customers, Preview, RunOptions};
 
 /// The strategy S, in which a shape reads the one before unless it is a source or says otherwise.
 fn strategy(name: &str, shapes: Value) -> Value {
     let mut shapes = shapes.as_array().unwrap().clone();
     shapes.push(json!({"id": "results", "kind": "results"}));
-    for index in 1..shapes.len() {
-        let reads = !matches!(
-            shapes[index]["kind"].as_str(),
-            Some("propositions" | "import" | "switch" | "champion_challenger")
-        );
-        if reads && shapes[index].get("from").is_none() {
-            shapes[index]["from"] = shapes[index - 1]["id"].clone();
-        }
-    }
+    let shapes = chained(shapes, &["propositions", "import", "switch", "champion_challenger"]);
     json!({"type": "strategy", "name": name, "class": "Customer", "subject": ".ID", "shapes": shapes})
 }
 
@@ -30,7 +22,7 @@ fn offers() -> Value {
 /// F runs S for the bank's customers, with these further settings and rules.
 fn deciding(shapes: Value, settings: Value, more: Value) -> Value {
     let mut decide = json!({"id": "decide", "kind": "strategy", "rule": "S"});
-    decide.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+    add_settings(&mut decide, &settings);
     let cards = json!({"type": "propositions", "name": "Cards", "issue": "Sales", "group": "Cards",
         "properties": {"Value": "double", "MinAge": "integer", "Line": "text"}, "items": [
             {"name": "Basic", "values": {"Value": 10, "MinAge": 0, "Line": "debit"}},
@@ -62,7 +54,7 @@ fn errors(rules: &Value, name: &str) -> Vec<String> {
 fn nulls_come_last_either_way_and_ranks_count_within_groups() {
     let ranked = |settings: Value| {
         let mut shape = json!({"id": "best", "kind": "prioritize", "by": ".Value"});
-        shape.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        add_settings(&mut shape, &settings);
         first_results(json!([offers(), shape]), &["Name", "Rank"])
     };
     let rising = json!([["Basic", 1], ["Gold", 2], ["Travel", 3], ["Senior", 4], ["Trial", 5]]);
@@ -182,7 +174,7 @@ fn preview(rules: &Value, name: &str, shape: &str, subject: &str) -> Preview {
     let catalog = catalog(rules);
     let customers = Customers { subject: Some(subject), are_given: false };
     let (job, _) = Checker::new(&catalog).strategy_preview(&named(&catalog, name), shape, customers).unwrap();
-    job.preview(&MemoryHost::default(), &RunOptions::default(), &Control::default(), 0, 100).unwrap()
+    first_records(&job, 100)
 }
 
 #[test]

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{MemoryHost, job, run_with, run_with_restores, strategy};
-use crate::tests::{catalog, named, picked, run};
+use crate::tests::{add_settings, catalog, named, picked, run};
 use crate::{Checker, Control, End, RunOptions, Start};
 
 /// Events of one key, from their times and values.
@@ -120,7 +120,7 @@ fn a_strategy_has_parameters_of_its_own() {
 fn faults_are_marked_at_their_settings() {
     let window = |settings: Value| {
         let mut shape = json!({"id": "w", "kind": "window", "window": "sliding", "size": 3});
-        shape.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        add_settings(&mut shape, &settings);
         (json!({}), json!([shape, {"id": "agg", "kind": "aggregate", "set": {".C": "count()"}}, emit()]))
     };
     let joined = json!([{"id": "w", "kind": "window", "window": "landmark"}, {"id": "j", "kind": "join", "from": ["ev", "w"], "secondary": "ev"}, emit()]);

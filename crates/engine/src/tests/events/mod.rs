@@ -9,19 +9,14 @@ use flowloom_model::data_set::Interval;
 use serde_json::{Value, json};
 
 use super::host::MemoryHost;
-use super::{job, run_with};
+use super::{add_settings, chained, job, run_with};
 use crate::{Control, End, Job, RunOptions, Start, Windows};
 
 /// The strategy ES, in which each shape without a `from` reads the one before, and the flow F that feeds it `events`.
 fn strategy(entry: Value, shapes: Value, events: Value) -> Value {
     let mut first = json!({"id": "ev", "kind": "events", "key": ".K", "time": ".T", "time_format": "epoch_seconds"});
-    first.as_object_mut().unwrap().extend(entry.as_object().unwrap().clone());
-    let mut shapes = [vec![first], shapes.as_array().unwrap().clone()].concat();
-    for index in 1..shapes.len() {
-        if shapes[index].get("from").is_none() {
-            shapes[index]["from"] = shapes[index - 1]["id"].clone();
-        }
-    }
+    add_settings(&mut first, &entry);
+    let shapes = chained([vec![first], shapes.as_array().unwrap().clone()].concat(), &[]);
     json!([
         {"type": "event_strategy", "name": "ES", "class": "E", "shapes": shapes},
         {"type": "data_flow", "name": "F", "shapes": [

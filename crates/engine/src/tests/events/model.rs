@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use crate::tests::add_settings;
+
 pub const AGGREGATES: [(&str, &str); 21] = [
     ("Count", "count()"),
     ("Some", "count(.V)"),
@@ -101,7 +103,7 @@ fn aggregate(events: &[Value], span: Option<(i64, i64)>) -> Value {
     if let Some((start, end)) = span {
         (values["WindowStart"], values["WindowEnd"]) = (stamp(start).into(), stamp(end).into());
     }
-    last.as_object_mut().unwrap().extend(values.as_object().unwrap().clone());
+    add_settings(&mut last, &values);
     last
 }
 

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::behaviour::{emit, timed, windowed};
 use super::{MemoryHost, strategy};
-use crate::tests::{catalog, named, picked};
+use crate::tests::{catalog, first_records, named, picked};
 use crate::{Bench, BenchRequest, Checker, Control, Preview, RunOptions};
 
 fn bench(rules: &Value, request: Value) -> flowloom_model::Result<Bench> {
@@ -14,7 +14,7 @@ fn bench(rules: &Value, request: Value) -> flowloom_model::Result<Bench> {
 fn preview(rules: &Value, shape: &str) -> Preview {
     let catalog = catalog(rules);
     let job = Checker::new(&catalog).preview_job(&named(&catalog, "ES"), shape).unwrap();
-    job.preview(&MemoryHost::default(), &RunOptions::default(), &Control::default(), 0, 50).unwrap()
+    first_records(&job, 50)
 }
 
 /// For each event: where it stopped and why, and whether it was emitted.
