@@ -84,6 +84,22 @@ impl Project {
         self.database().snapshot()
     }
 
+    /// The saved rules that the flows or activities with these names need. Where one of those is missing or has errors,
+    /// it gives all, so that the message can say what may have been meant.
+    pub fn rules_to_run(&self, names: &[&str]) -> Result<Arc<Catalog>> {
+        let catalog = self.database().saved_rules_around(names)?;
+        let checker = Checker::new(&catalog);
+        let is_sound = |name: &&str| {
+            rule_named(&catalog, name, &["data_flow", "activity"]).is_ok_and(|rule| checker.job(&rule).is_ok())
+        };
+        Ok(if names.iter().all(is_sound) { catalog.clone() } else { self.snapshot()?.saved.clone() })
+    }
+
+    /// How many rules have unsaved edits.
+    pub fn unsaved_count(&self) -> Result<u64> {
+        self.database().unsaved_count()
+    }
+
     pub fn import(&self, rules: Vec<JsonObject>) -> Result<Imported> {
         if let Some(conflict) = crate::history::compare::conflicts(&rules).first() {
             bail!("nothing was imported, because a merge has left a conflict in the {conflict}");

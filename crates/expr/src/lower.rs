@@ -139,7 +139,7 @@ impl Compiler<'_> {
         let (start, rest) = match base.map(|base| (base, &base.kind)) {
             None => {
                 self.note_read(site, &names[0], &site.scope.record);
-                (own_property(&names[0], site)?, &names[1..])
+                (own_property(&names[0], site, self.suggests())?, &names[1..])
             }
             Some((_, Kind::Word(word))) => (self.root_property(word, &names[0], site)?, &names[1..]),
             Some((base, _)) => (self.lower(base, site), names),
@@ -149,11 +149,11 @@ impl Compiler<'_> {
             if self.home.is_some() {
                 self.note_read(site, name, &value.ty.pages().cloned().unwrap_or_else(Schema::unknown));
             }
-            member(value, &site.text[from..name.span.start], name)
+            member(value, &site.text[from..name.span.start], name, self.suggests())
         })
     }
 
-    fn root_property(&self, word: &Name, name: &Name, site: &Site) -> Checked<Expr> {
+    fn root_property(&mut self, word: &Name, name: &Name, site: &Site) -> Checked<Expr> {
         let root = Root::named(&word.text).ok_or_else(|| stray_word(word, site, false))?;
         let Some(schema) = root.schema(site.scope) else {
             let message = format!("There is no {} record here. {}", word.text, root.help());
@@ -173,7 +173,9 @@ impl Compiler<'_> {
             self.note_read(site, name, schema);
         }
         let place = if root == Root::Param { "a parameter of this rule".into() } else { property_of(schema) };
-        Ok(find(schema, name, &word.text, &place)?.map_or_else(Expr::unknown, |index| {
+        let index = find(schema, name, &word.text, &place, self.suggests())?;
+        self.secondary_reads.extend(index.filter(|_| root == Root::Secondary));
+        Ok(index.map_or_else(Expr::unknown, |index| {
             Expr::read(schema.fields[index].ty.clone(), move |frame| root.batch(frame).columns[index].operand().clone())
         }))
     }
@@ -219,21 +221,21 @@ fn property_of(schema: &Schema) -> String {
 }
 
 /// The property's index, or `None` when a fault upstream hides whether there is one.
-fn find(schema: &Schema, name: &Name, before: &str, place: &str) -> Checked<Option<usize>> {
+fn find(schema: &Schema, name: &Name, before: &str, place: &str, suggests: bool) -> Checked<Option<usize>> {
     let index = schema.index_of(&name.text);
     if index.is_some() || schema.incomplete {
         return Ok(index);
     }
     let message = format!("{}{} is not {place}.", excerpt(before), excerpt(&property_reference(&name.text)));
-    let meant = did_you_mean(&name.text, schema.names()).map(property_reference);
+    let meant = suggests.then(|| did_you_mean(&name.text, schema.names())).flatten().map(property_reference);
     Err(Slip::new("unknown_property", &name.span, message).suggesting(meant))
 }
 
-fn own_property(name: &Name, site: &Site) -> Checked<Expr> {
+fn own_property(name: &Name, site: &Site, suggests: bool) -> Checked<Expr> {
     let record = &site.scope.record;
     let index = match site.members.filter(|_| record.index_of(&name.text).is_none() && !record.incomplete) {
-        None => find(record, name, "", &property_of(record))?,
-        Some(members) => match find(&members.record, name, "", &property_of(&members.record))? {
+        None => find(record, name, "", &property_of(record), suggests)?,
+        Some(members) => match find(&members.record, name, "", &property_of(&members.record), suggests)? {
             None => None,
             Some(index) => {
                 let written = property_reference(&name.text);
@@ -261,14 +263,13 @@ fn shared_name(schema: Option<&SchemaRef>, name: &Name) -> Arc<str> {
     own.map_or_else(|| name.text.as_str().into(), Arc::clone)
 }
 
-fn member(mut value: Expr, written: &str, name: &Name) -> Checked<Expr> {
+fn member(mut value: Expr, written: &str, name: &Name, suggests: bool) -> Checked<Expr> {
     let is_list = matches!(value.ty, Type::List(_));
     let mut path = value.path.take().filter(|_| !is_list);
     path.iter_mut().for_each(|path| path.push(shared_name(value.ty.pages(), name)));
     let found = match value.ty.pages() {
-        Some(schema) => {
-            find(schema, name, "", &property_of(schema))?.map(|index| (index, schema.fields[index].ty.clone()))
-        }
+        Some(schema) => find(schema, name, "", &property_of(schema), suggests)?
+            .map(|index| (index, schema.fields[index].ty.clone())),
         None if value.is_unknown() => None,
         None => {
             let message = format!("{} is {}, which has no properties.", excerpt(written), described(&value.ty));

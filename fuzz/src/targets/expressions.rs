@@ -33,7 +33,8 @@ pub fn expression(input: &[u8]) {
     if let Some(written) = condition_rows(text).map(|rows| condition_text(&rows)) {
         assert_eq!(condition_rows(&written).map(|rows| condition_text(&rows)).as_ref(), Some(&written));
     }
-    let probe = Probe { field: String::new(), scope, target: None, arguments: None, aggregates: false };
+    let probe =
+        Probe { field: String::new(), scope, target: None, arguments: None, aggregates: false, in_place: false };
     for cursor in [length / 2, length] {
         let offered = complete(&CUSTOMERS, &probe, text, cursor);
         assert!(offered.from <= offered.to && offered.to <= length, "a completion lies outside the text");

@@ -55,13 +55,16 @@ impl Context<'_> {
 
     /// The project, which must exist, and its saved rules.
     fn open(&self) -> Result<(Project, Arc<Catalog>)> {
+        self.open_with(|project| Ok(project.snapshot()?.saved.clone()))
+    }
+
+    fn open_with(&self, saved: impl FnOnce(&Project) -> Result<Arc<Catalog>>) -> Result<(Project, Arc<Catalog>)> {
         let project = self.project()?;
-        let snapshot = project.snapshot()?;
-        let unsaved = snapshot.entries.values().filter(|entry| entry.is_unsaved()).count();
+        let (catalog, unsaved) = (saved(&project)?, project.unsaved_count()?);
         if unsaved > 0 {
-            say!("note: the designer has unsaved edits to {}, which are left out", counted(unsaved as u64, "rule"));
+            say!("note: the designer has unsaved edits to {}, which are left out", counted(unsaved, "rule"));
         }
-        Ok((project, snapshot.saved.clone()))
+        Ok((project, catalog))
     }
 }
 

@@ -22,6 +22,8 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
         _ => Launch::New,
     };
     let windows = args.flush_windows.then_some(Windows::Flush).or(args.discard_windows.then_some(Windows::Discard));
+    let names: Vec<&str> = [&args.flow].into_iter().chain(&args.before).chain(&args.after).map(|it| &**it).collect();
+    let opened = context.open_with(|project| project.rules_to_run(&names));
     let request = args.options.request(args.input.unwrap_or_default(), context.trust);
     let request = Request {
         around: flowloom_app::runs::Around { before: args.before, after: args.after, of: None },
@@ -29,11 +31,11 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
         windows,
         ..request
     };
-    reported(context, &args.options, |project, catalog| execute(project, catalog, &args.flow, launch, request))
+    reported(opened, &args.options, |project, catalog| execute(project, catalog, &args.flow, launch, request))
 }
 
 pub fn reprocess(context: &Context, args: &args::Reprocess) -> Result<Exit> {
-    reported(context, &args.options, |project, catalog| {
+    reported(context.open(), &args.options, |project, catalog| {
         let stored_name = flowloom_app::project::stored_flow_name(catalog, &args.flow);
         let latest = project.runs().list(Some(stored_name))?.into_iter().find(|run| run.can_reprocess);
         let Some(run) = args.run.or(latest.map(|run| run.id)) else {
@@ -45,11 +47,11 @@ pub fn reprocess(context: &Context, args: &args::Reprocess) -> Result<Exit> {
 
 /// Writes the report whatever happens, so that a script never reads that of an earlier run.
 fn reported(
-    context: &Context,
+    opened: Result<(Project, Arc<Catalog>)>,
     options: &RunOptions,
     work: impl FnOnce(&Project, &Catalog) -> Result<Run>,
 ) -> Result<Exit> {
-    let (runs, outcome) = match context.open() {
+    let (runs, outcome) = match opened {
         Ok((project, catalog)) => (project.runs().clone(), work(&project, &catalog)),
         Err(error) => (Runs::new(".".as_ref())?, Err(error)),
     };

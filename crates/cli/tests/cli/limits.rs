@@ -13,19 +13,23 @@ use crate::served::Server;
 const CAP_KB: usize = 600 << 10;
 
 /// Past the cap, an allocation fails and ends the process.
-fn capped(project: &Project, args: &[&str]) -> Outcome {
+pub fn capped_at(kilobytes: usize, project: &Project, args: &[&str]) -> Outcome {
     let (plain, mut shell) = (project.command(args), Command::new("sh"));
-    shell.args(["-c", &format!(r#"ulimit -d {CAP_KB} && exec "$0" "$@""#)]).arg(plain.get_program()).args(args);
+    shell.args(["-c", &format!(r#"ulimit -d {kilobytes} && exec "$0" "$@""#)]).arg(plain.get_program()).args(args);
     shell.current_dir(project.folder()).envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
     shell.output().unwrap().into()
 }
 
-fn run(project: &Project) -> Outcome {
+pub fn capped(project: &Project, args: &[&str]) -> Outcome {
+    capped_at(CAP_KB, project, args)
+}
+
+pub fn run(project: &Project) -> Outcome {
     capped(project, &["run", "F", "--threads", "2"])
 }
 
 /// The flow `F`, which takes `count` records through these shapes in a row.
-fn in_a_row(count: u64, shapes: impl IntoIterator<Item = Value>) -> Project {
+pub fn in_a_row(count: u64, shapes: impl IntoIterator<Item = Value>) -> Project {
     let link = |(index, mut shape): (usize, Value)| {
         shape["id"] = format!("s{index}").into();
         shape["from"] = index.checked_sub(1).map_or("in".into(), |before| format!("s{before}")).into();
@@ -196,4 +200,15 @@ fn parquet_that_claims_huge_sizes_is_refused() {
     let footer = [&b"\x15\x02\x19\xfc\x80\x80\x04"[..], &group_of_one.repeat(1 << 16), b"\x00"].concat();
     let nested = [&b"PAR1"[..], &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
     assert_file_is_refused("in.parquet", &nested, "nested deeper than the limit");
+}
+
+#[test]
+fn a_parquet_page_is_unpacked_no_further_than_its_header_says() {
+    for bytes in [
+        &include_bytes!("../../../../fuzz/kept/parquet/endless-brotli.parquet")[..],
+        include_bytes!("../../../../fuzz/kept/parquet/overlong-gzip.parquet"),
+        include_bytes!("../../../../fuzz/kept/parquet/overlong-lz4-frame.parquet"),
+    ] {
+        assert_file_is_refused("in.parquet", bytes, "unpacks to another size than its header says");
+    }
 }

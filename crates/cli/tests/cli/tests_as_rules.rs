@@ -277,8 +277,5 @@ fn a_test_that_passes_by_a_slip_says_so() {
     let project = stocked();
     let test = json!({"type": "test", "name": "Slip", "data_flow": "Tax", "shape": "adults", "input": [{"Agee": 30}]});
     project.import(json!([test, {"type": "test", "name": "Blank", "data_flow": "Tax", "shape": "adults"}])).succeeds();
-    project
-        .call(&["test"])
-        .exits(0, "Slip: The records here have no property Agee")
-        .exits(0, "Blank: It has no records");
+    project.call(&["test"]).exits(0, "Slip: Agee is not a property of").exits(0, "Blank: It has no records");
 }

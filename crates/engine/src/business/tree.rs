@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use arrow::array::{Array, ArrayRef};
 use flowloom_expr::{Expr, Failures, Frame, Program, Projection, Scope};
 use flowloom_model::fields::{Assignments, Condition};
@@ -51,9 +53,9 @@ impl BusinessRule for DecisionTree {
         let output =
             programs.iter().fold(scope.record.clone(), |output, end| united(&output, end.schema(), &mut clashes));
         clashes.into_iter().for_each(|clash| site.report(clash.at("branches")));
-        let is_set = |name: &str| programs.iter().any(|end| end.changed().iter().any(|changed| changed == name));
-        let columns: Vec<usize> =
-            (0..output.fields.len()).filter(|index| is_set(&output.fields[*index].name)).collect();
+        let set: BTreeSet<usize> =
+            programs.iter().flat_map(|end| end.changed()).filter_map(|name| output.index_of(&name)).collect();
+        let columns = Vec::from_iter(set);
         let changed = columns.iter().map(|index| output.fields[*index].name.to_string()).collect();
         let ends = programs.into_iter().map(|end| (Projection::new(end.schema(), &output).0, end)).collect();
         Task::new(Work::mapping(Tree { root, ends, columns }), output).changing(changed)

@@ -1,6 +1,7 @@
 //! Properties inside pages and lists that are stored under other names. The host sees the stored names only, and
 //! the records are relabelled on their way to it and from it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
@@ -32,11 +33,10 @@ pub fn check(site: &mut Site<'_>, names: &IndexMap<String, String>, schema: &Sch
     for (above, page) in pages.filter_map(|(path, field)| Some((path, field.ty.pages()?))) {
         super::stored_names::check_apart(site, KEY, names, page, |name| format!("{above}{}", property_reference(name)));
     }
+    let known: HashSet<&String> = known.iter().map(|(path, _)| path).collect();
     for path in names.keys() {
         let field = pointer(KEY, path);
-        if *site.compiler.key_expression(&field, path, &scope).ty() != Type::Unknown
-            && known.iter().all(|(own, _)| own != path)
-        {
+        if *site.compiler.key_expression(&field, path, &scope).ty() != Type::Unknown && !known.contains(path) {
             site.error("invalid_setting", &field, "Name a property inside a page or a list, such as .Address.City.");
         }
     }
@@ -45,7 +45,7 @@ pub fn check(site: &mut Site<'_>, names: &IndexMap<String, String>, schema: &Sch
 /// Each property inside the schema's pages and lists, with its path.
 pub fn paths<'s>(schema: &'s Schema, above: &str, name_of: &dyn Fn(&Field) -> Arc<str>) -> Vec<(String, &'s Field)> {
     let mut found = Vec::new();
-    for field in &schema.fields {
+    for field in schema.fields.iter().filter(|field| !above.is_empty() || field.ty.pages().is_some()) {
         let path = format!("{above}{}", property_reference(&name_of(field)));
         found.extend(field.ty.pages().into_iter().flat_map(|page| paths(page, &path, name_of)));
         found.extend((!above.is_empty()).then_some((path, field)));

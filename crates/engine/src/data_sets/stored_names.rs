@@ -1,5 +1,7 @@
 //! A property that is added under a name that a renamed one has given up must not share that one's stored values.
 
+use std::collections::HashMap;
+
 use flowloom_model::{Edit, Fault, Schema, pointer};
 use indexmap::IndexMap;
 
@@ -13,7 +15,9 @@ pub fn check_apart(
     schema: &Schema,
     entry: impl Fn(&str) -> String,
 ) {
-    let stored_as = |name: &str| schema.names().find(|own| names.get(&entry(own)).is_some_and(|it| it == name));
+    let stored: HashMap<&str, &str> =
+        schema.names().filter_map(|own| Some((&**names.get(&entry(own))?, own))).collect();
+    let stored_as = |name: &str| stored.get(name);
     for name in schema.names().filter(|name| !names.contains_key(&entry(name))) {
         let Some(other) = stored_as(name) else { continue };
         let is_free = |free: &String| schema.index_of(free).is_none() && stored_as(free).is_none();

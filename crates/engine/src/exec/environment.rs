@@ -103,6 +103,8 @@ pub struct Environment<'a> {
     unsaved: Unsaved,
     /// The values of the outermost rule's parameters.
     outer: ParameterTexts,
+    /// By the address of each rule's parameters, which the entry keeps in use.
+    bound: Mutex<HashMap<usize, (Arc<flowloom_expr::Parameters>, parameters::Bound)>>,
     /// Where calls leave the run: the most records in a morsel. Otherwise the largest number.
     rows_for_calls: AtomicUsize,
     claimed: Mutex<HashSet<String>>,
@@ -125,10 +127,22 @@ impl<'a> Environment<'a> {
             unsaved: Unsaved::default(),
             failure_room: usize::try_from(options.max_failures).unwrap_or(usize::MAX).saturating_add(1),
             outer: options.parameters.clone(),
+            bound: Mutex::default(),
             rows_for_calls: usize::MAX.into(),
             claimed: Mutex::default(),
             shared: options.kept.clone().unwrap_or_default(),
         }
+    }
+
+    /// The values of the parameters of the node's rule.
+    fn bind(&self, node: &crate::plan::Node) -> Result<parameters::Bound> {
+        let address = Arc::as_ptr(&node.parameters).addr();
+        if let Some((_, bound)) = self.bound.lock().get(&address) {
+            return Ok(bound.clone());
+        }
+        let bound = parameters::bind(&node.parameters, &self.options.parameters, &self.outer)?;
+        self.bound.lock().insert(address, (node.parameters.clone(), bound.clone()));
+        Ok(bound)
     }
 
     /// Checks the parameters, and asks the host for all that these nodes read and write. Gives the pace to go at.
@@ -137,6 +151,7 @@ impl<'a> Environment<'a> {
         if let Some(node) = plan.nodes.iter().find(|node| node.within.is_none()) {
             let bound = parameters::bind(&node.parameters, &self.options.parameters, &self.outer)?;
             self.outer = Arc::unwrap_or_clone(bound.texts);
+            self.bound.get_mut().clear();
         }
         let mut accesses = Vec::new();
         self.collect_accesses(plan, members, &Nesting::default(), &mut HashSet::new(), &mut accesses)?;

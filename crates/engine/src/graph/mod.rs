@@ -25,6 +25,9 @@ use crate::view::ShapeView;
 
 pub static GRAPHS: &[&GraphKind] = &[&crate::rules::data_flow::GRAPH, &crate::events::GRAPH, &crate::strategies::GRAPH];
 
+/// Matching a property of a side input takes about this many times the memory of passing one on.
+const SIDE_WEIGHT: usize = 10;
+
 /// A type of rule that holds shapes.
 pub struct GraphKind {
     pub rule_type: &'static str,
@@ -139,6 +142,7 @@ impl Planner<'_, '_> {
         let _visit = notes::visit(site.rule, Some(shape.id));
         site.primary = self.given.record.clone().filter(|_| self.graph.reads_primary);
         site.compiler.faults.clone_from(&shape.faults);
+        site.compiler.earlier_faults = checked.analysis.diagnostics.len();
         let ports: Vec<Option<Port>> = shape.inputs.iter().map(|link| self.port(&mut site, link.as_ref()?)).collect();
         let (mut inputs, mut input) = unite(&self.plan, &ports, &mut site.compiler.faults);
         site.compiler.passed_on = self.plan.passed_on + inputs.len().saturating_sub(1) * input.fields.len();
@@ -147,6 +151,8 @@ impl Planner<'_, '_> {
         }
         let side = |link: &Link<'_>| Some((link.field.clone(), self.port(&mut site, link)?));
         let sides: Vec<(String, Port)> = shape.sides.iter().filter_map(side).collect();
+        let on_sides: usize = sides.iter().map(|(_, port)| self.plan.schema_at(*port).fields.len()).sum();
+        site.compiler.passed_on += SIDE_WEIGHT * on_sides + site.parameters.schema.fields.len();
         let secondary =
             sides.iter().find(|(field, _)| field == "secondary").map(|(_, port)| self.plan.schema_at(*port).clone());
         site.offer("", &Scope { secondary, ..site.scope(&input) });

@@ -3,6 +3,7 @@
 mod change;
 mod earlier;
 mod folder;
+mod named;
 mod revisions;
 mod rewrite;
 mod snapshot;

@@ -1,5 +1,6 @@
 //! A callee in the caller's own target. It is a part of the caller's plan, and commits with it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use flowloom_expr::{Failures, Projection};
@@ -23,10 +24,6 @@ pub struct Local {
     direct: Option<Projection>,
 }
 
-fn is_namesake(a: &str, b: &str) -> bool {
-    a.trim().to_lowercase() == b.to_lowercase()
-}
-
 impl Local {
     pub fn plan(site: &mut ShapeSite<'_, '_>, name: &str, field: &str, body: &Arc<Body>) -> Option<Self> {
         let callee = site.called_plan("data_flow", name, field, &site.input.clone())?;
@@ -46,11 +43,14 @@ impl Local {
         if let Body::Field(_) = &**body {
             site.tie(&takes, Tie::Loose("The JSON that it hands over has to have NEW in place of OLD."));
         }
+        let mut folded: HashMap<String, Vec<&Field>> = HashMap::new();
+        takes.fields.iter().for_each(|taken| folded.entry(taken.name.to_lowercase()).or_default().push(taken));
+        let namesakes = |sent: &str| folded.get(&sent.trim().to_lowercase()).map_or(&[][..], Vec::as_slice);
         body.schema().iter().for_each(|sent| notes::match_schemas(sent, &takes, Match::Copied));
         if let Body::Built(_, built) = &**body {
             // The fields of a managed store are its properties, and name no others.
             for sent in built.names().filter(|_| field == "rule") {
-                let taken = takes.fields.iter().find(|taken| is_namesake(sent, &taken.name));
+                let taken = namesakes(sent).first();
                 if let Some((place, taken)) = site.compiler.noted_place().zip(taken) {
                     let (field, written, name) = (pointer("fields", sent), sent.into(), taken.name.clone());
                     let spot = Spot { place, field, is_key: true, start: 0, written, spelling: Spelling::Plain };
@@ -58,7 +58,7 @@ impl Local {
                     notes::note(|| Note::Property { spot, origin: Some(Origin(name.clone())), name, role: Role::Sets });
                 }
             }
-            for unknown in built.names().filter(|sent| !takes.names().any(|taken| is_namesake(sent, taken))) {
+            for unknown in built.names().filter(|sent| namesakes(sent).is_empty()) {
                 let message =
                     format!("{name} ignores {unknown}: its class {} has no such property.", takes.class_label());
                 let fault = Fault::warning("not_taken", message).at(pointer("fields", unknown));
@@ -66,8 +66,7 @@ impl Local {
             }
         }
         let is_exact = |sent: &Schema| {
-            let differs =
-                |own: &Field| takes.fields.iter().any(|taken| is_namesake(&own.name, &taken.name) && own != taken);
+            let differs = |own: &Field| namesakes(&own.name).iter().any(|taken| own != *taken);
             !sent.fields.iter().any(differs)
         };
         let direct = body.schema().filter(|sent| is_exact(sent)).map(|sent| Projection::new(sent, &takes).0);

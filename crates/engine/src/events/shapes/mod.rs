@@ -111,12 +111,8 @@ impl Properties {
 
 /// The secondary's properties that `set` can do without, so that they need not be kept.
 fn unread_by(set: &Assignments, site: &ShapeSite<'_, '_>, scope: &Scope, secondary: &Schema) -> Vec<usize> {
-    let is_unread = |index: &usize| {
-        let mut without = secondary.clone();
-        without.fields.remove(*index);
-        let mut trial = Compiler::new(site.catalog(), "");
-        trial.assignments("", set, &Scope { secondary: Some(Arc::new(without)), ..scope.clone() }, None);
-        !trial.faults.iter().any(|fault| fault.is_error())
-    };
+    let mut trial = Compiler::new(site.catalog(), "");
+    trial.assignments("", set, scope, None);
+    let is_unread = |index: &usize| !trial.secondary_reads.contains(index);
     (0..secondary.fields.len()).filter(is_unread).collect()
 }
