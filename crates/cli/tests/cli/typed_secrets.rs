@@ -67,6 +67,16 @@ fn a_secret_in_a_parameter_needs_permission_and_reaches_the_setting() {
 }
 
 #[test]
+fn one_refusal_asks_for_the_host_and_the_secret_in_a_parameter() {
+    let parameters = json!({"Db": {"type": "text", "default": "postgres://ann:${secret.P}@127.0.0.1:1/shop"}});
+    let project = Project::with_rules(json!([
+        {"type": "class", "name": "Row", "properties": {"A": "text"}},
+        {"type": "data_set", "name": "T", "class": "Row", "kind": "table", "connection": "${Db}", "parameters": parameters},
+    ]));
+    project.call(&["browse", "T"]).exits(1, "${secret.P}").exits(1, "postgres://127.0.0.1:1");
+}
+
+#[test]
 fn an_export_says_where_an_imported_rule_has_a_password() {
     let connection = "postgres://ann:wren@db/shop";
     let project = Project::with_rules(json!([{"type": "data_set", "name": "Db", "connection": connection}]));

@@ -9,6 +9,7 @@ use flowloom_model::data_set::{DataSet, FileSettings, Storage};
 use flowloom_model::decision_home::DecisionHome;
 use flowloom_model::placement::DEFAULT_TARGET;
 use flowloom_model::remote::{RemoteSettings, System};
+use flowloom_model::template::with_secrets_of;
 use flowloom_model::{Result, bail};
 use flowloom_records::host::{Access, AccessMode, ParameterTexts};
 use flowloom_store::target::{Home, Reader, Remote, Table, TargetPaths};
@@ -50,7 +51,7 @@ pub fn locate(trust: &Trust, access: &Access, others: &[Access], connections: &C
                        in_sqlite: &dyn Fn(PathBuf) -> Result<Table>,
                        on_server: &dyn Fn(Remote) -> Result<Table>| {
         let expanded = || expand(connection).map_err(|error| crate::address::unquoted(error, connection));
-        if is_postgres(connection) || is_postgres(&expanded()?) {
+        if is_postgres(&with_secrets_of(connection, &access.parameters)) || is_postgres(&expanded()?) {
             return on_server(remote(System::Postgres, connection)?);
         }
         let shown = if connection.starts_with("sqlite:") { connection } else { &data_set.name };
