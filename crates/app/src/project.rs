@@ -6,7 +6,8 @@ use std::sync::Arc;
 use flowloom_engine::Checker;
 use flowloom_engine::view::Analysis;
 use flowloom_model::placement::require_target_name;
-use flowloom_model::{Catalog, Diagnostic, Error, JsonObject, Result, Rule, bail, did_you_mean};
+use flowloom_model::text::name_hint;
+use flowloom_model::{Catalog, Diagnostic, Error, JsonObject, Result, Rule, bail};
 use flowloom_store::project::{FILE_NAME, Imported, ProjectDatabase, Snapshot};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -151,8 +152,7 @@ pub fn rules_named(catalog: &Catalog, name: &str, types: &[&str]) -> Result<Vec<
     let named: Vec<Arc<Rule>> = named.cloned().collect();
     if named.is_empty() {
         let noun = if types.is_empty() { "rule".into() } else { types.join(" or ").replace('_', " ") };
-        let meant = did_you_mean(name, fitting().map(|rule| rule.name()));
-        let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+        let hint = name_hint(name, fitting().map(|rule| rule.name()));
         bail!("there is no {noun} called {name}{hint}");
     }
     Ok(named)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use flowloom_expr::Probe;
 use flowloom_model::data_set::DataSet;
+use flowloom_model::text::name_hint;
 use flowloom_model::{Catalog, Diagnostic, Error, Fault, Result, Rule, bail};
 
 use crate::business;
@@ -205,8 +206,7 @@ impl<'a> Checker<'a> {
         };
         refuse(rule, checked.errors().filter(in_the_way))?;
         if !checked.reads.contains_key(shape) {
-            let meant = flowloom_model::did_you_mean(shape, checked.reads.keys().map(String::as_str));
-            let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+            let hint = name_hint(shape, checked.reads.keys().map(String::as_str));
             bail!("{} has no shape called {shape}{hint}", rule.name());
         }
         Ok(())

@@ -312,14 +312,26 @@ impl Plan {
 
     /// The node and those that its records come through, in order. Side inputs are not followed.
     pub fn upstream_of(&self, node: usize) -> Vec<usize> {
-        let mut marked = vec![false; node + 1];
-        marked[node] = true;
-        for index in (0..=node).rev() {
-            if marked[index] {
-                self.nodes[index].inputs.iter().for_each(|input| marked[input.from.node] = true);
-            }
+        self.walk_up([node], |node| node.inputs.iter().map(|input| input.from))
+    }
+
+    /// These nodes and all that they read, side inputs included, in order.
+    pub fn needed_for(&self, ends: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        self.walk_up(ends, Node::read_ports)
+    }
+
+    fn walk_up<'p, P: Iterator<Item = Port>>(
+        &'p self,
+        ends: impl IntoIterator<Item = usize>,
+        ports: impl Fn(&'p Node) -> P,
+    ) -> Vec<usize> {
+        let (mut waiting, mut found) = (std::collections::BTreeSet::from_iter(ends), Vec::new());
+        while let Some(node) = waiting.pop_last() {
+            waiting.extend(ports(&self.nodes[node]).map(|port| port.node));
+            found.push(node);
         }
-        (0..=node).filter(|index| marked[*index]).collect()
+        found.reverse();
+        found
     }
 
     /// As [`Plan::upstream_of`], with the retries that send records back to any of those nodes.
@@ -351,14 +363,7 @@ impl Plan {
     /// The nodes that a call runs. A strategy has no primary source, and runs what its output needs.
     pub fn called_nodes(&self) -> Vec<usize> {
         let (None, Some(output)) = (self.primary, self.output) else { return self.main_path() };
-        let mut needed = vec![false; output + 1];
-        needed[output] = true;
-        for (index, node) in self.nodes[..=output].iter().enumerate().rev() {
-            if needed[index] {
-                node.read_ports().for_each(|port| needed[port.node] = true);
-            }
-        }
-        (0..=output).filter(|index| needed[*index]).collect()
+        self.needed_for([output])
     }
 
     /// Copies in the plan of the rule `name` as a part of `shape`, and gives the index of its first node.

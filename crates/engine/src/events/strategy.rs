@@ -56,19 +56,6 @@ pub fn part_of<T: Part>(node: &Node) -> Option<Arc<T>> {
     (any_part(node)?.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
-/// The nodes whose events reach these, by any input, in order.
-pub fn leading_to(plan: &Plan, ends: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    let mut marked = vec![false; plan.nodes.len()];
-    ends.into_iter().for_each(|end| marked[end] = true);
-    for (index, node) in plan.nodes.iter().enumerate().rev() {
-        if marked[index] {
-            let sides = node.task.sides.iter().map(|side| side.from);
-            node.inputs.iter().map(|input| input.from).chain(sides).for_each(|from| marked[from.node] = true);
-        }
-    }
-    (0..marked.len()).filter(|index| marked[*index]).collect()
-}
-
 #[derive(Clone)]
 pub struct Strategy {
     pub name: String,
@@ -84,7 +71,7 @@ pub struct Strategy {
 impl Strategy {
     /// The strategy as far as the node `end`.
     pub fn new(name: &str, plan: Plan, end: usize) -> Option<Self> {
-        let members = leading_to(&plan, [end]);
+        let members = plan.needed_for([end]);
         let entry = part_of(&plan.nodes[members[0]])?;
         Some(Self { name: name.into(), plan, entry, members, static_data: HashMap::new(), observer: None })
     }
@@ -103,7 +90,7 @@ impl Strategy {
 
     /// Whether each event reaches the node in its own step. Only then does the clock say what it no longer needs.
     pub fn is_punctual_at(&self, node: usize) -> bool {
-        let above = leading_to(&self.plan, self.plan.nodes[node].inputs.iter().map(|input| input.from.node));
+        let above = self.plan.needed_for(self.plan.nodes[node].inputs.iter().map(|input| input.from.node));
         !above.iter().filter_map(|index| any_part(&self.plan.nodes[*index])).any(|part| part.delays())
     }
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use flowloom_expr::{Compiler, Scope};
 use flowloom_model::notes::{self, Note, Origin, Place};
+use flowloom_model::text::name_hint;
 use flowloom_model::types::property_reference;
-use flowloom_model::{Error, Result, Rule, Schema, SchemaRef, bail, did_you_mean};
+use flowloom_model::{Error, Result, Rule, Schema, SchemaRef, bail};
 
 use super::Subject;
 use super::index::{Index, Namesakes, Thing};
@@ -44,8 +45,7 @@ pub fn resolve<'i>(index: &'i Index<'_>, subject: &Subject) -> Result<(Vec<Thing
             if found.is_empty() {
                 let further = schemas.windows(2).flat_map(|pair| pair[1].fields.changes_from(&pair[0].fields));
                 let names = schemas.iter().take(1).flat_map(|it| it.names()).chain(further.map(|(_, it)| &*it.name));
-                let meant = did_you_mean(bare, names);
-                let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+                let hint = name_hint(bare, names);
                 let place = super::index::title(&Place { rule: rule.clone(), shape: shape.as_deref().map(Into::into) });
                 bail!("{place} has no property {bare}{hint}");
             }

@@ -60,7 +60,7 @@ impl Finder {
     /// The path of a field, its last key and its value.
     pub fn find<'r>(&self, place: &'r Place, field: &str) -> Option<(Vec<usize>, &'r str, &'r Value)> {
         let (mut path, settings) = self.settings(place)?;
-        let mut steps = field.split('/').map(|step| step.replace("~1", "/").replace("~0", "~"));
+        let mut steps = field.split('/').map(flowloom_model::text::pointer_unescaped);
         let (mut position, mut key, mut value) = self.entry(settings, &steps.next()?)?;
         path.push(position);
         for step in steps {

@@ -90,17 +90,7 @@ impl Rig {
     /// The nodes that the tested shape needs, those of its side inputs, of retries and of its own writes included.
     fn needed(&self) -> impl Iterator<Item = &Node> {
         let plan = &self.job.plan;
-        let mut needed = vec![false; plan.nodes.len()];
-        self.job
-            .with_savers(plan, &plan.upstream_with_retries(self.shown()))
-            .into_iter()
-            .for_each(|node| needed[node] = true);
-        for (index, node) in plan.nodes.iter().enumerate().rev() {
-            if needed[index] {
-                node.read_ports().for_each(|port| needed[port.node] = true);
-            }
-        }
-        plan.nodes.iter().zip(needed).filter(|(_, is_needed)| *is_needed).map(|(node, _)| node)
+        plan.needed_for(plan.upstream_with_retries(self.shown())).into_iter().map(|node| &plan.nodes[node])
     }
 
     /// The tasks that read a data set for the tested shape, besides those within called flows.
