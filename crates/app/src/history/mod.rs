@@ -7,7 +7,8 @@ mod tests;
 
 use std::sync::Arc;
 
-use flowloom_model::{Catalog, Error, JsonObject, Result, Rule, bail, did_you_mean};
+use flowloom_model::text::name_hint;
+use flowloom_model::{Catalog, Error, JsonObject, Result, Rule, bail};
 use flowloom_store::project::Revision;
 use serde::Deserialize;
 use ts_rs::TS;
@@ -80,11 +81,7 @@ impl Project {
             Some(Vec::from_iter(named.iter().copied().filter(in_use))).filter(|it| !it.is_empty()).unwrap_or(named);
         match meant[..] {
             [rule] => Ok(rule.clone()),
-            [] => {
-                let hint =
-                    did_you_mean(name, all.iter().map(|rule| rule.name())).map(|it| format!(". Did you mean {it}?"));
-                bail!("there is no rule called {name}{}", hint.unwrap_or_default())
-            }
+            [] => bail!("there is no rule called {name}{}", name_hint(name, all.iter().map(|rule| rule.name()))),
             _ => {
                 let choices = meant
                     .iter()

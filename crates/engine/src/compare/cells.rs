@@ -3,17 +3,14 @@
 use flowloom_model::Schema;
 use flowloom_records::Batch;
 use flowloom_records::json_write::value_writer;
+use flowloom_records::scalar_write::ValueWriter;
 use serde_json::Value;
 
 /// It follows each cell. JSON has no such byte.
 const CELL_END: u8 = 1;
 
 /// Writes these properties of any row. One that the schema lacks is null.
-pub fn writer<'a, 'n>(
-    names: impl IntoIterator<Item = &'n str>,
-    schema: &Schema,
-    batch: &'a Batch,
-) -> Box<dyn Fn(&mut Vec<u8>, usize) + 'a> {
+pub fn writer<'a, 'n>(names: impl IntoIterator<Item = &'n str>, schema: &Schema, batch: &'a Batch) -> ValueWriter<'a> {
     let column = |name| schema.index_of(name).map(|index| value_writer(batch.array(index)));
     let columns: Vec<_> = names.into_iter().map(column).collect();
     Box::new(move |out, row| {

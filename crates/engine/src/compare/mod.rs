@@ -9,7 +9,8 @@ mod view;
 
 use std::ops::ControlFlow;
 
-use flowloom_model::{Catalog, Field, Result, Rule, Schema, SchemaRef, Type, bail, did_you_mean};
+use flowloom_model::text::name_hint;
+use flowloom_model::{Catalog, Field, Result, Rule, Schema, SchemaRef, Type, bail};
 use flowloom_records::Batch;
 use flowloom_records::host::{FailedRecord, Host};
 
@@ -130,8 +131,7 @@ impl WhatIf<'_> {
         if !self.keys.is_empty() && meetings.iter().all(|meeting| meeting.found.keys != self.keys) {
             let known = meetings.iter().flat_map(|meeting| &meeting.found.schema.properties).map(|it| &*it.name);
             let unknown = self.keys.iter().find(|key| known.clone().all(|name| name != *key));
-            let meant = unknown.and_then(|key| did_you_mean(key, known.clone()));
-            let hint = meant.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default();
+            let hint = unknown.map(|key| name_hint(key, known.clone())).unwrap_or_default();
             bail!("no destination has {} on both sides{hint}", self.keys.join(" and "));
         }
         Ok(meetings)
