@@ -41,7 +41,7 @@ pub fn id_of(keys: &[String]) -> String {
 }
 
 pub fn hashed(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(text))
 }
 
 pub fn rows_of(table: &Table, mapping: &Mapping, hits: &[Hit]) -> Rows {
