@@ -69,7 +69,7 @@ test("a run is stopped, continued from where it was, and restarted", async ({ de
 test("a run that waits for its source shows as starting, and can be stopped", async ({ designer, page }) => {
   const silent = createServer((socket) => socket.resume().unref()).unref();
   await once(silent.listen(0, "127.0.0.1"), "listening");
-  const connection = `postgres://ann@127.0.0.1:${(silent.address() as AddressInfo).port}/shop`;
+  const connection = `postgres://ann@127.0.0.1:${(silent.address() as AddressInfo).port}/shop?connect_timeout=300`;
   const far = { type: "data_set", name: "Far", class: "Order", kind: "table", connection, table: "orders" };
   await designer.open([...SHOP, far, line("Far", [])]);
   await openRunDialog(page);

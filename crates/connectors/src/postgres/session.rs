@@ -94,8 +94,14 @@ impl Pool {
             }
         };
         let patience = *timeout * config.get_hosts().len() as u32;
-        let connected = runtime.block_on(async { tokio::time::timeout(patience, each_way).await });
-        connected.unwrap_or_else(|_| Err(Trouble::passing("no reply came in time")))
+        let connected = runtime.block_on(async {
+            tokio::select! {
+                biased;
+                connected = tokio::time::timeout(patience, each_way) => connected.ok(),
+                () = Stop::due() => None,
+            }
+        });
+        connected.unwrap_or_else(|| Err(Trouble::passing("no reply came in time")))
     }
 }
 
