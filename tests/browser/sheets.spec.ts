@@ -127,4 +127,9 @@ test("propositions take pasted cells with their headings", async ({ designer, pa
   await select(page.getByRole("combobox", { name: "Type" }), "integer: a whole number");
   await expect(cell(items, 1, 5)).toHaveClass(/numeric/);
   await expectSetting(designer, "Cards", "properties", { Value: "double", Tier: "integer" });
+  await button(page, "Add property").click();
+  await expect(box(page, "Name of the property")).toHaveValue("Property");
+  await page.keyboard.type("Rate");
+  await page.keyboard.press("Enter");
+  await expectSetting(designer, "Cards", "properties", { Value: "double", Tier: "integer", Rate: "text" });
 });

@@ -60,7 +60,7 @@ test("see which records an edit changes before saving it", async ({ designer, pa
   await expect(button(page, "1 Changed")).toBeVisible();
   await expect(button(page, "1 Same")).toBeVisible();
   await expect(page.getByRole("list", { name: "Changed properties" })).toHaveText("Senior 1");
-  await expect(column(page, "Name", "After: Draft")).toHaveText(["Ada"]);
+  await expect(column(page, "Name", "After: Unsaved edits")).toHaveText(["Ada"]);
   await expect(marked(page, "Before: Saved")).toHaveText(["false"]);
   await designer.expectAccessible();
 

@@ -34,7 +34,7 @@ const breakable = (text: string): ReactNode =>
     Fragment,
     null,
     ...text
-      .split(/(?=[A-Z][a-z])/)
+      .split(/\B(?=[A-Z][a-z])|\b(?=\.[A-Za-z])/)
       .flatMap((word) => [WORD_BREAK, word])
       .slice(1),
   );

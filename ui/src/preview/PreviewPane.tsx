@@ -205,6 +205,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
             startRow={origin?.row}
             limit={range.limit}
             further={further}
+            silent={calls.find(({ on, shape }) => !on && shape.id !== shapeId)?.title}
             {...{ ruleId, shapeId, preview, offset, view, withInput, following }}
           />
         )}

@@ -29,6 +29,8 @@ interface RecordsProps {
   view: string;
   withInput: boolean;
   following: boolean;
+  /** The title of an earlier shape whose calls are off. */
+  silent?: string;
   /** The row that is selected at first. */
   startRow?: number;
   /** How the profiles can cover more records than those shown. */
@@ -41,11 +43,13 @@ function paired(from: Table, row: number, to: Table): number {
   return inStep ? row : to.rows.indexOf(from.rows[row] ?? -1);
 }
 
-function NoRecords({ ruleId, shapeId, preview, following }: RecordsProps): ReactNode {
+function NoRecords({ ruleId, shapeId, preview, following, silent }: RecordsProps): ReactNode {
   const rule = useRule(ruleId);
   const abstract = useAnalysis(ruleId)?.run_kind === "single_case";
   const isStrategy = shapeId !== null && typeOf(rule) !== "data_flow";
-  if ((abstract || isStrategy) && listOf(rule?.samples).length === 0) {
+  const entered = preview.counts.find(({ shape }) => shape === shapeId)?.input ?? 0;
+  const isFed = preview.counts.some(({ output }) => output > 0);
+  if ((abstract || isStrategy) && !isFed && listOf(rule?.samples).length === 0) {
     const actions = (
       <>
         <SamplesButton ruleId={ruleId} />
@@ -67,7 +71,12 @@ function NoRecords({ ruleId, shapeId, preview, following }: RecordsProps): React
     return <EmptyState title="No records">None reach the shape that uses this rule.</EmptyState>;
   if (shapeId === null)
     return <EmptyState title="No records">Records show here once they are added, or saved by a flow.</EmptyState>;
-  const entered = preview.counts.find(({ shape }) => shape === shapeId)?.input ?? 0;
+  if (silent)
+    return (
+      <EmptyState title="No records">
+        {silent} gets no replies while its calls are off. Turn them on in the bar above.
+      </EmptyState>
+    );
   return (
     <EmptyState title="No records">
       {entered > 0

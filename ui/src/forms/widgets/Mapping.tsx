@@ -107,7 +107,8 @@ export function Mapping(props: MappingProps): ReactNode {
     if (!keys)
       return <KeyInput label={label} name={key} taken={taken} onRename={(to) => rename(to, `${field} key ${index}`)} />;
     const options = keys.options.filter((option) => option.value === key || !taken.includes(option.value));
-    if (!options.some((option) => option.value === key)) options.push({ value: key, label: key.replace(/^\./, "") });
+    if (!options.some((option) => option.value === key))
+      options.push({ value: key, label: key.replace(/^\./, ""), icon: "circle-dashed" });
     return (
       <Picker
         label={label}
