@@ -11,7 +11,7 @@ use flowloom_connectors::objects::Entry;
 use flowloom_formats::{ReadSeek, Stored};
 use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Result, SchemaRef};
-use flowloom_records::stream::{Morsel, Source};
+use flowloom_records::stream::{Morsel, Postponed, Source};
 
 use crate::file_remote::Home;
 use crate::trust::is_same_file;
@@ -123,6 +123,7 @@ impl FileSource {
 }
 
 /// Puts the setting in the place of a file's name that may hold an environment variable's value.
+#[derive(Clone)]
 pub struct Disguise(Option<(String, String)>);
 
 impl Disguise {
@@ -147,9 +148,15 @@ impl Disguise {
 
 impl Source for FileSource {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
+        self.next_postponing(wanted_rows, &mut Postponed::default())
+    }
+
+    fn next_postponing(&mut self, wanted_rows: usize, postponed: &mut Postponed) -> Result<Option<Morsel>> {
         while let Some(current) = &mut self.current {
-            let (morsel, disguise) = (current.next(wanted_rows), self.disguise());
+            let (morsel, disguise) = (current.next_postponing(wanted_rows, postponed), self.disguise());
             if let Some(Morsel { rows, decode, .. }) = morsel.map_err(|error| disguise.error(error))? {
+                let of_columns = disguise.clone();
+                postponed.map_errors(move |error| of_columns.error(error));
                 let decode = move || {
                     let mut decoded = decode().map_err(|error| disguise.error(error))?;
                     decoded.failures.iter_mut().for_each(|failure| disguise.message(&mut failure.message));

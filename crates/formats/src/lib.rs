@@ -23,7 +23,7 @@ use std::io::Read;
 
 use flowloom_model::data_set::{FileFormat, FileSettings};
 use flowloom_model::{Result, SchemaRef};
-use flowloom_records::stream::{Morsel, Source};
+use flowloom_records::stream::{Morsel, Postponed, Source};
 
 pub use describe::{Choice, Description, Question, describe};
 pub use frame::FrameDecoder;
@@ -84,8 +84,15 @@ struct Named {
 
 impl Source for Named {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
+        self.next_postponing(wanted_rows, &mut Postponed::default())
+    }
+
+    fn next_postponing(&mut self, wanted_rows: usize, postponed: &mut Postponed) -> Result<Option<Morsel>> {
         let name = self.name.clone();
-        let Some(morsel) = self.source.next(wanted_rows).map_err(|error| error.within(&name))? else { return Ok(None) };
+        let morsel = self.source.next_postponing(wanted_rows, postponed);
+        let Some(morsel) = morsel.map_err(|error| error.within(&name))? else { return Ok(None) };
+        let of_file = name.clone();
+        postponed.map_errors(move |error| error.within(&of_file));
         let decode = move || {
             let mut decoded = (morsel.decode)().map_err(|error| error.within(&name))?;
             for failure in &mut decoded.failures {

@@ -1,7 +1,7 @@
 //! Where records come from and where they go.
 
 use arrow::array::ArrayRef;
-use flowloom_model::Result;
+use flowloom_model::{Error, Result};
 
 use crate::{Batch, Turn};
 
@@ -10,12 +10,38 @@ pub trait Source: Send {
     /// `wanted_rows` is a hint: a morsel may have more or fewer. A preview asks for few at first.
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>>;
 
+    /// As `next`, where the morsel may leave some columns for later.
+    fn next_postponing(&mut self, wanted_rows: usize, _postponed: &mut Postponed) -> Result<Option<Morsel>> {
+        self.next(wanted_rows)
+    }
+
     /// How much has been handed out, from 0 to 1, if that is known.
     fn progress(&self) -> Option<f64>;
 
     /// For a source that never ends. Its `next` gives nothing while it has caught up, and does not wait.
     fn as_stream(&mut self) -> Option<&mut dyn Stream> {
         None
+    }
+}
+
+/// Columns that are decoded only if somebody reads them. None of them can fail a record.
+#[derive(Default)]
+pub struct Postponed {
+    /// The columns that may be left out, rising.
+    pub unread: Vec<usize>,
+    /// Those that the morsel does leave out of what it decodes, rising.
+    pub columns: Vec<(usize, LaterColumn)>,
+}
+
+pub type LaterColumn = Box<dyn FnOnce() -> Result<ArrayRef> + Send>;
+
+impl Postponed {
+    pub fn map_errors(&mut self, change: impl Fn(Error) -> Error + Clone + Send + 'static) {
+        let changed = |(index, decode): (usize, LaterColumn)| {
+            let change = change.clone();
+            (index, Box::new(move || decode().map_err(change)) as LaterColumn)
+        };
+        self.columns = self.columns.drain(..).map(changed).collect();
     }
 }
 

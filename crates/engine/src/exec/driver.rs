@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use arrow::array::{AsArray, BooleanBufferBuilder, ListArray};
-use flowloom_model::{Error, Result};
+use flowloom_model::{Error, Result, Schema, Type};
 use flowloom_records::host::Host;
-use flowloom_records::stream::{Morsel, Source};
-use flowloom_records::{Batch, Ids};
+use flowloom_records::stream::{LaterColumn, Morsel, Postponed, ReadFailure, Source};
+use flowloom_records::{Batch, Column, Ids};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::pass::{Failure, Flush, Harvest, Pass};
@@ -88,8 +89,8 @@ struct Intake<'a> {
 }
 
 enum Taken {
-    /// With its records' identities, if they are not their rows.
-    Morsel(Morsel, Option<Vec<u64>>),
+    /// With its records' identities, if they are not their rows, and the columns that it leaves for later.
+    Morsel(Morsel, Option<Vec<u64>>, Vec<(usize, Column)>),
     /// Records that a retry sends back to this station.
     Returned(usize, Batch),
 }
@@ -128,7 +129,7 @@ impl Driver<'_> {
         let next = self.pipeline.next_ticket.load(Ordering::Relaxed);
         let outlet = Mutex::new(Outlet { deliver, next, early: BTreeMap::new(), end: None });
         let work = || {
-            while let Some((ticket, taken)) = self.take(&intake, *done) {
+            while let Some((ticket, taken)) = self.take(&intake, *station, *done) {
                 let result = taken.and_then(|(taken, mark)| {
                     let harvest = guarded(|| self.process(taken, mark, ticket, *station, entry, *done))?;
                     Ok((harvest, mark))
@@ -161,7 +162,7 @@ impl Driver<'_> {
     }
 
     /// A thread that sends records back asks again afterwards, so the last one to leave finds none waiting.
-    fn take(&self, intake: &Mutex<Intake<'_>>, done: u64) -> Option<(u64, Result<(Taken, Mark)>)> {
+    fn take(&self, intake: &Mutex<Intake<'_>>, station: usize, done: u64) -> Option<(u64, Result<(Taken, Mark)>)> {
         let (mut intake, waiting) = (intake.lock(), &self.pipeline.waiting);
         let ticket = || self.pipeline.next_ticket.fetch_add(1, Ordering::Relaxed);
         while !intake.is_paused {
@@ -184,7 +185,11 @@ impl Driver<'_> {
             }
             let intake = &mut *intake;
             let to_skip = done.saturating_sub(*intake.position).min(MORSEL_ROWS as u64) as usize;
-            let taken = match guarded(|| intake.source.next(intake.wanted_rows.max(to_skip))) {
+            let was_read = &self.pipeline.stations[station].was_read;
+            let unread = (0..was_read.len()).filter(|index| !was_read[*index].load(Ordering::Relaxed)).collect();
+            let mut postponed = Postponed { unread, columns: Vec::new() };
+            let taken = match guarded(|| intake.source.next_postponing(intake.wanted_rows.max(to_skip), &mut postponed))
+            {
                 Ok(None) => {
                     intake.is_dry = true;
                     continue;
@@ -197,7 +202,7 @@ impl Driver<'_> {
                     intake.wanted_rows = (intake.wanted_rows * 2).min(self.pace.morsel_rows);
                     let identities = intake.source.as_stream().and_then(|stream| stream.take_identities());
                     let mark = Mark { position: *intake.position, fraction: intake.source.progress() };
-                    Ok((Taken::Morsel(morsel, identities), mark))
+                    Ok((Taken::Morsel(morsel, identities, deferred(postponed, was_read)), mark))
                 }
                 Err(error) => {
                     intake.is_paused = true;
@@ -221,16 +226,19 @@ impl Driver<'_> {
         let mut pass = Pass::new(self.pipeline, self.host, Some(ticket));
         let started = Instant::now();
         let (station, entry, batch) = match taken {
-            Taken::Morsel(morsel, identities) => {
-                (station, entry, decode(morsel, identities, mark, station, entry, done, &mut pass.harvest)?)
+            Taken::Morsel(morsel, identities, later) => {
+                let (mut batch, failures) = decode(morsel, identities, mark, entry)?;
+                later.into_iter().for_each(|(index, column)| batch.columns.insert(index, column));
+                (station, entry, to_do(batch, failures, mark, station, entry, done, &mut pass.harvest))
             }
             Taken::Returned(target, records) => (target, &Entry::Repeated, records),
         };
         pass.harvest.tallies[station].busy += started.elapsed();
-        let mut offset = 0;
+        let (node, mut offset) = (self.pipeline.node(station), 0);
+        let schema = if *entry == Entry::Repeated { &node.input } else { node.task.output() };
         loop {
             let rows = offset..offset + self.pace.batch_size.min(batch.len() - offset);
-            let part = batch.slice(offset, fitting_together(&batch, rows));
+            let part = batch.slice(offset, fitting_together(&batch, schema, rows));
             offset += part.len();
             match entry {
                 Entry::Repeated => pass.inject(station, part),
@@ -252,14 +260,12 @@ impl Driver<'_> {
 
 /// How many of these rows may be one batch. Among several records, each item of a list that reads `Primary` gets a copy
 /// of its record's lists. A record alone needs none.
-fn fitting_together(batch: &Batch, rows: Range<usize>) -> usize {
+fn fitting_together(batch: &Batch, schema: &Schema, rows: Range<usize>) -> usize {
     if rows.len() <= 1 {
         return rows.len();
     }
-    // One row tells the types, so that no other column is gathered.
-    let first = batch.slice(rows.start, 1);
-    let list = |index: usize| first.array(index).as_list_opt::<i32>().map(|_| batch.array(index).as_list());
-    let lists: Vec<&ListArray> = (0..batch.columns.len()).filter_map(list).collect();
+    let columns = batch.columns.iter().zip(schema.fields.iter()).filter(|(_, field)| matches!(field.ty, Type::List(_)));
+    let lists: Vec<&ListArray> = columns.map(|(column, _)| column.array().as_list()).collect();
     let mut copies = 0;
     let overflows = |row: usize| {
         copies += lists.iter().map(|list| list.value_length(row) as u64).max().unwrap_or(0).pow(2);
@@ -268,16 +274,25 @@ fn fitting_together(batch: &Batch, rows: Range<usize>) -> usize {
     (!lists.is_empty()).then(|| rows.clone().position(overflows)).flatten().map_or(rows.len(), |count| count.max(1))
 }
 
-/// The morsel's sound records that are still to be done. Those that could not be read go into the harvest.
+/// Once a column has been read, later morsels decode it at once, and so not in a step that waits for its turn.
+fn deferred(postponed: Postponed, was_read: &Arc<[AtomicBool]>) -> Vec<(usize, Column)> {
+    let column = |(index, decode): (usize, LaterColumn)| {
+        let was_read = was_read.clone();
+        let column = Column::deferred(move || {
+            was_read[index].store(true, Ordering::Relaxed);
+            decode().unwrap_or_else(|error| resume_unwind(Box::new(error)))
+        });
+        (index, column)
+    };
+    postponed.columns.into_iter().map(column).collect()
+}
+
 fn decode(
     morsel: Morsel,
     identities: Option<Vec<u64>>,
     mark: Mark,
-    station: usize,
     entry: &Entry,
-    done: u64,
-    harvest: &mut Harvest,
-) -> Result<Batch> {
+) -> Result<(Batch, Vec<ReadFailure>)> {
     let (len, first) = (morsel.rows, mark.position - morsel.rows as u64);
     let mut decoded = (morsel.decode)()?;
     let ids = match (entry, identities) {
@@ -287,6 +302,20 @@ fn decode(
     };
     let mut batch = Batch::new(decoded.columns.into_iter().map(Into::into).collect(), ids, len);
     batch.partition = morsel.partition;
+    Ok((batch, decoded.failures))
+}
+
+/// A morsel's sound records that are still to be done. Those that could not be read go into the harvest.
+fn to_do(
+    batch: Batch,
+    failures: Vec<ReadFailure>,
+    mark: Mark,
+    station: usize,
+    entry: &Entry,
+    done: u64,
+    harvest: &mut Harvest,
+) -> Batch {
+    let (len, first) = (batch.len(), mark.position - batch.len() as u64);
     let mut keep = BooleanBufferBuilder::new(len);
     let skipped = done.saturating_sub(first) as usize;
     keep.append_n(skipped, false);
@@ -297,7 +326,7 @@ fn decode(
         _ => keep.append_n(len - skipped, true),
     }
     let failures_before = harvest.failures.len();
-    for failed in decoded.failures {
+    for failed in failures {
         if keep.get_bit(failed.index) {
             keep.set_bit(failed.index, false);
             harvest.failures.push(Failure {
@@ -314,12 +343,16 @@ fn decode(
     if matches!(entry, Entry::Source { .. }) {
         harvest.tallies[station].input += (batch.len() + harvest.failures.len() - failures_before) as u64;
     }
-    Ok(batch)
+    batch
 }
 
-/// A panic must not leave other threads waiting for a turn that never comes.
+/// A panic must not leave other threads waiting for a turn that never comes. A column that was left for later
+/// unwinds with its error.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        if let Some(error) = panic.downcast_ref::<Error>() {
+            return Err(error.clone());
+        }
         let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::new(format!("Flowloom has a fault of its own: {}", reason.unwrap_or("no reason is known"))))
     })

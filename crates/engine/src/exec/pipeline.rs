@@ -1,7 +1,7 @@
 //! Some of a plan's nodes, started and wired together.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use flowloom_expr::Clock;
 use flowloom_model::Result;
@@ -43,6 +43,8 @@ pub struct Station {
     pub can_start_over: bool,
     /// The most records that the operator gets at once. It falls when they come to too many bytes, and rises again.
     pub part_rows: AtomicUsize,
+    /// For a source whose columns may be left for later: whether each has been read of any record so far.
+    pub was_read: Arc<[AtomicBool]>,
     pub post: Option<crate::explain::tracer::Post>,
 }
 
@@ -100,7 +102,11 @@ impl Pipeline {
             }
             let goes_back_to = node.task.way_back.and_then(|back| station_of(index - back));
             goes_back_to.into_iter().for_each(|target| stations[target].is_retried = true);
+            // Only within a pass can a column that turns out to be damaged end the run.
+            let may_postpone = matches!(node.task.work, Work::Read(_)) && tapped.is_none() && setup.writes();
+            let postponable = if may_postpone { node.task.output().fields.len() } else { 0 };
             stations.push(Station {
+                was_read: (0..postponable).map(|_| AtomicBool::new(false)).collect(),
                 goes_back_to,
                 is_retried: false,
                 can_start_over: node.task.outgoing.is_none() && !matches!(node.task.work, Work::Windowed(_)),

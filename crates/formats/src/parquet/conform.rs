@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StructArray, make_array};
 use arrow::compute::{cast, cast_with_options, nullif};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimeUnit, TimestampMicrosecondType,
@@ -82,6 +82,20 @@ fn page(pages: &StructArray, schema: &SchemaRef, spelling: &Spelling, misfits: &
         misfits.extend(shown.map(|(row, reason)| (row, format!("{}: {reason}", field.name))));
     }
     Ok(arrays::page(schema, columns, pages.nulls().cloned(), pages.len()))
+}
+
+/// Whether all values of a column fit, by its type alone or by the least and the greatest of its numbers.
+pub fn surely_fits(from: &DataType, extremes: impl Fn() -> Option<ArrayRef>, ty: &Type, spelling: &Spelling) -> bool {
+    match (from, ty) {
+        (DataType::Utf8View, Type::Text) | (DataType::Boolean, Type::Boolean) => true,
+        (_, Type::Integer) if from.is_signed_integer() => true,
+        (DataType::Decimal128(_, scale), Type::Decimal(places)) => *scale == *places as i8,
+        (DataType::Date32 | DataType::Timestamp(TimeUnit::Millisecond | TimeUnit::Microsecond, _), _) => {
+            let typed = extremes().and_then(|it| it.into_data().into_builder().data_type(from.clone()).build().ok());
+            typed.is_some_and(|extremes| directly(&make_array(extremes), ty, spelling).is_some())
+        }
+        _ => false,
+    }
 }
 
 /// A whole-array conversion, where every value is seen to fit.

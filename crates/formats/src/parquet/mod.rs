@@ -6,6 +6,7 @@ pub(crate) mod conform;
 mod packing;
 mod pages;
 mod read;
+mod reading;
 mod shared;
 mod write;
 

@@ -10,18 +10,15 @@ use flowloom_model::data_set::FileSettings;
 use flowloom_model::{Error, Result, SchemaRef, bail};
 use flowloom_records::arrays;
 use flowloom_records::spelling::Spelling;
-use flowloom_records::stream::{Morsel, Source};
+use flowloom_records::stream::{LaterColumn, Morsel, Postponed, Source};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader};
-use parquet::arrow::{
-    ArrowBinaryType, ArrowListType, ArrowStringType, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
-};
+use parquet::arrow::{ArrowBinaryType, ArrowListType, ArrowStringType, ProjectionMask};
 use parquet::basic::Type as PhysicalType;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
-use super::checked::Group;
+use super::reading::{Reading, Stretch};
 use super::shared::Shared;
 use crate::columns::Header;
-use crate::frame::FrameDecoder;
 use crate::input::Input;
 
 /// A row group up to this size is one morsel.
@@ -32,31 +29,31 @@ const MAX_DECODED_BYTES: usize = 256 << 20;
 /// Asking for fewer rows than this is taken for a preview.
 const PREVIEW_ROWS: usize = 2048;
 
-fn unreadable(error: impl Display) -> Error {
+pub(super) fn unreadable(error: impl Display) -> Error {
     Error::new(format!("this is not a Parquet file that can be read: {error}").replace("External: ", ""))
 }
 
 /// The decoders may panic on a damaged file.
-fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(super) fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|_| unreadable("it is damaged"))?.map_err(unreadable)
 }
 
 pub struct ParquetFile {
-    file: Shared,
-    metadata: ArrowReaderMetadata,
+    pub(super) bytes: Shared,
+    pub(super) metadata: ArrowReaderMetadata,
 }
 
 impl ParquetFile {
     pub fn open(input: Input) -> Result<Self> {
         let (reader, size) = input.seekable()?;
-        let file = Shared::new(reader, size);
+        let bytes = Shared::new(reader, size);
         // Views share the values of a dictionary, however often they are repeated.
         let options = ArrowReaderOptions::new()
             .with_arrow_binary_type(Some(ArrowBinaryType::BinaryView))
             .with_arrow_string_type(Some(ArrowStringType::Utf8View))
             .with_arrow_list_type(Some(ArrowListType::List));
-        let metadata = guarded(|| ArrowReaderMetadata::load(&file, options).and_then(with_int96_in_micros))?;
-        Ok(Self { file, metadata })
+        let metadata = guarded(|| ArrowReaderMetadata::load(&bytes, options).and_then(with_int96_in_micros))?;
+        Ok(Self { bytes, metadata })
     }
 
     pub fn fields(&self) -> &[FieldRef] {
@@ -65,11 +62,6 @@ impl ParquetFile {
 
     pub fn header(&self) -> Header {
         Header::new(self.fields().iter().map(|field| field.name().as_str()))
-    }
-
-    fn reader(&self, index: usize, levels: &FieldLevels, batch_size: usize) -> Result<ParquetRecordBatchReader> {
-        let group = Group { file: &self.file, metadata: self.metadata.metadata(), index };
-        guarded(|| ParquetRecordBatchReader::try_new_with_row_groups(levels, &group, batch_size, None))
     }
 }
 
@@ -122,84 +114,111 @@ fn with_int96_in_micros(metadata: ArrowReaderMetadata) -> parquet::errors::Resul
 }
 
 pub struct ParquetSource {
-    decoder: Arc<Decoder>,
+    whole: Arc<Reading>,
+    /// The properties that the latest morsel left for later, and the reading of all the others.
+    prompt: (Vec<usize>, Arc<Reading>),
     next_group: usize,
-    /// The row group that is being read in batches.
-    batches: Option<ParquetRecordBatchReader>,
+    /// What is left of the row group that is being read in batches.
+    rest: Option<Rest>,
     rows_given: u64,
 }
 
-struct Decoder {
-    file: ParquetFile,
-    projection: ProjectionMask,
-    levels: FieldLevels,
-    /// For projected batches.
-    records: FrameDecoder,
+struct Rest {
+    stretch: Stretch,
+    batch_size: usize,
+    batches: Option<ParquetRecordBatchReader>,
 }
 
 impl ParquetSource {
     pub fn open(input: Input, settings: &FileSettings, schema: &SchemaRef) -> Result<Self> {
-        let file = ParquetFile::open(input)?;
-        let found = file.header().locate(schema, settings, "")?;
-        let mut roots: Vec<usize> = found.iter().flatten().copied().collect();
-        roots.sort_unstable();
-        roots.dedup();
-        let columns = found.iter().map(|root| roots.binary_search(root.as_ref()?).ok()).collect();
-        let projection = ProjectionMask::roots(file.metadata.parquet_schema(), roots);
-        let records = FrameDecoder { schema: schema.clone(), columns, spelling: Spelling::of(settings)? };
-        let (stored, types) = (file.metadata.parquet_schema(), file.metadata.schema().fields());
-        let levels = guarded(|| parquet_to_arrow_field_levels(stored, projection.clone(), Some(types)))?;
-        let decoder = Decoder { file, projection, levels, records };
-        Ok(Self { decoder: Arc::new(decoder), next_group: 0, batches: None, rows_given: 0 })
+        let file = Arc::new(ParquetFile::open(input)?);
+        let roots = file.header().locate(schema, settings, "")?;
+        let whole = Arc::new(Reading::new(file, schema.clone(), roots, Spelling::of(settings)?)?);
+        Ok(Self { prompt: (Vec::new(), whole.clone()), whole, next_group: 0, rest: None, rows_given: 0 })
     }
 
-    fn morsel(&mut self, rows: usize, read: impl FnOnce(&Decoder) -> Result<RecordBatch> + Send + 'static) -> Morsel {
-        let (decoder, first_row) = (self.decoder.clone(), self.rows_given);
-        self.rows_given += rows as u64;
-        Morsel {
-            rows,
-            partition: 0,
-            decode: Box::new(move || decoder.records.decode(&read(&decoder)?, Some(first_row))),
+    /// Chooses what to leave for later in this group. Gives whether that has changed.
+    fn choose(&mut self, unread: &[usize], group: usize) -> Result<bool> {
+        let waiting = self.whole.can_wait(unread, group);
+        let has_changed = waiting != self.prompt.0;
+        if has_changed {
+            self.prompt = (waiting.clone(), Arc::new(self.whole.without(&waiting)?));
         }
+        Ok(has_changed)
+    }
+
+    /// The batch has the columns that don't wait, if they have been read already.
+    fn morsel(&mut self, stretch: Stretch, batch: Option<RecordBatch>, postponed: &mut Postponed) -> Morsel {
+        let later = |property: &usize| {
+            let (property, whole, stretch) = (*property, self.whole.clone(), stretch.clone());
+            (property, Box::new(move || whole.column(property, &stretch)) as LaterColumn)
+        };
+        postponed.columns = self.prompt.0.iter().map(later).collect();
+        let (prompt, rows) = (self.prompt.1.clone(), stretch.rows.len());
+        let whole = (!self.prompt.0.is_empty()).then(|| self.whole.clone());
+        self.rows_given += rows as u64;
+        let decode = move || {
+            let mut decoded = prompt.decode(&batch.map_or_else(|| prompt.batch(&stretch), Ok)?, &stretch)?;
+            // A failed record shows all its values.
+            if let Some(whole) = whole.filter(|_| !decoded.failures.is_empty()) {
+                decoded.failures = whole.decode(&whole.batch(&stretch)?, &stretch)?.failures;
+            }
+            Ok(decoded)
+        };
+        Morsel { rows, partition: 0, decode: Box::new(decode) }
+    }
+
+    fn next_batch(&mut self, postponed: &mut Postponed) -> Result<Option<Morsel>> {
+        let Some(mut rest) = self.rest.take() else { return Ok(None) };
+        let has_changed = self.choose(&postponed.unread, rest.stretch.group)?;
+        let mut batches = match rest.batches.take() {
+            Some(batches) if !has_changed => batches,
+            _ => self.prompt.1.batches(&rest.stretch, rest.batch_size)?,
+        };
+        let Some(batch) = guarded(|| batches.next().transpose())? else { return Ok(None) };
+        let rows = rest.stretch.rows.start..rest.stretch.rows.start + batch.num_rows();
+        rest.stretch.rows = rows.end..rest.stretch.rows.end.max(rows.end);
+        let morsel = self.morsel(Stretch { rows, ..rest.stretch }, Some(batch), postponed);
+        self.rest = Some(Rest { batches: Some(batches), ..rest });
+        Ok(Some(morsel))
     }
 }
 
 impl Source for ParquetSource {
     fn next(&mut self, wanted_rows: usize) -> Result<Option<Morsel>> {
+        self.next_postponing(wanted_rows, &mut Postponed::default())
+    }
+
+    fn next_postponing(&mut self, wanted_rows: usize, postponed: &mut Postponed) -> Result<Option<Morsel>> {
         loop {
-            if let Some(batches) = &mut self.batches
-                && let Some(batch) = guarded(|| batches.next().transpose())?
-            {
-                return Ok(Some(self.morsel(batch.num_rows(), |_| Ok(batch))));
+            if let Some(morsel) = self.next_batch(postponed)? {
+                return Ok(Some(morsel));
             }
-            self.batches = None;
-            let index = self.next_group;
-            let Some(group) = self.decoder.file.metadata.metadata().row_groups().get(index) else { return Ok(None) };
+            let (index, whole) = (self.next_group, self.whole.clone());
+            let Some(group) = whole.file.metadata.metadata().row_groups().get(index) else { return Ok(None) };
             self.next_group += 1;
             let [rows, bytes] = [group.num_rows(), group.total_byte_size()].map(|count| count.max(0) as usize);
             let is_preview = index == 0 && wanted_rows < PREVIEW_ROWS.min(rows);
-            let texts = text_bytes(group, &self.decoder.projection);
-            let row_bytes = decoded_bytes(group, &self.decoder.projection).saturating_add(texts / rows.max(1));
+            let texts = text_bytes(group, &whole.projection);
+            let row_bytes = decoded_bytes(group, &whole.projection).saturating_add(texts / rows.max(1));
             let most_rows = (MAX_DECODED_BYTES / row_bytes).min(WHOLE_GROUP_ROWS);
             if most_rows == 0 {
                 bail!("a record unpacks to more than the limit of {} MB", MAX_DECODED_BYTES >> 20);
             }
+            let stretch = Stretch { group: index, rows: 0..rows, before: self.rows_given };
             if is_preview || rows > most_rows || bytes > WHOLE_GROUP_BYTES {
                 let fitting = (WHOLE_GROUP_BYTES / (bytes.max(texts) / rows.max(1)).max(1)).clamp(1, most_rows);
-                let batch_size = wanted_rows.max(PREVIEW_ROWS).min(fitting);
-                self.batches = Some(self.decoder.file.reader(index, &self.decoder.levels, batch_size)?);
+                self.rest =
+                    Some(Rest { stretch, batch_size: wanted_rows.max(PREVIEW_ROWS).min(fitting), batches: None });
             } else if rows > 0 {
-                return Ok(Some(self.morsel(rows, move |decoder| {
-                    let mut reader = decoder.file.reader(index, &decoder.levels, rows)?;
-                    let batch = guarded(|| reader.next().transpose())?.filter(|batch| batch.num_rows() == rows);
-                    batch.ok_or_else(|| unreadable("a row group has fewer rows than it says"))
-                })));
+                self.choose(&postponed.unread, index)?;
+                return Ok(Some(self.morsel(stretch, None, postponed)));
             }
         }
     }
 
     fn progress(&self) -> Option<f64> {
-        let total = self.decoder.file.metadata.metadata().file_metadata().num_rows();
+        let total = self.whole.file.metadata.metadata().file_metadata().num_rows();
         Some((self.rows_given as f64 / total.max(1) as f64).min(1.0))
     }
 }

@@ -120,9 +120,45 @@ fn repeats_of_a_long_value_are_not_copied_and_come_in_pieces() {
     const ROWS: usize = 300;
     let long = BinaryViewArray::from_iter_values([vec![b'x'; 1 << 20]]);
     let repeats = arrow::compute::take(&long, &UInt32Array::from(vec![0; ROWS]), None).unwrap();
-    let (_folder, path) = file("in.parquet", stored([("T", repeats)]));
+    let in_dictionary = WriterProperties::builder().set_dictionary_page_size_limit(2 << 20);
+    let (_folder, path) = file("in.parquet", stored_with(in_dictionary, [("T", repeats)]));
     let mut source = crate::open(&path, &settings(json!({"null_values": ["-"]})), &schema("T text")).unwrap();
     let morsel = source.next(ROWS).unwrap().unwrap();
-    assert_eq!(morsel.rows, 31);
+    assert_eq!(morsel.rows, 32);
     assert!((morsel.decode)().unwrap().columns[0].get_buffer_memory_size() < 2 << 20);
+}
+
+#[test]
+fn columns_that_can_fail_no_record_are_left_for_later_and_read_the_same() {
+    use flowloom_records::stream::Postponed;
+    const ROWS: i64 = 9000;
+    let instants = |last: i64| Arc::new(TimestampMillisecondArray::from_iter_values((1..ROWS).chain([last])));
+    let small_pages = WriterProperties::builder().set_data_page_row_count_limit(1024);
+    let bytes = stored_with(
+        small_pages.set_compression(Compression::GZIP(Default::default())),
+        [
+            ("N", Arc::new(Int64Array::from_iter_values(0..ROWS))),
+            ("Far", instants(i64::MAX / 2)),
+            ("T", Arc::new(StringArray::from_iter((0..ROWS).map(|at| (at % 3 > 0).then(|| format!("t{}", at % 50)))))),
+            ("At", instants(0)),
+        ],
+    );
+    let ((_folder, path), schema) = (file("in.parquet", bytes), schema("N integer, Far datetime, T text, At datetime"));
+    // As one morsel, and in several, between which a column comes to be read.
+    for wanted_rows in [10_000, 100] {
+        let [mut plain, mut lazy] = [(); 2].map(|()| crate::open(&path, &FileSettings::default(), &schema).unwrap());
+        let (mut unread, mut failures) = (vec![0, 1, 2, 3], 0);
+        while let Some(morsel) = plain.next(wanted_rows).unwrap() {
+            let mut postponed = Postponed { unread: unread.clone(), columns: Vec::new() };
+            let mut found = (lazy.next_postponing(wanted_rows, &mut postponed).unwrap().unwrap().decode)().unwrap();
+            unread.retain(|index| *index != 1);
+            assert_eq!(Vec::from_iter(postponed.columns.iter().map(|(index, _)| *index)), unread);
+            postponed.columns.into_iter().for_each(|(index, decode)| found.columns.insert(index, decode().unwrap()));
+            let expected = (morsel.decode)().unwrap();
+            failures += found.failures.len();
+            assert_eq!((found.columns, found.failures), (expected.columns, expected.failures));
+            unread.retain(|index| *index != 2);
+        }
+        assert_eq!(failures, 1);
+    }
 }
