@@ -38,7 +38,7 @@ fn holders() -> Project {
     ]))
 }
 
-/// The severity, the rule and the field of each marker, all of which must name the key.
+/// The severity, the rule and the field of each marker but the offers to remove the key. All must name it.
 fn marked(project: &Project, key: &str) -> Vec<String> {
     let markers = project.call(&["check", "--json"]).stdout;
     let line = |marker: &Value| {
@@ -48,7 +48,8 @@ fn marked(project: &Project, key: &str) -> Vec<String> {
         );
         ["severity", "rule", "field"].map(|part| marker[part].as_str().unwrap().replace(key, "KEY")).join(" ")
     };
-    let mut lines: Vec<String> = serde_json::from_str::<Vec<Value>>(&markers).unwrap().iter().map(line).collect();
+    let markers: Vec<Value> = serde_json::from_str(&markers).unwrap();
+    let mut lines: Vec<String> = markers.iter().filter(|marker| marker["code"] != "not_read").map(line).collect();
     lines.sort();
     lines.dedup();
     lines

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use flowloom_model::{Fault, Rule, pointer};
+use flowloom_model::text::pointer_unescaped;
+use flowloom_model::{Edit, Fault, Rule, pointer};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -25,6 +26,14 @@ fn records(rule: &Rule) -> &[Value] {
     rule.body.get("records").and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+/// The property that a stray key may be meant for is a guess, so its removal is offered too.
+fn removal(stray: &Fault) -> Option<Fault> {
+    let Edit::RenameKey { field, .. } = &stray.fix.as_ref()?.edit else { return None };
+    let key = pointer_unescaped(field.rsplit('/').next()?);
+    let fault = Fault::warning("not_read", format!("If {key} is not needed any more, remove it from the records."));
+    Some(fault.at("records").with_fix(format!("Remove {key}"), Edit::Remove { field: field.clone() }))
+}
+
 pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let rule = site.rule.clone();
     // A sound list is read where it lies, and not copied.
@@ -32,7 +41,10 @@ pub fn plan(site: &mut Site<'_>, declared: Declared) -> Option<Made> {
     let _: Inline = site.read(&rule.body, &[&shared_keys(), sound_list.as_slice()].concat())?;
     let schema = declared.require_class(site)?;
     site.records("records", &schema);
-    site.compiler.faults.extend(site.stray_keys("records", &schema));
+    for stray in site.stray_keys("records", &schema) {
+        let removal = removal(&stray);
+        site.compiler.faults.extend([stray].into_iter().chain(removal));
+    }
     if !schema.incomplete {
         for failed in decode_json(&schema, records(&rule).iter().take(RECORDS_CHECKED).map(Value::to_string)).failures {
             let message = format!("Record {} will fail: {}.", failed.index + 1, failed.message);

@@ -1,5 +1,6 @@
 //! The markers of a test. Its rule's own errors are not repeated here.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use flowloom_model::rule::RuleHeader;
@@ -194,12 +195,12 @@ fn check_records(site: &mut Site<'_>, field: &str, schema: &SchemaRef, records: 
 }
 
 fn check_paths(site: &mut Site<'_>, test: &Test, input: &SchemaRef, output: &SchemaRef) {
-    let known: Vec<String> = output.names().map(property_reference).collect();
+    let known: HashSet<String> = output.names().map(property_reference).collect();
     for (list, paths) in [("only", &test.only), ("ignore", &test.ignore)] {
         for (index, path) in paths.iter().enumerate() {
             let (field, scope) = (pointer(list, index), site.scope(output));
             let is_found = *site.compiler.property(&field, path, &scope).ty() != Type::Unknown;
-            if is_found && !known.iter().any(|name| name == path.trim()) {
+            if is_found && !known.contains(path.trim()) {
                 site.error("invalid_setting", &field, "Choose a property of the record itself, not one inside it.");
             }
         }

@@ -1,5 +1,7 @@
 //! Holds what a test gave against what it expects.
 
+use std::collections::HashSet;
+
 use flowloom_model::types::property_reference;
 use flowloom_model::{JsonObject, Schema, Type};
 use flowloom_records::json_read::ValueReader;
@@ -57,15 +59,25 @@ pub struct FailureCheck {
     pub message: String,
 }
 
-impl Test {
-    fn checks(&self, property: &str) -> bool {
-        let reference = property_reference(property);
-        let has_it = |list: &[flowloom_model::fields::PropertyPath]| list.iter().any(|path| path.trim() == reference);
-        (self.only.is_empty() || has_it(&self.only)) && !has_it(&self.ignore)
+/// The properties that a test compares.
+struct Compared<'t> {
+    only: HashSet<&'t str>,
+    ignore: HashSet<&'t str>,
+}
+
+impl<'t> Compared<'t> {
+    fn of(test: &'t Test) -> Self {
+        let [only, ignore] = [&test.only, &test.ignore].map(|list| list.iter().map(|path| path.trim()).collect());
+        Self { only, ignore }
     }
 
-    fn checked_part(&self, mut record: Value) -> Value {
-        record.as_object_mut().into_iter().for_each(|record| record.retain(|name, _| self.checks(name)));
+    fn has(&self, property: &str) -> bool {
+        let reference = property_reference(property);
+        (self.only.is_empty() || self.only.contains(&*reference)) && !self.ignore.contains(&*reference)
+    }
+
+    fn part_of(&self, mut record: Value) -> Value {
+        record.as_object_mut().into_iter().for_each(|record| record.retain(|name, _| self.has(name)));
         record
     }
 }
@@ -91,7 +103,8 @@ pub fn accept(test: &Test, result: &Preview) -> (Vec<Value>, Vec<Failure>) {
         let reason = lasting_part(&failed.message);
         Failure { shape: Some(failed.shape.clone()).filter(|id| !id.is_empty()), message: Some(reason.into()) }
     };
-    let records = result.output.records.iter().map(|record| test.checked_part(compact(record)));
+    let compared = Compared::of(test);
+    let records = result.output.records.iter().map(|record| compared.part_of(compact(record)));
     (records.collect(), result.failed.iter().map(failure).collect())
 }
 
@@ -114,8 +127,8 @@ fn is_known(value: &Value, ty: &Type) -> bool {
     }
 }
 
-fn expected_record(test: &Test, schema: &Schema, record: &Value) -> Record {
-    let mut record = test.checked_part(record.clone());
+fn expected_record(compared: &Compared<'_>, schema: &Schema, record: &Value) -> Record {
+    let mut record = compared.part_of(record.clone());
     for (name, value) in record.as_object_mut().into_iter().flatten() {
         if let Some(spelled) = schema.type_of(name).and_then(|ty| spelled(value, ty)) {
             *value = spelled;
@@ -167,8 +180,9 @@ impl TestReport {
     }
 
     pub(super) fn judge(&mut self, test: &Test, schema: &Schema, is_ordered: bool, result: &Preview) {
-        let expected: Vec<Record> = test.expected.iter().map(|it| expected_record(test, schema, it)).collect();
-        let checked = |text: &String| test.checked_part(serde_json::from_str(text).unwrap_or_default()).to_string();
+        let compared = Compared::of(test);
+        let expected: Vec<Record> = test.expected.iter().map(|it| expected_record(&compared, schema, it)).collect();
+        let checked = |text: &String| compared.part_of(serde_json::from_str(text).unwrap_or_default()).to_string();
         let actual: Vec<Record> = result.output.records.iter().map(checked).map(Record::new).collect();
         let view = |(old, new): &(Option<usize>, Option<usize>)| {
             let (old, new) = (old.map(|old| &expected[old]), new.map(|new| &actual[new]));
@@ -191,7 +205,7 @@ impl TestReport {
         self.records = pairs.iter().map(view).collect();
         self.failures = failure_checks(&test.failures, &result.failed);
         self.schema = RecordView::of(schema);
-        self.schema.properties.retain(|property| test.checks(&property.name));
+        self.schema.properties.retain(|property| compared.has(&property.name));
         let differing = self.records.iter().filter(|pair| pair.shift != Shift::Same);
         self.differences = differing.map(|pair| pair.describe("missing", "unexpected")).collect();
         for FailureCheck { shift, shape, message } in self.failures.iter().filter(|it| it.shift != Shift::Same) {
