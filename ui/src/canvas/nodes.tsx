@@ -28,16 +28,12 @@ const short = (count: number): string => (count < 100_000 ? formatCount(count) :
 
 const WORD_BREAK = <wbr />;
 
-/** Lets a name such as CustomerTable wrap between its words. */
-const breakable = (text: string): ReactNode =>
-  createElement(
-    Fragment,
-    null,
-    ...text
-      .split(/\B(?=[A-Z][a-z])|\b(?=\.[A-Za-z])/)
-      .flatMap((word) => [WORD_BREAK, word])
-      .slice(1),
-  );
+/** Lets a long name, such as CustomerTable, wrap between its words. */
+function breakable(text: string): ReactNode {
+  const marked = text.replace(/[\w.]{11,}/g, (name) => name.replace(/\B(?=[A-Z][a-z])|\b(?=\.[A-Za-z])/g, "\0"));
+  const pieces = marked.split("\0").flatMap((piece) => [WORD_BREAK, piece]);
+  return createElement(Fragment, null, ...pieces.slice(1));
+}
 
 function Counts({ input, output, failed, share }: NonNullable<ShapeData["counts"]>): ReactNode {
   const percent = `${Math.round(share * 100)}%`;
