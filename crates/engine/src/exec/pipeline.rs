@@ -18,6 +18,8 @@ use crate::plan::{Node, Plan, Work};
 
 /// The memory limit, divided by this, is what a thread may make of one batch.
 const BATCHES_IN_LIMIT: u64 = 16;
+/// An event strategy can't start over, so it gets more at once only when it has made little of this many.
+const FIRST_EVENTS: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tap {
@@ -105,12 +107,13 @@ impl Pipeline {
             // Only within a pass can a column that turns out to be damaged end the run.
             let may_postpone = matches!(node.task.work, Work::Read(_)) && tapped.is_none() && setup.writes();
             let postponable = if may_postpone { node.task.output().fields.len() } else { 0 };
+            let is_windowed = matches!(node.task.work, Work::Windowed(_));
             stations.push(Station {
                 was_read: (0..postponable).map(|_| AtomicBool::new(false)).collect(),
                 goes_back_to,
                 is_retried: false,
-                can_start_over: node.task.outgoing.is_none() && !matches!(node.task.work, Work::Windowed(_)),
-                part_rows: usize::MAX.into(),
+                can_start_over: node.task.outgoing.is_none() && !is_windowed,
+                part_rows: AtomicUsize::new(if is_windowed { FIRST_EVENTS } else { usize::MAX }),
                 post: setup.post(),
                 node: index,
                 operator,

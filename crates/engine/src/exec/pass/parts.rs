@@ -13,6 +13,7 @@ use crate::explain::tracer::marked;
 
 /// How much smaller the next try is. Each size that is tried on the way down may leave a batch waiting.
 const SHRINK: usize = 8;
+const MOST_GROWTH: usize = 64;
 
 /// How far a pass was before a station began on a part.
 struct Before {
@@ -81,7 +82,7 @@ impl Pass<'_> {
             if result.is_none() || spent > most {
                 own.part_rows.store(len.div_ceil(SHRINK), Ordering::Relaxed);
             } else if len == rows && spent < most / 4 {
-                own.part_rows.store(rows * 2, Ordering::Relaxed);
+                own.part_rows.store(rows * (most / 2 / spent.max(1)).min(MOST_GROWTH), Ordering::Relaxed);
             }
             let Some(result) = result else {
                 before.into_iter().for_each(|before| self.go_back(station, before));
