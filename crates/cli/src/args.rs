@@ -305,7 +305,7 @@ pub struct Evaluation {
     /// Threads that compute [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Sorts and secondary sources past this size go to disk [default: 1GB]
+    /// Sorts, summaries and secondary sources past this size go to disk [default: 1GB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     memory_limit: Option<u64>,
 }

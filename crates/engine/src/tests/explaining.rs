@@ -9,7 +9,9 @@ use super::{bank, catalog, job, named, run_with};
 use crate::{Audience, Checker, Control, Fate, Funnel, Offer, Question, RunOptions, Step, Story, Sweeper};
 
 fn sweeping<T>(work: impl FnOnce(&Sweeper) -> T) -> T {
-    let options = RunOptions { now: 1_800_000_000_000_000, batch_size: Some(7), ..RunOptions::default() };
+    // So little memory that groups move to disk, and batches go on in parts.
+    let options =
+        RunOptions { now: 1_800_000_000_000_000, batch_size: Some(7), memory_limit: 4000, ..RunOptions::default() };
     work(&Sweeper {
         new_host: &|| Ok(Box::new(MemoryHost::default())),
         options: &options,
@@ -45,6 +47,22 @@ fn line(shapes: Value, more: Value) -> Value {
     all.extend(shapes.as_array().unwrap().clone());
     all.push(json!({"id": "out", "kind": "destination"}));
     bank(all.into(), more)
+}
+
+#[test]
+fn a_group_on_disk_fails_its_records_as_one_in_memory_does() {
+    let columns = json!({".Share": "1 / (count() - 2)", ".Long": format!(r#"first("{}")"#, "x".repeat(2000))});
+    let rules =
+        line(json!([{"id": "sum", "kind": "summarize", "group_by": [".Country"], "columns": columns}]), json!([]));
+    assert!(ends(&story(&rules, r#".ID == "c3""#))[0].starts_with("Failed at sum"));
+    assert!(ends(&story(&rules, r#".ID == "c4""#))[0].starts_with("Delivered at out"));
+    let [on_disk, in_memory] = [4000, 1 << 30].map(|memory_limit| {
+        let options = RunOptions { memory_limit, batch_size: Some(1), ..RunOptions::default() };
+        let (host, _) = run_with(&job(&rules, "F"), &options);
+        (host.records(), host.failures())
+    });
+    assert_eq!((on_disk.0.len(), on_disk.1.len()), (2, 1));
+    assert_eq!(on_disk, in_memory);
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub fn config(cases: u32) -> ProptestConfig {
 /// `#` for the piece's number.
 fn pieces() -> Vec<Value> {
     let compose = json!({"id": "c#", "kind": "compose", "from": "<", "secondary": "side", "on": {".ID": ".Owner"}, "into": ".All#"});
+    // Under a small memory limit, a few of these are too much for one batch.
+    let long = r#"concat(.ID, " has a text of some length, at ", .Age)"#;
     vec![
         json!([{"id": "#", "kind": "filter", "from": "<", "condition": "random() < 0.8 && 100 / (.Age - 3) != 1"}]),
         json!([{"id": "#", "kind": "set", "from": "<", "set": {".R#": "random()", ".Row#": "row_number()", ".Age": ".Age + 1"}}]),
@@ -37,6 +39,15 @@ fn pieces() -> Vec<Value> {
         json!([{"id": "#", "kind": "sort", "from": "<", "by": [{"value": ".ID"}], "top": 25}]),
         json!([{"id": "#", "kind": "summarize", "from": "<", "group_by": [".ID", ".Country"],
                 "columns": {".Age": "last(.Age)", ".Mean": "avg(.Age / 7)", ".Kinds": "distinct_count(.Age)"}}]),
+        json!([compose, {"id": "#", "kind": "summarize", "from": "c#", "group_by": [".ID"], "columns": {
+            ".Age": "sum(.Age)", ".Country": "max(.Country)", ".Middle": "median(.All#.Balance)", ".List": "first(.All#)",
+            ".Spread": "stddev(random())", ".Draw": "random()"}}]),
+        json!([{"id": "f#", "kind": "filter", "from": "<", "condition": format!("length({long}) % 3 > 0")},
+               {"id": "m#", "kind": "merge", "from": "f#", "secondary": "side", "on": {".ID": ".Owner"},
+                "exclude_unmatched": true, "set": {".L#": long}},
+               {"id": "s#", "kind": "set", "from": "m#", "set": {".Q#": "10 / (.Age - 5)", ".L#": "concat(.L#, .L#)"}},
+               {"id": "t#", "kind": "set", "from": "f#.otherwise", "set": {".L#": long}},
+               {"id": "#", "kind": "set", "from": ["t#", "s#", "m#.unmatched"], "set": {".L#": "upper(.L#)"}}]),
     ]
 }
 
@@ -158,7 +169,7 @@ proptest! {
 
     /// Debug builds also compare every batch with its planned schema, and fail the run where they differ.
     #[test]
-    fn batches_fit_their_plan_and_no_setting_changes_a_result(rules in flows(), batch_size in 1..9usize, threads in 1..4usize) {
+    fn batches_fit_their_plan_and_no_setting_changes_a_result(rules in flows(), batch_size in 1..41usize, threads in 1..4usize) {
         let job = job(&rules, "F");
         let (host, outcome) = run_with(&job, &RunOptions::default());
         let options = RunOptions { batch_size: Some(batch_size), threads: Some(threads), memory_limit: 2000, ..RunOptions::default() };
@@ -167,13 +178,13 @@ proptest! {
     }
 
     #[test]
-    fn a_run_that_dies_after_each_checkpoint_gives_the_same_result(rules in flows(), every in 9..30u64) {
+    fn a_run_that_dies_after_each_checkpoint_gives_the_same_result(rules in flows(), every in 9..30u64, memory_limit in select(vec![2000, 8000, 1 << 30])) {
         let job = job(&rules, "F");
         let (whole_host, whole) = run_with(&job, &RunOptions::default());
         let host = MemoryHost::default();
         let outcome = loop {
             let start = host.recover(1).map_or(Start::Fresh, |state| Start::Resume { state });
-            let options = RunOptions { checkpoint_every: Some(Interval::Records(every)), start, ..RunOptions::default() };
+            let options = RunOptions { checkpoint_every: Some(Interval::Records(every)), start, memory_limit, ..RunOptions::default() };
             let outcome = job.run(&host, &options, &Control::default());
             match &outcome.end {
                 End::Failed(error) => prop_assert_eq!(error.to_string(), "killed"),

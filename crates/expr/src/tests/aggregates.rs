@@ -40,6 +40,7 @@ fn results_survive_checkpoints_and_any_batch_size() {
         count(.Age) + .Zero + Param.Limit ⇒ 142 | 142 | 140
         sum(.Age) ⇒ 11 | failed: overflow in sum(.Age) | 0
         if(.N == 2, 0, sum(.Age)) ⇒ 11 | 0 | 0
+        if(.N == 2, 0, sum([9223372036854775807, .Age, -9223372036854775807])) ⇒ 11 | 0 | 0
         sum(.Balance) ⇒ 0.00 | 3.35 | 0.00
         avg(.Balance) ⇒ null | 1.675 | null
         sum(.Rate) ⇒ -0.65 | 0.0 | 0.0

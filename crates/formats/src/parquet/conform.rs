@@ -200,9 +200,8 @@ fn texts(array: &ArrayRef) -> Result<Texts<'_>> {
             Box::new(move |row| Ok(span_text(i128::from(counts.value(row)) * i128::from(nanos_in(unit)))))
         }
         DataType::FixedSizeBinary(16) => Box::new(|row| {
-            let hex = |part: &[u8]| part.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
             let uuid = array.as_fixed_size_binary().value(row);
-            Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&uuid[part])).join("-"))
+            Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&uuid[part])).join("-"))
         }),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => {
             let values = cast(array, &DataType::BinaryView).map_err(arrow_error)?.as_binary_view().clone();
