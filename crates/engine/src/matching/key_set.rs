@@ -245,7 +245,8 @@ mod tests {
 
     #[test]
     fn threads_number_each_key_by_its_first_row() {
-        let text = |row: u32| format!("{}{}", if row % 5 == 0 { "longer than a word " } else { "" }, row % 55_000);
+        let text =
+            |row: u32| format!("{}{}", if row.is_multiple_of(5) { "longer than a word " } else { "" }, row % 55_000);
         let keys = |rows: std::ops::Range<u32>| {
             Keys::new(&[Arc::new(StringViewArray::from_iter_values(rows.clone().map(text)))], rows.len())
         };
