@@ -8,6 +8,7 @@ const app = binary("release", "flowloom-desktop");
 needRust();
 needWebview();
 needDesigner();
-if (!existsSync(app)) console.error("The first build takes several minutes. Later starts take seconds.");
+if (!existsSync(app))
+  console.error("The first build takes about a quarter of an hour on two cores. Later starts take seconds.");
 buildRelease({ desktop: true });
 handOver(app);
