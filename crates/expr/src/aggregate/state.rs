@@ -140,14 +140,19 @@ impl Spread {
 fn each<S: Default + Clone>(states: &mut Vec<S>, rows: &Rows, mut add: impl FnMut(&mut S, usize)) {
     states.resize(rows.group_count.max(states.len()), S::default());
     let (states, groups) = (states.as_mut_slice(), rows.groups);
-    let mut visit_early = |row: usize| {
-        groups.get(row + ROWS_AHEAD).into_iter().for_each(|coming| prefetch::value(&states[*coming as usize]));
-        add(&mut states[groups[row] as usize], row);
-    };
     match &rows.nulls {
-        Some(nulls) => nulls.valid_indices().for_each(&mut visit_early),
-        None if rows.group_count > GROUPS_IN_CACHE => (0..groups.len()).for_each(&mut visit_early),
-        None => groups.iter().enumerate().for_each(|(row, group)| add(&mut states[*group as usize], row)),
+        None if rows.group_count <= GROUPS_IN_CACHE => {
+            groups.iter().enumerate().for_each(|(row, group)| add(&mut states[*group as usize], row))
+        }
+        None => {
+            for (row, group) in groups.iter().enumerate() {
+                if let Some(coming) = groups.get(row + ROWS_AHEAD) {
+                    prefetch::value(&states[*coming as usize]);
+                }
+                add(&mut states[*group as usize], row);
+            }
+        }
+        Some(nulls) => nulls.valid_indices().for_each(|row| add(&mut states[groups[row] as usize], row)),
     }
 }
 
