@@ -243,3 +243,30 @@ fn the_examples_run_against_the_stand_in_service() {
     assert_eq!(given_up, json!([[13, 503, 3], [17, 200, 3], [26, 503, 3], [34, 200, 3], [39, 503, 3]]));
     assert_eq!(project.records(&["-p", "unreliable-post", "browse", "Sent"]).len(), 35);
 }
+
+#[test]
+fn the_copies_of_a_united_record_have_keys_of_their_own_when_a_batch_goes_in_parts() {
+    let call = |from: &str| json!({"id": "call", "kind": "http", "from": from, "url": "${Url}"});
+    let long = |from: Value| json!({"id": "long", "kind": "set", "from": from, "set": {".Text": "concat(.ID, .Text)"}});
+    let (same, both) =
+        (json!({"id": "same", "kind": "filter", "from": "in", "condition": "true"}), json!(["in", "same"]));
+    let sort = json!({"id": "sort", "kind": "sort", "from": "long", "by": [{"value": ".Text"}]});
+    let inner = json!({"id": "call", "kind": "sub_flow", "from": both, "rule": "Inner"});
+    // The first call keeps the caller from starting over, and the second waits beside the shape that makes the parts.
+    let within = json!([with(call("in"), json!({"id": "first"})), long("first".into()), call("first")]);
+    for (shapes, calls_each) in [
+        (json!([same, long(both.clone()), call("long")]), 2),
+        (json!([same, long(both.clone()), sort, call("sort")]), 2),
+        (json!([same, inner]), 4),
+    ] {
+        let service = Service::start(|_, _| ok(""));
+        let mut rules = flow(shapes, json!("call"));
+        let inner = with(flow(within.clone(), json!(["long", "call"]))[2].take(), json!({"name": "Inner"}));
+        rules.as_array_mut().unwrap().push(inner);
+        let project =
+            Project::with_rules(rules.to_string().replace("${Url}", &format!("{}/", service.url)).parse().unwrap());
+        write_input(&project, &Vec::from_iter((0..9).map(|id| json!({"ID": id.to_string(), "Text": "x".repeat(500)}))));
+        project.ok(&[&RUN[..], &["--memory-limit", "1kB"]].concat());
+        assert_eq!(HashSet::<String>::from_iter(service.keys("/")).len(), 9 * calls_each);
+    }
+}
