@@ -87,6 +87,8 @@ pub struct Task {
     pub calls: Option<Arc<Plan>>,
     /// Whether it can make several records of one.
     pub multiplies: bool,
+    /// For a sort: whether each record leaves as it came, whatever the others are.
+    pub only_reorders: bool,
     /// For a retry: how many nodes earlier in the plan its target is.
     pub way_back: Option<usize>,
     /// For a shape whose calls may leave the run.
@@ -180,6 +182,7 @@ impl Task {
             open_parameters: Vec::new(),
             calls: None,
             multiplies: false,
+            only_reorders: false,
             way_back: None,
             outgoing: None,
             may_call_elsewhere: false,

@@ -105,7 +105,7 @@ impl Reprocess {
 /// Whether a total, a rank or a window of only the records from here would be saved under the key of the whole one.
 fn spoils_a_table(plan: &Plan, entrance: usize) -> bool {
     let mut holders = plan.downstream_of(&[entrance]);
-    holders.retain(|node| plan.nodes[*node].holds_records());
+    holders.retain(|node| plan.nodes[*node].holds_records() && !plan.nodes[*node].task.only_reorders);
     let below = plan.downstream_of(&holders).into_iter().flat_map(|node| plan.nodes[node].with_called());
     let mut saved = below.flat_map(|(_, node)| &node.task.data_set).filter(|used| used.write.is_some());
     saved.any(|used| used.data_set.storage.is_table() && !used.data_set.keys.is_empty())

@@ -94,6 +94,7 @@ impl Sort {
         }
         let output = rank.as_ref().map_or(input, Target::schema).clone();
         let changed = rank.iter().map(|rank| rank.name().to_string()).collect();
+        let only_reorders = self.top.is_none() && rank.is_none();
         let order = Arc::new(Order { input: input.clone(), by, per, rank });
         let start = move |setup: &Setup<'_>| {
             let top = self.top.as_ref().map(|top| setup.count(top_field, top)).transpose()?;
@@ -112,7 +113,7 @@ impl Sort {
                 most_group_bytes: setup.saved_state().map_or(0, |_| setup.memory_share()).into(),
             }) as Arc<dyn Operator>)
         };
-        Task::new(Work::Gather(Arc::new(start)), output).changing(changed)
+        Task { only_reorders, ..Task::new(Work::Gather(Arc::new(start)), output) }.changing(changed)
     }
 }
 
