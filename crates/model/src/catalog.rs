@@ -138,13 +138,14 @@ impl Catalog {
         reachable.min_by_key(|(distance, _)| *distance).map(|(_, rule)| rule)
     }
 
-    /// Another class's rule of the same name that has as good a claim as `found`, so that neither can be meant.
+    /// An unrelated class's rule of the same name that has as good a claim as `found`, so that neither can be meant.
     fn rival_of(&self, found: &Rule, class: Option<&str>) -> Option<&Arc<Rule>> {
         let own = found.class()?;
         let is_within = |class: &str| self.lineage(class).contains(&own);
+        let is_unrelated = |class: &str| !is_within(class) && !self.lineage(own).contains(&class);
         let mut peers = self.namesakes(found.rule_type(), found.name()).filter(|it| it.ruleset() == found.ruleset());
         peers
-            .find(|peer| peer.id != found.id && peer.class().is_some_and(|class| !is_within(class)))
+            .find(|peer| peer.id != found.id && peer.class().is_some_and(is_unrelated))
             .filter(|_| !class.is_some_and(is_within))
     }
 
