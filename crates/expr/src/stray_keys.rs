@@ -10,7 +10,7 @@ use serde_json::Value;
 const MOST_MARKED: usize = 20;
 
 /// A marker for each key of `value`, which is at `field`, that names no property of `ty`. It is an error where the
-/// records with that key all lack some property, since the key may be meant for it, and a warning otherwise.
+/// key may be meant for a property: one that it misspells, or one that no record has. Otherwise it is a warning.
 pub fn stray_keys(field: &str, value: &Value, ty: &Type) -> Vec<Fault> {
     let mut faults = Vec::new();
     mark(field, vec![value], ty, &mut faults);
@@ -38,11 +38,11 @@ fn mark_records<'v>(
     schema: &Schema,
     faults: &mut Vec<Fault>,
 ) {
-    let mut keys = Keys { schema, folded: None };
+    let (mut keys, mut named) = (Keys { schema, folded: None }, vec![false; schema.fields.len()]);
     let (mut strays, mut nested) = (IndexMap::<&str, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
     for record in records {
         for (place, (key, value)) in record.iter().enumerate() {
-            match keys.property(record, key, place) {
+            match keys.property(record, key, place).inspect(|index| named[*index] = true) {
                 Some(index) if schema.fields[index].ty.pages().is_none() => {}
                 Some(index) => nested.entry((key, index)).or_default().push(value),
                 None if value.is_null() => {}
@@ -51,7 +51,7 @@ fn mark_records<'v>(
         }
     }
     for (key, holders) in strays.into_iter().take(MOST_MARKED.saturating_sub(faults.len())) {
-        faults.push(keys.stray(pointer(pattern, key), key, &holders));
+        faults.push(keys.stray(pointer(pattern, key), key, &holders, named.contains(&false)));
     }
     for ((key, index), values) in nested {
         mark(&pointer(pattern, key), values, &schema.fields[index].ty, faults);
@@ -75,7 +75,8 @@ impl Keys<'_> {
         })
     }
 
-    fn stray(&mut self, field: String, key: &str, holders: &[&JsonObject]) -> Fault {
+    /// `is_one_missing` says that some property is in no record at all.
+    fn stray(&mut self, field: String, key: &str, holders: &[&JsonObject], is_one_missing: bool) -> Fault {
         let (schema, mut given) = (self.schema, HashSet::new());
         for record in holders {
             let filled = record.iter().enumerate().filter(|(_, (_, value))| !value.is_null());
@@ -85,16 +86,16 @@ impl Keys<'_> {
         // A rename leaves a key in its place.
         let place = holders[0].keys().position(|own| own == key);
         let in_place = unset.iter().find(|(at, _)| Some(*at) == place || unset.len() == 1).map(|(_, name)| *name);
-        let meant = did_you_mean(key, unset.iter().map(|(_, name)| *name)).or(in_place);
+        let misspelled = did_you_mean(key, unset.iter().map(|(_, name)| *name));
         let whose = match holders.len() {
             1 => "its value is".into(),
             count => format!("its values in {count} records are"),
         };
         let message = format!("{key} is not a property of {}, so {whose} not read.", schema.class_label());
-        let severity = if unset.is_empty() { Severity::Warning } else { Severity::Error };
+        let severity = if is_one_missing || misspelled.is_some() { Severity::Error } else { Severity::Warning };
         // The marker is on the whole list, and its fix reaches into each item.
         let fault = Fault { severity, ..Fault::error("unknown_property", message) }.at(&field);
         let list = field.split_once("/*/").map_or(&*field, |(list, _)| list).to_owned();
-        fault.with_fix(format!("Remove {key}"), Edit::Remove { field }).suggesting_key(meant).at(list)
+        fault.with_fix(format!("Remove {key}"), Edit::Remove { field }).suggesting_key(misspelled.or(in_place)).at(list)
     }
 }

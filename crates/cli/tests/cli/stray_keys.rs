@@ -96,12 +96,18 @@ fn a_promotion_says_which_inline_data_set_it_leaves_behind() {
 }
 
 #[test]
-fn a_stray_key_is_found_in_any_record_and_stops_nothing_where_no_property_lacks_a_value() {
+fn a_stray_key_is_found_in_any_record_and_stops_nothing_unless_it_may_be_meant_for_a_property() {
     let mut records = vec![json!({"ID": "a", " age": 1, "gone": null}); 1000];
     records.push(json!({"id": "z", "age": 2, "note": "more"}));
     let project = Project::with_rules(json!([person("age"), inline("People", "Person", records.clone().into())]));
     assert_eq!(marked(&project, "note"), ["warning People records"]);
     assert_eq!(project.records(&["browse", "People", "--limit", "1"]), [json!({"id": "a", "age": 1})]);
+    for without_age in
+        [json!([{"id": "y", "age": 2}, {"id": "z", "note": "?"}]), json!([{"id": "z", "age": null, "note": "?"}])]
+    {
+        project.import(json!([inline("People", "Person", without_age)])).succeeds();
+        assert_eq!(marked(&project, "note"), ["warning People records"]);
+    }
     records[1000] = json!({"id": "z", "agee": 2});
     project.import(json!([inline("People", "Person", records.into())])).succeeds();
     assert_eq!(marked(&project, "agee"), ["error People records"]);
