@@ -185,6 +185,8 @@ test("a double-click opens properties or the called rule, and an unknown shape s
   await expectShape(designer, "odd", unknown);
 
   await designer.shape("loud").dblclick();
+  await expect(page.getByRole("complementary", { name: "Properties" }).locator(":focus")).toBeVisible();
+  await designer.rightClick(designer.shape("loud"), "Open rule");
   await expect(designer.row("Shout")).toHaveAttribute("aria-current", "true");
   await page.getByRole("button", { name: "Close Shout" }).click();
   await designer.rightClick(designer.shape("in"), "Open rule");

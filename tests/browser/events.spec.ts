@@ -46,7 +46,7 @@ test("Split and Join adds both, a new path ends at Emit, and a Lookup brings Sta
 }) => {
   await designer.open([CALL, PLAN, CALLS, strategy(), line("Calls", [WATCH])]);
   await expect(designer.shape("watch")).toContainText("Drops");
-  await designer.shape("watch").dblclick();
+  await designer.rightClick(designer.shape("watch"), "Open rule");
   await expect(entry(designer, "Emit")).toHaveCount(0);
   await entry(designer, "Split and Join").click();
   await expectLinks(designer, ["events>split", "split>join", "split>>join", "join>emit"], "Drops");
@@ -121,6 +121,29 @@ test("a late event is cured by a Sort or by lateness", async ({ designer, page }
   await designer.expectAccessible();
   await button(page, "Allow 20m of lateness").click();
   await expectFates(page, ["Filtered out", "Emitted", "Emitted"]);
+});
+
+test("a strategy's records come from a flow that has some, or from the chosen one", async ({ designer, page }) => {
+  const feeds = Object.entries({
+    Empty: [],
+    Few: [call("09:00"), call("09:05")],
+    Many: ["09:00", "09:05", "09:10"].map(call),
+  });
+  const flows = feeds.flatMap(([name, records]) => [
+    { ...CALLS, name, records },
+    { ...line(name, [WATCH]), name: `Watch${name}` },
+  ]);
+  await designer.open([CALL, COUNTING, ...flows]);
+  await designer.row("Drops").click();
+  await preview(designer, "emit");
+  await expect(list(page, "Records from")).toHaveText("WatchFew");
+  await expect(column(page, "Drops")).toHaveText(["2"]);
+  await pick(list(page, "Records from"), "WatchMany");
+  await expect(column(page, "Drops")).toHaveText(["2", "3"]);
+  await designer.menu("Flow", "What changes?");
+  await expect(page.getByRole("dialog")).toContainText("WatchMany over 3 records");
+  await pick(list(page.getByRole("dialog"), "Records from"), "WatchFew");
+  await expect(page.getByRole("dialog")).toContainText("WatchFew over 2 records");
 });
 
 test("a stream is fed, followed and run in real time", async ({ designer, page }) => {

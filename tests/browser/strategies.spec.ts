@@ -62,6 +62,10 @@ test("a switch is wired by dragging, and previewed for a sample or one customer"
   await pick(button(page, "Add proposition"), "Gold");
   await box(page, "Criterion of Gold").fill("Primary.Age > 40");
   await expect(column(page, "Name")).toHaveText(["Basic"]);
+
+  await addAfter(designer, "proposition_filter", "Prioritize");
+  await box(page, "By").fill("Primary.Age * 100 + length(.Name)");
+  await expect(page.locator(".expression-result")).toHaveText("Record 13605");
 });
 
 test("shares are labelled connectors that the panel changes too", async ({ designer, page }) => {

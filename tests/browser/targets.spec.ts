@@ -33,12 +33,20 @@ const RULES = [
 
 test("a flow is promoted, gets a value of its own there, and runs there", async ({ designer, page }) => {
   await designer.open(RULES);
-  await designer.menu("File", "Promote…");
   const dialog = page.getByRole("dialog");
+  await designer.shape("large").click();
+  await page.getByRole("complementary", { name: "Properties" }).getByLabel("Label").fill("Worth a look");
+  await designer.menu("File", "Promote…");
+  await expect(dialog.getByRole("list", { name: "Changes" })).toBeVisible();
+  await dialog.getByRole("button", { name: "Cancel" }).click();
+  expect(designer.cli("export", "Triage")).not.toContain("Worth a look");
+  await designer.menu("File", "Promote…");
   await expect(dialog.getByRole("list", { name: "Changes" }).getByRole("listitem")).toHaveCount(5);
   expect(designer.cli("targets").trim().split("\n")).toHaveLength(1);
   await designer.expectAccessible();
-  await dialog.getByRole("button", { name: "Promote to test" }).click();
+  await dialog.getByRole("button", { name: "Save and promote to test" }).click();
+  await expect(dialog).toBeHidden();
+  expect(designer.cli("--target", "test", "export", "Triage")).toContain("Worth a look");
 
   await page.getByRole("button", { name: "Target: dev" }).click();
   await designer.choose("Values and secrets…");

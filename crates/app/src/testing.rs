@@ -59,6 +59,8 @@ pub(crate) fn require_passing(catalog: &Catalog, rules: &[Arc<Rule>]) -> Result<
 pub struct Question<'a> {
     pub versions: [Version; 2],
     pub audience: Option<&'a str>,
+    /// The id of the flow that gives the records, where several use the rule.
+    pub flow: Option<&'a str>,
     pub keys: &'a [String],
     /// How many changed, added and removed records are given for a destination, of each.
     pub kept: usize,
@@ -72,13 +74,17 @@ impl Project {
         request: &Request,
         control: &Control,
     ) -> Result<Comparison> {
-        let Question { versions: [before, after], audience, keys, kept } = *asked;
+        let Question { versions: [before, after], audience, flow, keys, kept } = *asked;
         let name = |version| match version {
-            Version::Draft => "in the draft".into(),
+            Version::Draft => "in the unsaved edits".into(),
             Version::Saved => "in the saved version".into(),
             Version::Revision(number) => format!("in revision {number}"),
         };
-        let (earlier, later) = (self.catalog_at(rule_id, before)?, self.catalog_at(rule_id, after)?);
+        let at = |version| -> Result<Arc<Catalog>> {
+            let catalog = self.catalog_at(rule_id, version)?;
+            Ok(flow.map_or_else(|| catalog.clone(), |flow| Arc::new(flowloom_engine::fed_by(&catalog, flow))))
+        };
+        let (earlier, later) = (at(before)?, at(after)?);
         let versions = [(&*earlier, name(before)), (&*later, name(after))];
         let what_if = WhatIf { rule_id, versions, audience, is_given: request.gives_records(), keys, kept };
         self.runs().compare(&what_if, request, control)

@@ -47,6 +47,7 @@ pub use kind::palette;
 pub use strategies::adaptive::{ContextReport, ModelCache, model_reports};
 pub use strategies::funnel::{Audience, Funnel};
 pub use strategies::preview::Customers;
+pub use supply::{fed_by, has_samples};
 pub use text::TextTrial;
 pub use view::*;
 pub use value_at::Specimen;

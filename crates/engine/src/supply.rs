@@ -1,12 +1,16 @@
 //! A rule without records of its own is shown on those of a flow that uses it. This chooses the flow.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use flowloom_model::Rule;
 use flowloom_model::definition::SAMPLES_KEY;
+use flowloom_model::{Catalog, Rule};
 
 use crate::checker::Checker;
 use crate::view::RunKind;
+
+/// The setting of a catalog's placement that has the id of the chosen flow.
+const FEEDER_KEY: &str = "feeder";
 
 /// What reaches a shape, as far as can be told without reading. The best comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +38,68 @@ pub fn best_supplied<T>(uses: impl Iterator<Item = T>, supply: impl Fn(&T) -> Su
     others.into_iter().min_by_key(|(supply, _)| *supply).map(|(_, each)| each)
 }
 
-impl Checker<'_> {
+/// The same rules, where those that this flow uses take their records from no other flow.
+pub fn fed_by(catalog: &Catalog, flow_id: &str) -> Catalog {
+    let placement = catalog.placement().map(|placement| {
+        let mut body = placement.body.clone();
+        body.insert(FEEDER_KEY.into(), flow_id.into());
+        Arc::new(Rule { id: placement.id.clone(), body })
+    });
+    Catalog::new(catalog.rules().iter().cloned().chain(placement).collect())
+}
+
+impl<'a> Checker<'a> {
+    /// The flows that can give a rule its records, the likeliest first. A preview takes them from the nearest flow,
+    /// while a comparison can also go `through_flows` that are called.
+    pub fn feeders(&self, rule: &Rule, through_flows: bool) -> Vec<&'a Arc<Rule>> {
+        let is_flow = |user: &&Arc<Rule>| user.rule_type() == "data_flow";
+        let mut flows: Vec<&Arc<Rule>> = self.catalog.rules().iter().filter(is_flow).collect();
+        flows.retain(|flow| match through_flows {
+            true => self.uses(flow).iter().any(|used| used.id == rule.id),
+            false => self.reaches(flow, rule),
+        });
+        flows.sort_by_cached_key(|flow| {
+            let leads_to_it =
+                |id: &String| self.catalog.by_id(id).is_some_and(|used| used.id == rule.id || self.reaches(used, rule));
+            let checked = self.checked(flow);
+            let shapes = checked.analysis.shapes.iter().filter(|shape| shape.opens.as_ref().is_some_and(leads_to_it));
+            shapes.map(|shape| self.supply(flow, &shape.id)).min().unwrap_or(Supply::Records)
+        });
+        flows
+    }
+
+    /// Whether `user` uses the rule, by itself or through rules other than flows.
+    fn reaches(&self, user: &Arc<Rule>, rule: &Rule) -> bool {
+        let (mut waiting, mut seen) = (vec![user.clone()], HashSet::new());
+        while let Some(user) = waiting.pop() {
+            let checked = self.checked(&user);
+            if checked.uses.iter().any(|used| used.id == rule.id) {
+                return true;
+            }
+            let between = checked.uses.iter().filter(|used| used.rule_type() != "data_flow");
+            waiting.extend(between.filter(|used| seen.insert(used.id.clone())).cloned());
+        }
+        false
+    }
+
+    pub(crate) fn chosen_feeder(&self) -> Option<&'a Arc<Rule>> {
+        self.catalog.by_id(self.catalog.placement()?.text(FEEDER_KEY)?)
+    }
+
+    /// Whether records may come to the rule by way of `user`, given the flow that [`fed_by`] chose.
+    pub(crate) fn may_feed(&self, user: &Rule, rule: &Rule) -> bool {
+        self.chosen_feeder().filter(|flow| self.reaches(flow, rule)).is_none_or(|flow| match user.rule_type() {
+            "data_flow" => flow.id == user.id,
+            _ => self.reaches(flow, user),
+        })
+    }
+
+    /// The shape at which a flow's records begin.
+    pub fn primary_source(&self, flow: &Arc<Rule>) -> Option<String> {
+        let plan = self.checked(flow).plan.clone()?;
+        plan.nodes[plan.primary?].shape.clone()
+    }
+
     pub(crate) fn supply(&self, user: &Arc<Rule>, shape: &str) -> Supply {
         let checked = self.checked(user);
         let read = checked.reads.get(shape).filter(|read| !read.is_empty());

@@ -198,6 +198,10 @@ pub struct Preview {
     pub output: Table,
     /// The records that entered the shape and became those of `output`.
     pub input: Option<Table>,
+    /// In a decision strategy: the customers of the results that are shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub customers: Option<Table>,
     pub other_outputs: IndexMap<String, Table>,
     /// The properties that the shape added or may have changed.
     pub changed: Vec<String>,

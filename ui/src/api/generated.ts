@@ -369,6 +369,16 @@ export type Family = "data" | "route" | "change" | "combine" | "group" | "call" 
 
 export type Fate = "passed" | "retried" | "returned" | "delivered" | "used" | "waiting" | "dropped" | "failed";
 
+export type Feeders = {
+/**
+ * The ids of the flows that use the rule.
+ */
+flows: Array<string>,
+/**
+ * There is none for a strategy that has samples.
+ */
+chosen: string | null, };
+
 /**
  * Why a file and its rules were left as they are.
  */
@@ -669,7 +679,11 @@ output: Table,
 /**
  * The records that entered the shape and became those of `output`.
  */
-input: Table | null, other_outputs: { [key in string]: Table },
+input: Table | null,
+/**
+ * In a decision strategy: the customers of the results that are shown.
+ */
+customers?: Table, other_outputs: { [key in string]: Table },
 /**
  * The properties that the shape added or may have changed.
  */
@@ -806,7 +820,11 @@ matched: Array<string>, };
 
 export type Reply<T> = { "ok": T } | { "error": ApiError };
 
-export type RevisionView = { number: number, reason: string, created: string, is_saved: boolean, };
+export type RevisionView = { number: number,
+/**
+ * Projects store "draft" where the designer says "unsaved edits".
+ */
+reason: string, created: string, is_saved: boolean, };
 
 export type Route = "rules" | "streams";
 
@@ -1204,7 +1222,7 @@ export type Commands = {
   resolve: { params: { rule_type: string; name: string; class?: string | null }; result: string | null };
   inspect: { params: { id: string; shape?: string | null }; result: Inspection };
   complete: { params: { id: string; shape?: string | null; field: string; text: string; cursor: number }; result: Completions };
-  evaluate: { params: { id: string; shape?: string | null; field: string; text: string; record: string; parameters: { [key in string]: string } }; result: string | null };
+  evaluate: { params: { id: string; shape?: string | null; field: string; text: string; record: string; customer?: string | null; parameters: { [key in string]: string } }; result: string | null };
   condition_rows: { params: { text: string }; result: ConditionRows | null };
   condition_text: { params: { rows: ConditionRows }; result: string };
   find_uses: { params: { subject: NameSubject }; result: NameUses };
@@ -1225,6 +1243,8 @@ export type Commands = {
   try_text: { params: { id: string; text: string; ticket: string }; result: TextTrial };
   intent_accuracy: { params: { id: string; ticket: string }; result: IntentAccuracy };
   preview_progress: { params: { ticket: string }; result: PreviewProgress | null };
+  feeders: { params: { id: string; place?: string | null; compared: boolean; ticket: string }; result: Feeders };
+  choose_feeder: { params: { id: string; flow: string }; result: null };
   cancel_preview: { params: { ticket: string }; result: null };
   trust: { params: { asks: Array<string> }; result: null };
   start_run: { params: { id: string; parameters: { [key in string]: string }; checkpoint_every?: string | null; max_failures?: number | null; windows?: Windows | null; before?: string | null; after?: string | null }; result: Run };

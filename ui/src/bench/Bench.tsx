@@ -5,9 +5,11 @@ import type { Bench as Outcome } from "../api/generated";
 import { useCanvas } from "../canvas/view";
 import { SamplesButton, TakeSamples } from "../forms/Samples";
 import { Counted, Segments } from "../forms/Segments";
+import { listOf } from "../forms/schema";
 import { formatCount } from "../grid/columns";
 import { TableGrid } from "../grid/TableGrid";
 import { Cures } from "../preview/Cures";
+import { Feeder } from "../preview/Feeder";
 import { useParameterValues } from "../preview/ParameterValues";
 import { Refusal } from "../preview/Refusal";
 import { usePreview } from "../preview/usePreview";
@@ -115,7 +117,9 @@ export function Bench({ ruleId }: { ruleId: string }): ReactNode {
     return () => showCounts(ruleId, undefined);
   }, [ruleId, bench, refusal]);
 
-  const isTimed = shapesOf(useRule(ruleId)).some(({ kind, time }) => kind === "events" && time);
+  const rule = useRule(ruleId);
+  const hasSamples = listOf(rule?.samples).length > 0;
+  const isTimed = shapesOf(rule).some(({ kind, time }) => kind === "events" && time);
   const hasEvents = bench !== undefined && bench.events.length > 0;
   const emitted = bench?.keys.reduce((sum, line) => sum + line.emitted.length, 0) ?? 0;
   const views = [
@@ -133,9 +137,8 @@ export function Bench({ ruleId }: { ruleId: string }): ReactNode {
     <div className="pane" data-testid="bench">
       <div className="pane-bar">
         {hasEvents && <Segments label="Shown" value={view} options={views} onChange={setView} />}
-        <span className="muted truncate spacer" title={bench?.origin}>
-          {hasEvents && `From ${bench.origin}`}
-        </span>
+        {hasSamples ? <span className="muted">from its samples</span> : <Feeder ruleId={ruleId} />}
+        <span className="spacer" />
         {hasEvents && (
           <Button
             small

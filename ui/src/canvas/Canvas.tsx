@@ -31,9 +31,9 @@ import { readGraph } from "../graph/layout";
 import { Live } from "../runs/Live";
 import { useBottomSize } from "../shell/trial";
 import { useRule } from "../store/document";
-import { select, useAnalysis, useLocked, useSession, type Viewport } from "../store/session";
+import { goToField, select, useAnalysis, useLocked, useSession, type Viewport } from "../store/session";
 import { CANVAS_ACTIONS, showCanvasMenu } from "./actions";
-import { activeGraph, enter, link, moveTo, offerShapes } from "./commands";
+import { activeGraph, activeId, link, moveTo, offerShapes } from "./commands";
 import { type CanvasNode, edgesOf, keepUnchanged, type LinkEdge, nodesOf, waysBack } from "./elements";
 import { FirstStep } from "./FirstStep";
 import { EDGE_TYPES, NODE_TYPES } from "./nodes";
@@ -89,7 +89,7 @@ function selectLink(id: string | null): void {
 }
 
 const onEdgeClick = (_: MouseEvent, edge: LinkEdge): void => selectLink(edge.id);
-const onNodeDoubleClick = (_: MouseEvent, node: CanvasNode): void => enter(node.id);
+const onNodeDoubleClick = (_: MouseEvent, node: CanvasNode): void => goToField(activeId(), node.id, null);
 
 function onContextMenu(event: MouseEvent): void {
   event.preventDefault();

@@ -24,8 +24,8 @@ import {
 import { freeSpot, minus, positionOf, readGraph, tidy, withGraph } from "../graph/layout";
 import { edit, getRule } from "../store/document";
 import { shapeTitle } from "../store/kinds";
-import { isBuiltIn, type Rule, type Rules, type Shape, shapeOf, typeOf } from "../store/rules";
-import { goToField, openRule, select, useSession } from "../store/session";
+import { type Rule, type Rules, type Shape, shapeOf } from "../store/rules";
+import { goToField, select, useSession } from "../store/session";
 import { focusCentre, type PickItem, showPicker, toast } from "../ui";
 import { cornerAt, menuPoint, reveal, useCanvas, zoomToFit } from "./view";
 
@@ -162,14 +162,6 @@ const viewOf = (id: string | undefined) =>
 
 /** The rule that a shape uses. */
 export const usedRule = (id: string | undefined): string | null => viewOf(id)?.opens ?? null;
-
-/** Goes into the logic that a shape calls, or else to its properties. */
-export function enter(id: string): void {
-  const called = usedRule(id);
-  if (called !== null && !isBuiltIn(called) && !["data_set", "class", "when"].includes(typeOf(getRule(called))))
-    openRule(called);
-  else goToField(activeId(), id, null);
-}
 
 function portTitle(graph: Graph, { shape, name }: Port): string {
   const label = sideInputs(graph, shape).find((side) => side.name === name)?.label ?? name;

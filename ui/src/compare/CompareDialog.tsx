@@ -5,6 +5,7 @@ import type { Comparison, Version } from "../api/generated";
 import { Picker } from "../forms/Picker";
 import { Counted, Segments } from "../forms/Segments";
 import { formatCount, plural } from "../grid/columns";
+import { Feeder } from "../preview/Feeder";
 import { useParameterValues } from "../preview/ParameterValues";
 import { Reading } from "../preview/Reading";
 import { Refusal } from "../preview/Refusal";
@@ -125,6 +126,7 @@ function CompareDialog({ id, versions, close }: { id: string; versions: string[]
               />
             </>
           )}
+          {typeOf(rule) !== "data_flow" && !audience && <Feeder ruleId={id} compared />}
           <span className="spacer" />
           {keys.length > 0 && refusal && (
             <Button small onClick={() => setKeys([])}>

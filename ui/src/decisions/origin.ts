@@ -1,5 +1,6 @@
 /** A business rule that was opened from a shape is previewed at that shape, on the record that was selected there. */
 
+import { create } from "zustand";
 import { useSelectedRecord } from "../preview/selection";
 import { useSession } from "../store/session";
 
@@ -9,9 +10,11 @@ interface Origin {
   row: number;
 }
 
-const origins = new Map<string, Origin>();
+const useOrigins = create<Record<string, Origin | undefined>>(() => ({}));
 
-export const originOf = (ruleId: string): Origin | undefined => origins.get(ruleId);
+export const originOf = (ruleId: string): Origin | undefined => useOrigins.getState()[ruleId];
+export const useOrigin = (ruleId: string): Origin | undefined => useOrigins((all) => all[ruleId]);
+export const forgetOrigin = (ruleId: string): void => useOrigins.setState({ [ruleId]: undefined });
 
 useSession.subscribe(({ activeId }, { activeId: leftId, analyses, selection }) => {
   if (activeId === null || leftId === null || activeId === leftId) return;
@@ -20,5 +23,5 @@ useSession.subscribe(({ activeId }, { activeId: leftId, analyses, selection }) =
   if (!shape) return;
   const selected = useSelectedRecord.getState();
   const row = selected?.ruleId === leftId && selected.shapeId === shape.id ? selected.number - 1 : 0;
-  origins.set(activeId, { place: `${leftId}/${shape.id}`, row });
+  useOrigins.setState({ [activeId]: { place: `${leftId}/${shape.id}`, row } });
 });

@@ -4,7 +4,7 @@ import type { Preview } from "../api/generated";
 import { entries } from "../api/json";
 import { LiveCalls, useLiveCalls } from "../calls/LiveCalls";
 import { isBusinessRule, isUnused } from "../decisions/match";
-import { originOf } from "../decisions/origin";
+import { useOrigin } from "../decisions/origin";
 import { Counted, Segments } from "../forms/Segments";
 import { formatCount, plural } from "../grid/columns";
 import { PAGE_SIZE, Pager } from "../grid/Pager";
@@ -18,6 +18,7 @@ import { Button, classes, EmptyState, Icon, IconButton, Popover } from "../ui";
 import { WhyButton } from "../why/WhyButton";
 import { Cures } from "./Cures";
 import { CustomerPicker, useChosenCustomer } from "./Customer";
+import { Feeder } from "./Feeder";
 import { ParameterValues, useParameterValues } from "./ParameterValues";
 import { Reading } from "./Reading";
 import { FAILED, OUTPUT, Records } from "./Records";
@@ -77,7 +78,9 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
   const shape = shapeOf(rule, shapeId);
   const [range, setRange] = useState({ offset: 0, limit: PAGE_SIZE });
   const parameters = useParameterValues(ruleId);
-  const origin = isBusinessRule(rule) ? originOf(ruleId) : undefined;
+  const opened = useOrigin(ruleId);
+  const origin = isBusinessRule(rule) ? opened : undefined;
+  const isFed = isBusinessRule(rule) || (isGraph(rule) && typeOf(rule) !== "data_flow");
   const runKind = useAnalysis(ruleId)?.run_kind;
   const isStream = runKind === "real_time" || isSendable(rule) || (rule?.kind === "monte_carlo" && !!rule.rate);
   const [wantsToFollow, setFollow] = useState(true);
@@ -137,6 +140,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
             {plural(shown, "record")}
           </span>
         )}
+        {isFed && <Feeder ruleId={ruleId} place={origin?.place} />}
         {preview?.cancelled && !progress && <span className="badge">Cancelled</span>}
         {preview && !progress && <Tallies preview={preview} shapeId={shapeId} />}
         <span className="spacer" />

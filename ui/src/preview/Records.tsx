@@ -37,10 +37,23 @@ interface RecordsProps {
   further?: FurtherReading;
 }
 
-/** The row of `to` that came from the same source row as this one of `from`, or -1. */
-function paired(from: Table, row: number, to: Table): number {
-  const inStep = from.rows.length === to.rows.length && from.rows[row] === to.rows[row];
-  return inStep ? row : to.rows.indexOf(from.rows[row] ?? -1);
+/** The row of `to` that came from the same source row as this one of `from`, or -1. Results also share their offer. */
+function paired(from: Table, row: number, to: Table, areResults: boolean): number {
+  const offerAt = ({ records }: Table, index: number): string => {
+    const { Issue, Group, Name } = areResults ? JSON.parse(records[index] ?? "{}") : ({} as Record<string, unknown>);
+    return JSON.stringify([Issue, Group, Name]);
+  };
+  const fits = (index: number): boolean =>
+    to.rows[index] === from.rows[row] && offerAt(to, index) === offerAt(from, row);
+  if (from.rows.length === to.rows.length && fits(row)) return row;
+  const same = to.rows.findIndex((_, index) => fits(index));
+  return same >= 0 ? same : to.rows.indexOf(from.rows[row] ?? -1);
+}
+
+/** Where a flow made several customers of one source row, the row doesn't tell whose result it is. */
+function customerAt(customers: Table | undefined, sourceRow: number | undefined): string | undefined {
+  const found = customers?.records.filter((_, index) => customers.rows[index] === sourceRow);
+  return found?.length === 1 ? found[0] : undefined;
 }
 
 function NoRecords({ ruleId, shapeId, preview, following, silent }: RecordsProps): ReactNode {
@@ -92,13 +105,17 @@ export function Records(props: RecordsProps): ReactNode {
   const [chosen, setChosen] = useState(props.startRow ?? 0);
   const table = preview.other_outputs[view] ?? preview.output;
   const row = Math.min(chosen, (view === FAILED ? preview.failed : table.records).length - 1);
-  const { input } = preview;
-  const inputRow = input && view === OUTPUT ? paired(table, row, input) : -1;
+  const { input, customers } = preview;
+  const inputRow = input && view === OUTPUT ? paired(table, row, input, !!customers) : -1;
 
   const failure = view === FAILED ? preview.failed[row] : undefined;
   // Other outputs hold records as they came in.
   const entered = view === OUTPUT && input ? input.records[inputRow] : table.records[row];
-  const record = view === FAILED ? (failure?.shape === shapeId ? failure.record : undefined) : entered;
+  const ofRow = view === FAILED ? (failure?.shape === shapeId ? failure.record : undefined) : entered;
+  // While the shape lets nothing through, the first result that enters it stands in.
+  const standsIn = customers !== undefined && view !== FAILED && row < 0;
+  const record = standsIn ? input?.records[0] : ofRow;
+  const customer = customerAt(customers, standsIn ? input?.rows[0] : view === FAILED ? undefined : table.rows[row]);
   const became = view === OUTPUT ? table.records[row] : undefined;
   usePickedRow(
     ruleId,
@@ -123,11 +140,19 @@ export function Records(props: RecordsProps): ReactNode {
     useSelectedRecord.setState(
       record === undefined
         ? null
-        : { ruleId, shapeId, class: className, number: offset + row + 1, record, output: became },
+        : {
+            ruleId,
+            shapeId,
+            class: className,
+            number: offset + Math.max(row, 0) + 1,
+            record,
+            customer,
+            output: became,
+          },
       true,
     );
     return () => useSelectedRecord.setState(null, true);
-  }, [ruleId, shapeId, className, offset, row, record, became]);
+  }, [ruleId, shapeId, className, offset, row, record, customer, became]);
 
   if (view === FAILED) {
     const titleOfShape = (id: string): string =>
@@ -156,7 +181,7 @@ export function Records(props: RecordsProps): ReactNode {
           label="Input"
           table={input}
           selected={inputRow}
-          onSelect={(picked) => setChosen(Math.max(0, paired(input, picked, table)))}
+          onSelect={(picked) => setChosen(Math.max(0, paired(input, picked, table, !!customers)))}
         />
       </div>
       <div>

@@ -9,6 +9,8 @@ interface SelectedRecord {
   number: number;
   /** JSON text. */
   record: string;
+  /** In a decision strategy the record is a result, and this is its customer. */
+  customer?: string;
   /** What it became, for the main output. */
   output?: string;
 }

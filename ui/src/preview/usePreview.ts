@@ -9,7 +9,15 @@ const DEBOUNCE_MS = 120;
 const PROGRESS_MS = 250;
 
 type Reading =
-  "preview" | "explain" | "funnel" | "bench" | "try_text" | "intent_accuracy" | "try_test" | "compare_records";
+  | "preview"
+  | "feeders"
+  | "explain"
+  | "funnel"
+  | "bench"
+  | "try_text"
+  | "intent_accuracy"
+  | "try_test"
+  | "compare_records";
 
 export interface Previewing<C extends Reading = "preview"> {
   /** The last records that came. After a refusal they are out of date. */

@@ -4,7 +4,7 @@ import type { ChangeKind, Promotion } from "../api/generated";
 import { Picker } from "../forms/Picker";
 import { plural } from "../grid/columns";
 import { saveAll } from "../project/save";
-import { getRule, useDocument } from "../store/document";
+import { getRule, unsavedIds, useDocument } from "../store/document";
 import { ruleKind } from "../store/kinds";
 import { titleOf } from "../store/rules";
 import { useSession } from "../store/session";
@@ -66,9 +66,11 @@ function PromoteDialog({ id, close }: { id: string; close(): void }): ReactNode 
   const [to, setTo] = useState(all[all.indexOf(target) + 1] ?? all[0] ?? "");
   const [busy, setBusy] = useState(false);
   const { data, error } = useQuery("promote", { id, to });
+  const hasEdits = useDocument(() => unsavedIds().length > 0);
   const title = titleOf(getRule(id));
   const promote = async (): Promise<void> => {
     setBusy(true);
+    if (!(await saveAll())) return setBusy(false);
     try {
       await call("promote", { id, to, confirm: data?.fingerprint });
       useSession.setState(({ project }) => ({
@@ -87,11 +89,17 @@ function PromoteDialog({ id, close }: { id: string; close(): void }): ReactNode 
   return (
     <Dialog
       title={`Promote ${title}`}
-      description={`Your edits are saved. This copies it from ${target}, with all that it uses and calls. The target keeps its values, secrets and data.`}
+      description={`This copies it from ${target}, with all that it uses and calls. The target keeps its values, secrets and data.`}
       width={540}
       onClose={close}
       onSubmit={promote}
-      footer={<DialogButtons action={`Promote to ${to}`} disabled={busy || !changesSomething} onCancel={close} />}
+      footer={
+        <DialogButtons
+          action={`${hasEdits ? "Save and promote" : "Promote"} to ${to}`}
+          disabled={busy || !changesSomething}
+          onCancel={close}
+        />
+      }
     >
       <div className="labelled">
         <span className="field-label">To</span>
@@ -114,7 +122,6 @@ function PromoteDialog({ id, close }: { id: string; close(): void }): ReactNode 
   );
 }
 
-/** Only saved rules are promoted, so edits are saved first. */
 export async function promoteRule(id: string): Promise<void> {
-  if (await saveAll()) await showDialog((close) => <PromoteDialog id={id} close={() => close(null)} />);
+  await showDialog((close) => <PromoteDialog id={id} close={() => close(null)} />);
 }

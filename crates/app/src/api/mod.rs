@@ -83,8 +83,8 @@ commands! {
     resolve(rule_type: String, name: String, class: Option<String>) -> Option<String>;
     inspect(id: String, shape: Option<String>) -> Inspection;
     complete(id: String, shape: Option<String>, field: String, text: String, cursor: usize) -> Completions;
-    evaluate(id: String, shape: Option<String>, field: String, text: String, record: String, parameters: ParameterTexts)
-        -> Option<String>;
+    evaluate(id: String, shape: Option<String>, field: String, text: String, record: String, customer: Option<String>,
+        parameters: ParameterTexts) -> Option<String>;
     condition_rows(text: String) -> Option<ConditionRows>;
     condition_text(rows: ConditionRows) -> String;
 
@@ -111,6 +111,9 @@ commands! {
     try_text(id: String, text: String, ticket: String) -> flowloom_engine::TextTrial;
     intent_accuracy(id: String, ticket: String) -> flowloom_engine::IntentAccuracy;
     preview_progress(ticket: String) -> Option<PreviewProgress>;
+    feeders(id: String, place: Option<String>, compared: bool, ticket: String)
+        -> crate::designer::feeding::Feeders;
+    choose_feeder(id: String, flow: String) -> ();
     cancel_preview(ticket: String) -> ();
     trust(asks: Vec<String>) -> ();
     start_run(id: String, parameters: ParameterTexts, checkpoint_every: Option<String>, max_failures: Option<u64>,

@@ -72,6 +72,7 @@ impl App {
         self.with_rule(&id, |checker, rule| Ok(checker.complete(rule, shape.as_deref(), &field, &text, cursor)))
     }
 
+    #[expect(clippy::too_many_arguments, reason = "they are the parameters of the command")]
     pub(crate) fn evaluate(
         &self,
         id: String,
@@ -79,10 +80,15 @@ impl App {
         field: String,
         text: String,
         record: String,
+        customer: Option<String>,
         parameters: ParameterTexts,
     ) -> Result<Option<String>> {
-        let specimen =
-            Specimen { record: &record, parameters: &parameters, now: chrono::Utc::now().timestamp_micros() };
+        let specimen = Specimen {
+            record: &record,
+            customer: customer.as_deref(),
+            parameters: &parameters,
+            now: chrono::Utc::now().timestamp_micros(),
+        };
         self.with_rule(&id, |checker, rule| checker.evaluate(rule, shape.as_deref(), &field, &text, &specimen))
     }
 

@@ -6,7 +6,7 @@ use flowloom_engine::{Audience, Control, Explanation, Funnel, Question};
 use flowloom_model::{Catalog, Result, Rule};
 use flowloom_records::host::ParameterTexts;
 
-use super::{App, rule_with_id};
+use super::App;
 use crate::runs::{Input, Request, Runs};
 
 const LEFT_OUT_LISTED: usize = 1000;
@@ -19,7 +19,7 @@ impl App {
         parameters: ParameterTexts,
         ticket: String,
     ) -> Result<Explanation> {
-        self.reading(&id, parameters, &ticket, |runs, catalog, rule, request, control| {
+        self.reading(&id, question.shape.as_deref(), parameters, &ticket, |runs, catalog, rule, request, control| {
             runs.explain(catalog, rule, &question, request, control)
         })
     }
@@ -31,7 +31,7 @@ impl App {
         parameters: ParameterTexts,
         ticket: String,
     ) -> Result<Funnel> {
-        self.reading(&id, parameters, &ticket, |runs, catalog, rule, request, control| {
+        self.reading(&id, None, parameters, &ticket, |runs, catalog, rule, request, control| {
             runs.funnel(catalog, rule, &audience, LEFT_OUT_LISTED, request, control)
         })
     }
@@ -39,13 +39,15 @@ impl App {
     fn reading<T>(
         &self,
         id: &str,
+        shape: Option<&str>,
         parameters: ParameterTexts,
         ticket: &str,
         read: impl FnOnce(&Runs, &Catalog, &Arc<Rule>, &Request, &Control) -> Result<T>,
     ) -> Result<T> {
         let project = self.project()?;
-        let catalog = &project.snapshot()?.working;
         let request = Request { parameters, input: Input::Samples, ..Request::default() };
-        self.with_ticket(ticket, |control| read(project.runs(), catalog, rule_with_id(catalog, id)?, &request, control))
+        self.with_records(id, shape, ticket, |catalog, rule, control| {
+            read(project.runs(), catalog, rule, &request, control)
+        })
     }
 }

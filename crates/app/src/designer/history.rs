@@ -22,6 +22,7 @@ const SETTLING: Duration = Duration::from_millis(150);
 #[derive(Serialize, TS)]
 pub struct RevisionView {
     pub number: usize,
+    /// Projects store "draft" where the designer says "unsaved edits".
     pub reason: String,
     pub created: String,
     pub is_saved: bool,
@@ -67,7 +68,12 @@ impl App {
     pub(crate) fn revisions(&self, id: String) -> Result<Vec<RevisionView>> {
         let revisions = self.project()?.revisions(&id)?.into_iter().rev();
         Ok(revisions
-            .map(|it| RevisionView { number: it.number, reason: it.reason, created: it.created, is_saved: it.is_saved })
+            .map(|it| RevisionView {
+                number: it.number,
+                reason: it.reason.replace("draft", "unsaved edits"),
+                created: it.created,
+                is_saved: it.is_saved,
+            })
             .collect())
     }
 

@@ -2,6 +2,7 @@
 
 mod checking;
 mod explaining;
+pub(crate) mod feeding;
 pub(crate) mod history;
 mod pmml;
 mod running;
@@ -10,7 +11,7 @@ mod targets;
 mod testing;
 mod text;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -39,6 +40,8 @@ pub struct App {
     /// The open project is the last. Earlier ones are kept, because their runs may still be going.
     projects: Mutex<Vec<Arc<Project>>>,
     previews: Mutex<VecDeque<(String, Arc<Control>)>>,
+    /// By a rule's id, that of the flow that gives it records.
+    chosen_feeders: Mutex<HashMap<String, String>>,
     listener: OnceLock<Box<dyn Listener>>,
     last_sync: Mutex<history::LastSync>,
 }
@@ -49,6 +52,7 @@ impl App {
             shell,
             projects: Mutex::default(),
             previews: Mutex::default(),
+            chosen_feeders: Mutex::default(),
             listener: OnceLock::new(),
             last_sync: Mutex::default(),
         }

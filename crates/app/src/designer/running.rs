@@ -7,7 +7,7 @@ use flowloom_engine::{Bench, BenchRequest, Control, Windows};
 use flowloom_model::{Error, Result};
 use flowloom_records::host::ParameterTexts;
 
-use super::{App, rule_with_id};
+use super::App;
 use crate::api::{Migration, PreviewProgress};
 use crate::runs::{Input, Request, Run};
 
@@ -51,8 +51,6 @@ impl App {
         live_calls: Option<Vec<String>>,
     ) -> Result<Preview> {
         let project = self.project()?;
-        let catalog = &project.snapshot()?.working;
-        let rule = rule_with_id(catalog, &id)?;
         let request = Request {
             parameters,
             follow: follow == Some(true),
@@ -61,7 +59,7 @@ impl App {
             input: Input::Samples,
             ..Request::default()
         };
-        self.with_ticket(&ticket, |control| {
+        self.with_records(&id, shape.as_deref(), &ticket, |catalog, rule, control| {
             project.runs().preview(catalog, rule, shape.as_deref(), request, control, offset, limit)
         })
     }
@@ -78,10 +76,10 @@ impl App {
         parameters: ParameterTexts,
         ticket: String,
     ) -> Result<Bench> {
-        let project = self.project()?;
-        let catalog = &project.snapshot()?.working;
-        let (rule, request) = (rule_with_id(catalog, &id)?, Request { parameters, ..Request::default() });
-        self.with_ticket(&ticket, |control| project.runs().bench(catalog, rule, events, &request, control))
+        let (project, request) = (self.project()?, Request { parameters, ..Request::default() });
+        self.with_records(&id, None, &ticket, |catalog, rule, control| {
+            project.runs().bench(catalog, rule, events, &request, control)
+        })
     }
 
     pub(crate) fn preview_progress(&self, ticket: String) -> Result<Option<PreviewProgress>> {

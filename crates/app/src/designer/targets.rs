@@ -45,12 +45,13 @@ impl App {
         self.with_target(&target, |project| project.set_secret(&name, value.as_deref()))
     }
 
-    /// It only lists the changes, unless `confirm` is the fingerprint of such a list.
+    /// Lists what the rules would change once they are saved. With that list's fingerprint, it promotes the saved ones.
     pub(crate) fn promote(&self, id: String, to: String, confirm: Option<String>) -> Result<Promotion> {
         let project = self.project()?;
         let snapshot = project.snapshot()?;
-        let rule = snapshot.saved_rule(&id).ok_or_else(|| Error::new("a rule must be saved before it is promoted"))?;
-        project.promote(&snapshot.saved, std::slice::from_ref(rule), &to, |promotion| match &confirm {
+        let catalog = if confirm.is_some() { &snapshot.saved } else { &snapshot.working };
+        let rule = catalog.by_id(&id).ok_or_else(|| Error::new("a rule must be saved before it is promoted"))?;
+        project.promote(catalog, std::slice::from_ref(rule), &to, |promotion| match &confirm {
             Some(seen) if *seen != promotion.fingerprint => {
                 bail!("the rules have changed since this list was made, so nothing was promoted; look at it again")
             }

@@ -10,7 +10,7 @@ use flowloom_engine::{Checker, Control};
 use flowloom_model::Result;
 use flowloom_records::host::ParameterTexts;
 
-use super::{App, rule_with_id};
+use super::App;
 use crate::history::Version;
 use crate::runs::{Input, Request};
 use crate::testing::{Question, affected_by, all_tests};
@@ -37,10 +37,9 @@ impl App {
         live_calls: Vec<String>,
         ticket: String,
     ) -> Result<RecordedTest> {
-        let (project, catalog) = (self.project()?, self.working_set()?);
-        let (rule, request) = (rule_with_id(&catalog, &id)?, Request { live_calls, ..previewing(parameters, subject) });
-        self.with_ticket(&ticket, |control| {
-            project.runs().record_test(&catalog, rule, shape.as_deref(), limit, &request, control)
+        let (project, request) = (self.project()?, Request { live_calls, ..previewing(parameters, subject) });
+        self.with_records(&id, shape.as_deref(), &ticket, |catalog, rule, control| {
+            project.runs().record_test(catalog, rule, shape.as_deref(), limit, &request, control)
         })
     }
 
@@ -69,9 +68,17 @@ impl App {
         ticket: String,
     ) -> Result<Comparison> {
         let (project, request) = (self.project()?, previewing(parameters, None));
-        let asked =
-            Question { versions: [before, after], audience: audience.as_deref(), keys: &keys, kept: RECORDS_SHOWN };
-        self.with_ticket(&ticket, |control| project.compare(&id, &asked, &request, control))
+        let catalog = self.working_set()?;
+        self.with_ticket(&ticket, |control| {
+            let fed = catalog.by_id(&id).filter(|rule| rule.rule_type() != "data_flow");
+            let flow = fed
+                .map(|rule| self.feeder(&catalog, rule, rule.rule_type() != "strategy", control))
+                .transpose()?
+                .flatten();
+            let (flow, audience) = (flow.as_deref(), audience.as_deref());
+            let asked = Question { versions: [before, after], audience, flow, keys: &keys, kept: RECORDS_SHOWN };
+            project.compare(&id, &asked, &request, control)
+        })
     }
 
     /// `columns` has each name with its type.
@@ -93,9 +100,8 @@ impl App {
         subject: Option<String>,
         ticket: String,
     ) -> Result<Profile> {
-        let (project, catalog) = (self.project()?, self.working_set()?);
-        let (rule, request) = (rule_with_id(&catalog, &id)?, previewing(parameters, subject));
-        let preview = self.with_ticket(&ticket, |control| {
+        let (project, request) = (self.project()?, previewing(parameters, subject));
+        let preview = self.with_records(&id, shape.as_deref(), &ticket, |catalog, rule, control| {
             let (reading, done) = channel::<()>();
             std::thread::scope(|scope| {
                 scope.spawn(move || {
@@ -104,7 +110,7 @@ impl App {
                     }
                 });
                 let _reading = reading;
-                project.runs().preview(&catalog, rule, shape.as_deref(), request, control, 0, RECORDS_PROFILED)
+                project.runs().preview(catalog, rule, shape.as_deref(), request, control, 0, RECORDS_PROFILED)
             })
         })?;
         let columns: Vec<_> = preview.output.schema.properties.into_iter().map(|it| (it.name, it.ty)).collect();

@@ -52,6 +52,7 @@ pub fn compare(context: &Context, args: Compare) -> Result<Exit> {
     named.sort_by_key(|rule| (rule.rule_type() != "data_flow", rule.rule_type() != "strategy"));
     let keys: Vec<String> = args.key.iter().map(|key| key.strip_prefix('.').unwrap_or(key).into()).collect();
     let asked = Question {
+        flow: None,
         versions: [args.before, args.after],
         audience: args.audience.as_deref(),
         keys: &keys,

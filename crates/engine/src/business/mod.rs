@@ -91,9 +91,9 @@ fn use_of<'a>(checker: &Checker<'a>, rule: &Rule, wanted: Option<&str>) -> Optio
         Some((user, checker.checked(user).placed.iter().find(fits)?.clone()))
     };
     let wanted = wanted.and_then(|place| place.split_once('/'));
-    wanted
-        .and_then(|(user, shape)| place_in(checker.catalog.by_id(user)?, Some(shape)))
-        .or_else(|| checker.possible_users(rule).find_map(|user| place_in(user, None)))
+    wanted.and_then(|(user, shape)| place_in(checker.catalog.by_id(user)?, Some(shape))).or_else(|| {
+        checker.possible_users(rule).filter(|user| checker.may_feed(user, rule)).find_map(|user| place_in(user, None))
+    })
 }
 
 /// The rule as its editor sees it: for the records of its first use, else of its class. What doesn't fit them is a

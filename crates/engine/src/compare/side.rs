@@ -29,7 +29,7 @@ pub struct Outlet {
 }
 
 impl Side {
-    /// A rule that has no records of its own is compared through the first flow that uses it.
+    /// A rule that has no records of its own is compared through the chosen flow, or else the first that uses it.
     pub fn plan(catalog: &Catalog, rule_id: &str, audience: Option<&str>, is_given: bool) -> Result<Self> {
         let rule = catalog.by_id(rule_id).ok_or_else(|| Error::new("the rule is not there"))?;
         let checker = Checker::new(catalog);
@@ -39,7 +39,8 @@ impl Side {
         if audience.is_some() {
             bail!("only a strategy takes an audience, and {} is not one", rule.name());
         }
-        let flows = catalog.rules().iter().filter(|other| other.rule_type() == "data_flow");
+        let flows =
+            checker.chosen_feeder().into_iter().chain(catalog.rules()).filter(|it| it.rule_type() == "data_flow");
         let mut users = flows.filter(|flow| checker.uses(flow).iter().any(|used| used.id == rule.id));
         let flow = if rule.rule_type() == "data_flow" { Some(rule) } else { users.next() };
         let flow = flow.ok_or_else(|| Error::new(format!("no flow uses {}, so it changes no records", rule.name())))?;

@@ -87,7 +87,7 @@ fn users<'a>(checker: &Checker<'a>, rule: &Rule) -> Vec<User<'a>> {
             |shape: &&Value| shape["kind"] == RULE_TYPE && shape["rule"] == rule.name() && opens_it(&shape["id"]);
         shapes_of(flow).iter().find(uses_it).map(|shape| User { flow, shape })
     };
-    let mut users: Vec<_> = flows.filter_map(user).collect();
+    let mut users: Vec<_> = flows.filter(|flow| checker.may_feed(flow, rule)).filter_map(user).collect();
     users.sort_by_cached_key(|user| checker.supply(user.flow, user.shape["id"].as_str().unwrap_or_default()));
     users
 }

@@ -18,6 +18,7 @@ use super::ledger::Ledger;
 use super::pass::Harvest;
 use super::pipeline::Tap;
 use crate::plan::{Node, Plan};
+use crate::strategies::preview::ENTERING;
 use crate::view::{Preview, RecordView, Table};
 
 const FAILURES_SHOWN: usize = 1000;
@@ -67,6 +68,8 @@ struct Collector<'a> {
     shown: Tap,
     output: Window,
     input: Window,
+    /// Whether the node decides for customers. They are its input, and what entered the shape is an output.
+    decides: bool,
     others: Vec<Window>,
 }
 
@@ -76,12 +79,14 @@ impl<'a> Collector<'a> {
         let shown = if node.task.is_destination { Tap::Input } else { Tap::Output(0) };
         let schema = if node.task.is_destination { &node.input } else { node.task.output() };
         let end = offset.saturating_add(limit);
+        let decides = node.task.outputs.iter().any(|(name, _)| *name == ENTERING);
         Self {
             plan,
             node,
             shown,
             output: Window::new(schema, offset..end, slides),
-            input: Window::new(&node.input, 0..limit, slides),
+            input: Window::new(&node.input, 0..if decides && !slides { usize::MAX } else { limit }, slides),
+            decides,
             others: node.task.outputs[1..].iter().map(|(_, schema)| Window::new(schema, offset..end, slides)).collect(),
         }
     }
@@ -93,13 +98,20 @@ impl<'a> Collector<'a> {
         for batch in tapped(self.shown) {
             positions.extend_from_slice(self.output.offer(batch).ids.positions());
         }
-        let gathers = self.node.holds_records();
-        for batch in tapped(Tap::Input).filter(|_| gathers || !positions.is_empty()) {
-            let became_output = |position: &u64| gathers || positions.binary_search(position).is_ok();
-            self.input.offer(&batch.filter(&batch.ids.positions().iter().map(became_output).collect()));
-        }
+        let mut shown = positions.clone();
         for (index, window) in self.others.iter_mut().enumerate() {
-            tapped(Tap::Output(index + 1)).for_each(|batch| drop(window.offer(batch)));
+            for batch in tapped(Tap::Output(index + 1)) {
+                let kept = window.offer(batch);
+                if self.decides {
+                    shown.extend_from_slice(kept.ids.positions());
+                    shown.sort_unstable();
+                }
+            }
+        }
+        let gathers = self.node.holds_records();
+        for batch in tapped(Tap::Input).filter(|_| gathers || !shown.is_empty()) {
+            let became_output = |position: &u64| gathers || shown.binary_search(position).is_ok();
+            self.input.offer(&batch.filter(&batch.ids.positions().iter().map(became_output).collect()));
         }
         if let (true, Some(last)) = (self.output.is_full(), positions.last()) {
             harvest.failures.retain(|failure| failure.position <= *last);
@@ -113,14 +125,13 @@ impl Collector<'_> {
         let names = task.outputs[1..].iter().map(|(name, _)| (*name).to_owned());
         let mut other_outputs: indexmap::IndexMap<_, _> =
             names.zip(self.others.iter().map(|window| window.table.clone())).collect();
-        let input = other_outputs
-            .shift_remove(crate::strategies::preview::ENTERING)
-            .unwrap_or_else(|| self.input.table.clone());
+        let input = other_outputs.shift_remove(ENTERING).unwrap_or_else(|| self.input.table.clone());
         Preview {
             cancelled,
             complete,
             output: self.output.table.clone(),
             input: (task.shows_input && !inputs.is_empty()).then_some(input),
+            customers: self.decides.then(|| self.input.table.clone()),
             other_outputs,
             changed: task.changed.clone(),
             counts: ledger.counts().into_iter().map(Into::into).collect(),

@@ -71,8 +71,8 @@ impl<'a> Checker<'a> {
     ) -> Result<(Job, Arc<Rule>)> {
         self.refuse_above(rule, &self.checked(rule), shape)?;
         let (calls_it, named) = (|called: &Arc<Rule>| called.id == rule.id, audience.flow.as_deref());
-        let flow = self.best_use("data_flow", named, &calls_it).or_else(|| {
-            self.best_use("data_flow", named, &|called| {
+        let flow = self.best_use(rule, "data_flow", named, &calls_it).or_else(|| {
+            self.best_use(rule, "data_flow", named, &|called| {
                 called.rule_type() == "strategy" && self.uses(called).iter().any(calls_it)
             })
         });
@@ -129,8 +129,16 @@ impl<'a> Checker<'a> {
         Ok((Job { is_sound: false, plan: Arc::new(plan), shapes, shown, observer: None }, sampled))
     }
 
-    fn best_use(&self, rule_type: &str, name: Option<&str>, is_wanted: &dyn Fn(&Arc<Rule>) -> bool) -> Option<Use<'a>> {
-        let fits = |rule: &&Arc<Rule>| rule.rule_type() == rule_type && name.is_none_or(|name| rule.name() == name);
+    fn best_use(
+        &self,
+        fed: &Rule,
+        rule_type: &str,
+        name: Option<&str>,
+        is_wanted: &dyn Fn(&Arc<Rule>) -> bool,
+    ) -> Option<Use<'a>> {
+        let fits = |rule: &&Arc<Rule>| {
+            rule.rule_type() == rule_type && name.map_or_else(|| self.may_feed(rule, fed), |name| rule.name() == name)
+        };
         let uses = self.catalog.rules().iter().filter(fits).filter_map(|rule| {
             let checked = self.checked(rule);
             let calls =
@@ -176,7 +184,7 @@ impl<'a> Checker<'a> {
     fn planned(&self, rule: &Arc<Rule>, customer: &SchemaRef, callers: usize, checked: &mut Checked) -> Plan {
         let takes_input = callers > 0 && shapes_of(rule).any(|shape| shape["kind"] == "input");
         let caller =
-            self.best_use("strategy", None, &|called| takes_input && called.id == rule.id).and_then(|caller| {
+            self.best_use(rule, "strategy", None, &|called| takes_input && called.id == rule.id).and_then(|caller| {
                 let mut of_caller = Checked::default();
                 let plan = self.planned(caller.rule, customer, callers - 1, &mut of_caller);
                 let mut read = of_caller.reads.get(&caller.shape).into_iter().flatten();

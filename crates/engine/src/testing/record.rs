@@ -123,11 +123,14 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn use_of(&self, rule: &Rule, rule_type: &str) -> Option<Use<'a>> {
-        let uses = self.possible_users(rule).filter(|user| user.rule_type() == rule_type).filter_map(|user| {
-            let checked = self.checked(user);
-            let shape = checked.analysis.shapes.iter().find(|shape| shape.opens.as_ref() == Some(&rule.id))?;
-            self.use_at(&user.id, &shape.id)
-        });
+        let uses = self
+            .possible_users(rule)
+            .filter(|user| user.rule_type() == rule_type && self.may_feed(user, rule))
+            .filter_map(|user| {
+                let checked = self.checked(user);
+                let shape = checked.analysis.shapes.iter().find(|shape| shape.opens.as_ref() == Some(&rule.id))?;
+                self.use_at(&user.id, &shape.id)
+            });
         best_supplied(uses, |found| self.supply(found.user, found.shape["id"].as_str().unwrap_or_default()))
     }
 }

@@ -10,7 +10,12 @@ fn values<const N: usize>(mut shape: Value, fields: [&str; N]) -> [String; N] {
     let mut rules = bank(json!([{"id": "in", "kind": "source", "data_set": "Customers"}, shape]), json!([]));
     rules[4]["parameters"] = json!({"Bonus": {"type": "integer", "default": 1}});
     let (catalog, parameters) = (catalog(&rules), ParameterTexts::from([("Bonus".into(), "5".into())]));
-    let specimen = Specimen { record: r#"{"ID": "c1", "Age": 36, "Country": "NL"}"#, parameters: &parameters, now: 0 };
+    let specimen = Specimen {
+        record: r#"{"ID": "c1", "Age": 36, "Country": "NL"}"#,
+        customer: None,
+        parameters: &parameters,
+        now: 0,
+    };
     fields.map(|field| {
         let text = shape.pointer(&format!("/{field}")).unwrap().as_str().unwrap();
         match Checker::new(&catalog).evaluate(&named(&catalog, "F"), Some("it"), field, text, &specimen) {
@@ -43,4 +48,26 @@ fn an_expression_has_the_value_that_earlier_steps_give_it_in_the_branch_that_the
         {"set": {".Last": ".Rate"}}]});
     let fields = ["steps/1/when", "steps/1/then/1/set/.Sum", "steps/1/otherwise/0/set/.Rate", "steps/2/set/.Last"];
     assert_eq!(values(steps, fields), ["true", "72", "none", "6"]);
+}
+
+#[test]
+fn an_expression_about_the_items_of_a_list_has_the_value_for_the_first() {
+    let steps = json!({"kind": "data_transform", "steps": [
+        {"append_to": ".Cards", "set": {".Limit": "Primary.Age * 10"}},
+        {"append_to": ".Cards", "set": {".Limit": "7"}},
+        {"for_each": ".Cards", "do": [{"set": {".Limit": ".Limit + 1"}}, {"set": {".Sum": ".Limit + Primary.Age"}}]},
+        {"append_to": ".Large", "each": ".Cards", "where": ".Limit > 100", "set": {".Half": ".Limit - 1"}},
+        {"sort": ".Cards", "by": [{"value": ".Sum"}]},
+        {"remove": ".Cards", "where": ".Limit > 0"},
+        {"for_each": ".Cards", "do": [{"set": {".Gone": "1"}}]}]});
+    let fields = [
+        "steps/0/set/.Limit",
+        "steps/2/do/1/set/.Sum",
+        "steps/3/where",
+        "steps/3/set/.Half",
+        "steps/4/by/0/value",
+        "steps/5/where",
+        "steps/6/do/0/set/.Gone",
+    ];
+    assert_eq!(values(steps, fields), ["360", "397", "true", "360", "397", "true", "none"]);
 }

@@ -1,14 +1,14 @@
 import type { EditorView } from "@codemirror/view";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { Diagnostic, FunctionHelp } from "../../api/generated";
-import { parse } from "../../api/json";
+import { parse, stringify } from "../../api/json";
 import { functionHelp, insertText } from "../../expression/assists";
 import { ExpressionEditor } from "../../expression/ExpressionEditor";
 import { cellText } from "../../grid/columns";
 import { Scalar } from "../../grid/Value";
 import { useParameterValues } from "../../preview/ParameterValues";
 import { useSelectedRecord } from "../../preview/selection";
-import { classOf } from "../../store/rules";
+import { classOf, typeOf } from "../../store/rules";
 import { query, useQuery } from "../../store/sync";
 import { Button } from "../../ui";
 import { readable, useFaults, useForm, useScope, type WidgetProps } from "../context";
@@ -23,17 +23,25 @@ function Result({ field, text }: { field: string; text: string }): ReactNode {
   const { ruleId, shapeId, rule } = useForm();
   const parameters = useParameterValues(ruleId);
   const selected = useSelectedRecord();
+  const scope = useScope(field);
+  const isOfItem =
+    typeOf(rule) !== "strategy" && !!scope?.primary && stringify(scope.primary) !== stringify(scope.record);
   const fits =
     shapeId === null ? selected?.class === classOf(rule) : selected?.ruleId === ruleId && selected.shapeId === shapeId;
   const { data, error } = useQuery(
     "evaluate",
-    selected && fits ? { id: ruleId, shape: shapeId, field, text, record: selected.record, parameters } : null,
+    selected && fits
+      ? { id: ruleId, shape: shapeId, field, text, record: selected.record, customer: selected.customer, parameters }
+      : null,
   );
   if (!selected || (data == null && !error)) return null;
   const value = data == null ? undefined : parse(data);
   return (
     <p className="expression-result" title={error ?? cellText(value)}>
-      <span>Record {selected.number}</span>
+      <span>
+        Record {selected.number}
+        {isOfItem && ", first item"}
+      </span>
       <output className={error ? "truncate error-text" : "truncate"} aria-live="off">
         {error ?? <Scalar value={value === null ? null : cellText(value)} />}
       </output>
