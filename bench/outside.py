@@ -67,7 +67,8 @@ class Flows:
         return self.run(remote, [source("In"), {"kind": "destination", "data_set": "Remote"}])
 
     def read(self, remote: Json, *options: str) -> Cost:
-        none_pass = {"kind": "filter", "condition": ".Age < 0"}
+        # It names every property, so that no Parquet column is left unread.
+        none_pass = {"kind": "filter", "condition": " && ".join(f".{it} != .{it}" for it in ["ID", *PROPERTIES])}
         return self.run(remote, [source("Remote"), none_pass, {"kind": "destination"}], *options)
 
     def look_up(self, remote: Json) -> Cost:
@@ -117,7 +118,7 @@ def file_races(
 
 
 def s3(flows: Flows, server: Moto) -> Iterator[Race]:
-    """boto3"""
+    """beside boto3"""
     client = amazon("s3", server)
 
     def download(names: list[str]) -> Cost:
@@ -128,7 +129,7 @@ def s3(flows: Flows, server: Moto) -> Iterator[Race]:
 
 
 def hdfs(flows: Flows, server: Hdfs) -> Iterator[Race]:
-    """curl"""
+    """beside curl"""
 
     def curl(options: list[str], names: list[str], query: str) -> Cost:
         urls = [f"http://127.0.0.1:{server.port}/webhdfs/v1/{name}?user.name={OWNER}&{query}" for name in names]
@@ -141,7 +142,7 @@ def hdfs(flows: Flows, server: Hdfs) -> Iterator[Race]:
 
 
 def elasticsearch(flows: Flows, server: OpenSearch) -> Iterator[Race]:
-    """opensearch-py's helpers"""
+    """beside opensearch-py's helpers"""
     flows.write_customers(100_000)
     client = SearchClient(f"http://127.0.0.1:{server.port}", timeout=120)
 
@@ -169,7 +170,7 @@ def elasticsearch(flows: Flows, server: OpenSearch) -> Iterator[Race]:
 
 
 def kinesis(flows: Flows, server: Kinesis) -> Iterator[Race]:
-    """boto3"""
+    """beside boto3"""
     flows.write_customers(10_000)
     client = amazon("kinesis", server)
 
@@ -195,7 +196,7 @@ def kinesis(flows: Flows, server: Kinesis) -> Iterator[Race]:
 
 
 def hbase(flows: Flows, server: Hbase) -> Iterator[Race]:
-    """no peer"""
+    """requests only"""
     flows.write_customers(20_000)
     for label, job in [("write", flows.write), ("read", flows.read), ("read by key", flows.look_up)]:
         with patch.object(server.gateway, "answer", wraps=server.gateway.answer) as answer:
@@ -219,7 +220,7 @@ def main() -> None:
     args = parser.parse_args()
     for name in args.only or SYSTEMS:
         new_server, races = SYSTEMS[name]
-        print(f"{name}, beside {races.__doc__}")
+        print(f"{name}: {races.__doc__}")
         with closing(new_server()) as server, chdir(server.folder):
             server.start()
             for label, *jobs in races(Flows(args.binary, args.scale), server):
