@@ -219,6 +219,11 @@ impl Task {
         }
     }
 
+    /// Whether each record that it gives has a number among those that were made of the same one.
+    pub fn numbers_records(&self) -> bool {
+        self.multiplies || matches!(self.work, Work::Windowed(_))
+    }
+
     pub fn multiplying(self, multiplies: bool) -> Self {
         Self { multiplies, ..self }
     }

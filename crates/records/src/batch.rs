@@ -144,6 +144,13 @@ impl Ids {
         self
     }
 
+    /// As if the `len` records had passed at least this many fan-outs.
+    pub fn deepen(&mut self, levels: usize, len: usize) {
+        if self.ordinals.len() < levels {
+            self.ordinals.resize(levels, Column::repeated(Arc::new(UInt32Array::from(vec![0])), len));
+        }
+    }
+
     /// Ids for what is made within a record, such as a strategy's results. Each has the id of the record at its row
     /// of `owners`, or at its own row, with its tag mixed into the identity. Nothing is computed until it is read.
     pub fn tagged(&self, owners: Option<&Rows>, tags: &Column) -> Self {

@@ -296,6 +296,11 @@ impl<'a> Pass<'a> {
         if self.pipeline.tapped == Some(station) {
             self.harvest.tapped.push((Tap::Input, batch.clone()));
         }
+        // A fan-out numbers its records at one level, whichever of the united paths before it this batch came by.
+        if self.pipeline.node(station).task.numbers_records() {
+            let len = batch.len();
+            batch.ids.deepen(self.pipeline.stations[station].fan_outs - 1, len);
+        }
         if self.pipeline.stations[station].is_retried {
             batch.ids.carried.put(station as u64, batch.columns.clone());
         }

@@ -41,6 +41,8 @@ pub struct Station {
     pub goes_back_to: Option<usize>,
     /// Whether a retry may send records here again, as they are when they first come.
     pub is_retried: bool,
+    /// The most fan-outs that the records which leave it can have passed.
+    pub fan_outs: usize,
     /// False for an operator that may keep state or make calls before it takes its turn.
     pub can_start_over: bool,
     /// The most records that the operator gets at once. It falls when they come to too many bytes, and rises again.
@@ -96,8 +98,10 @@ impl Pipeline {
                 }
                 _ => None,
             };
+            let mut fan_outs = 0;
             for (number, input) in node.inputs.iter().enumerate() {
                 if let Some(producer) = station_of(input.from.node) {
+                    fan_outs = fan_outs.max(stations[producer].fan_outs);
                     let consumer = (stations.len(), number);
                     stations[producer].consumers[input.from.output].push(consumer);
                 }
@@ -112,6 +116,10 @@ impl Pipeline {
                 was_read: (0..postponable).map(|_| AtomicBool::new(false)).collect(),
                 goes_back_to,
                 is_retried: false,
+                fan_outs: match node.task.work {
+                    Work::Gather(_) => 0,
+                    _ => fan_outs + usize::from(node.task.numbers_records()),
+                },
                 can_start_over: node.task.outgoing.is_none() && !is_windowed,
                 part_rows: AtomicUsize::new(if is_windowed { FIRST_EVENTS } else { usize::MAX }),
                 post: setup.post(),
