@@ -129,11 +129,13 @@ impl Ids {
     }
 
     /// Tells apart the copies that a fan-out made: each record gets its number among those of its original.
-    /// The first keeps the original's identity, so that a fan-out of one may be skipped.
+    /// Only a sole copy keeps the original's identity. A first one that did would give its siblings' to its own copies.
     pub fn fanned_out(mut self, ordinals: Vec<u32>) -> Self {
-        let child =
-            |(parent, ordinal): (&u64, &u32)| if *ordinal == 0 { *parent } else { mix(*parent, (*ordinal).into()) };
-        self.identity = numbers(self.identities().iter().zip(&ordinals).map(child));
+        let child = |(row, parent): (usize, &u64)| match ordinals[row..] {
+            [0] | [0, 0, ..] => *parent,
+            _ => mix(*parent, ordinals[row].into()),
+        };
+        self.identity = numbers(self.identities().iter().enumerate().map(child));
         self.ordinals.push(Column::Ready(Arc::new(UInt32Array::from(ordinals))));
         self
     }
@@ -323,6 +325,17 @@ mod tests {
 
     fn values(batch: &Batch) -> Vec<i64> {
         batch.array(0).as_primitive::<Int64Type>().values().to_vec()
+    }
+
+    #[test]
+    fn the_copies_of_copies_all_differ_and_a_sole_copy_is_its_original() {
+        let fan_out =
+            |batch: &Batch, rows: Vec<u32>, ordinals: Vec<u32>| batch.select(rows.into()).ids.fanned_out(ordinals);
+        let source = Batch::from_arrays(Vec::new(), 5, 3);
+        let once = Batch::new(Vec::new(), fan_out(&source, vec![0, 1, 1, 2], vec![0, 0, 1, 0]), 4);
+        assert_eq!([once.ids.identities()[0], once.ids.identities()[3]], [5, 7]);
+        let twice = fan_out(&once, vec![1, 1, 2, 2], vec![0, 1, 0, 1]);
+        assert_eq!(std::collections::BTreeSet::from_iter(twice.identities()).len(), 4);
     }
 
     #[test]
