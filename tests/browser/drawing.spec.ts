@@ -164,7 +164,7 @@ test("a flow is drawn with the keyboard alone", async ({ designer, page }) => {
   expect(designer.cli("export", "Adults")).toContain("<b>Adults</b> only");
 });
 
-test("a double-click opens properties or the called rule, and an unknown shape survives", async ({
+test("a double-click opens properties, Open rule the called rule, and an unknown shape survives", async ({
   designer,
   page,
 }) => {

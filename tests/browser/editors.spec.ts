@@ -83,7 +83,10 @@ test("a table is browsed and migrated, and a store gets keys and a time to live"
   await designer.row("Cache").click();
   await pick(field(page, "keys").getByRole("button", { name: /^Add/ }), "name");
   await box(page, "Time to live").fill("12");
-  await select(list(page, "Unit of Time to live"), "hours");
+  await expect(list(page, "Unit of Time to live")).toHaveText("days");
+  await box(page, "Time to live").fill("3h");
+  await box(page, "Time to live").fill("");
+  await box(page, "Time to live").fill("12");
   await expect.poll(() => designer.rule("Cache")).toMatchObject({ keys: ["name"], ttl: "12h" });
   await expect(page.getByTestId("preview")).toContainText("No records");
 });

@@ -113,7 +113,7 @@ test("both flows of headless decisioning are drawn, and learn from a loop over H
   await select(list(page, "Output"), "Embedded");
   await pick(list(page, "To class"), "DecisionResult");
   await button(page, "Match by name").click();
-  await select(list(page, "Unit of Store decisions for"), "days");
+  await box(page, "Store decisions for").fill("1");
   await expectShape(
     designer,
     "strategy",

@@ -9,7 +9,7 @@ import { listOf } from "../forms/schema";
 import { formatCount } from "../grid/columns";
 import { TableGrid } from "../grid/TableGrid";
 import { Cures } from "../preview/Cures";
-import { Feeder } from "../preview/Feeder";
+import { FeederBesideTabs } from "../preview/Feeder";
 import { useParameterValues } from "../preview/ParameterValues";
 import { Refusal } from "../preview/Refusal";
 import { usePreview } from "../preview/usePreview";
@@ -137,7 +137,7 @@ export function Bench({ ruleId }: { ruleId: string }): ReactNode {
     <div className="pane" data-testid="bench">
       <div className="pane-bar">
         {hasEvents && <Segments label="Shown" value={view} options={views} onChange={setView} />}
-        {hasSamples ? <span className="muted">from its samples</span> : <Feeder ruleId={ruleId} />}
+        {!hasSamples && <FeederBesideTabs ruleId={ruleId} />}
         <span className="spacer" />
         {hasEvents && (
           <Button

@@ -126,8 +126,8 @@ function CompareDialog({ id, versions, close }: { id: string; versions: string[]
               />
             </>
           )}
-          {typeOf(rule) !== "data_flow" && !audience && <Feeder ruleId={id} compared />}
           <span className="spacer" />
+          {typeOf(rule) !== "data_flow" && !audience && <Feeder ruleId={id} compared />}
           {keys.length > 0 && refusal && (
             <Button small onClick={() => setKeys([])}>
               Match records as usual

@@ -53,7 +53,12 @@ function Choices({ label, options, value, custom, none, onPick }: PickerProps): 
   if (own && !found.some((option) => option.value === own.value)) found.push(own);
   if (none && value && typed === "") found.push({ value: "", label: none, icon: "x" });
   return (
-    <Command label={`Search: ${label}`} shouldFilter={false} loop>
+    <Command
+      label={`Search: ${label}`}
+      shouldFilter={false}
+      loop
+      defaultValue={options.some((option) => option.value === value) ? JSON.stringify(value) : undefined}
+    >
       <div className="options-search">
         <Icon name="search" size={14} />
         <Command.Input
@@ -102,7 +107,7 @@ export function Picker(props: PickerProps): ReactNode {
       className="input picker"
       aria-label={label}
       aria-invalid={invalid}
-      title={value}
+      title={chosen?.label ?? value}
     >
       {chosen?.icon && <Icon name={chosen.icon} size={13} className="picker-icon" />}
       <span className={classes("truncate", !value && "muted")}>{chosen?.label ?? (value || placeholder)}</span>

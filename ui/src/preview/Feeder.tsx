@@ -1,6 +1,8 @@
 /** A rule without records of its own is shown on those of a flow. This names the flow, and offers the others. */
 
 import type { ReactNode } from "react";
+import { createPortal } from "react-dom";
+import { create } from "zustand";
 import { call } from "../api";
 import { forgetOrigin } from "../decisions/origin";
 import { Picker } from "../forms/Picker";
@@ -27,8 +29,8 @@ export function Feeder({ ruleId, place, compared = false }: FeederProps): ReactN
     useDocument.setState(({ revision }) => ({ revision: revision + 1 }));
   };
   return (
-    <span className="feeder" title={`The records come from the flow ${titleOf(rules[chosen])}`}>
-      <span className="muted">from</span>
+    <span className="feeder">
+      <span className="muted feeder-label">Records from</span>
       {flows.length > 1 ? (
         <Picker
           label="Records from"
@@ -41,4 +43,15 @@ export function Feeder({ ruleId, place, compared = false }: FeederProps): ReactN
       )}
     </span>
   );
+}
+
+const useSlot = create<{ slot: HTMLElement | null }>(() => ({ slot: null }));
+const holdSlot = (slot: HTMLElement | null): void => useSlot.setState({ slot });
+
+/** The room beside the bottom pane's tabs. A pane's own bar has none to spare. */
+export const FeederSlot = (): ReactNode => <span className="feeder" ref={holdSlot} />;
+
+export function FeederBesideTabs(props: FeederProps): ReactNode {
+  const { slot } = useSlot();
+  return slot && createPortal(<Feeder {...props} />, slot);
 }

@@ -18,7 +18,7 @@ import { Button, classes, EmptyState, Icon, IconButton, Popover } from "../ui";
 import { WhyButton } from "../why/WhyButton";
 import { Cures } from "./Cures";
 import { CustomerPicker, useChosenCustomer } from "./Customer";
-import { Feeder } from "./Feeder";
+import { FeederBesideTabs } from "./Feeder";
 import { ParameterValues, useParameterValues } from "./ParameterValues";
 import { Reading } from "./Reading";
 import { FAILED, OUTPUT, Records } from "./Records";
@@ -140,7 +140,7 @@ function Previewer({ ruleId, shapeId }: { ruleId: string; shapeId: string | null
             {plural(shown, "record")}
           </span>
         )}
-        {isFed && <Feeder ruleId={ruleId} place={origin?.place} />}
+        {isFed && <FeederBesideTabs ruleId={ruleId} place={origin?.place} />}
         {preview?.cancelled && !progress && <span className="badge">Cancelled</span>}
         {preview && !progress && <Tallies preview={preview} shapeId={shapeId} />}
         <span className="spacer" />

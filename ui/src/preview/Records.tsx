@@ -78,7 +78,7 @@ function NoRecords({ ruleId, shapeId, preview, following, silent }: RecordsProps
   if (following) return <EmptyState title="Waiting for records">They show here as they arrive.</EmptyState>;
   if (preview.cancelled)
     return <EmptyState title="Cancelled">No record had come this far. Refresh to try again.</EmptyState>;
-  if (preview.failed.length > 0)
+  if (preview.failed.some(({ shape }) => entered === 0 || shape === shapeId))
     return <EmptyState title="No records">Some failed on the way. Choose Failed to see why.</EmptyState>;
   if (isBusinessRule(rule))
     return <EmptyState title="No records">None reach the shape that uses this rule.</EmptyState>;

@@ -5,6 +5,7 @@ import type { Diagnostic } from "../api/generated";
 import { Bench } from "../bench/Bench";
 import { diagnosticKey, ProblemRow } from "../canvas/Marker";
 import { PreviewPane } from "../preview";
+import { FeederSlot } from "../preview/Feeder";
 import { UsesPane, useHasUses } from "../rename/UsesPane";
 import { RunsPane } from "../runs";
 import { TryIt } from "../serving/TryIt";
@@ -139,7 +140,12 @@ export function BottomPane(): ReactNode {
           ...(trialTab ? [trialTab] : []),
           ...(hasUses ? [USES_TAB] : []),
         ]}
-        tools={<ActionButton action={ACTIONS.bottomPane} />}
+        tools={
+          <>
+            <FeederSlot />
+            <ActionButton action={ACTIONS.bottomPane} />
+          </>
+        }
       />
     </section>
   );

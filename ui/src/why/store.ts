@@ -3,6 +3,7 @@
 import { create } from "zustand";
 import type { Audience, Question } from "../api/generated";
 import { getRule } from "../store/document";
+import { isGraph } from "../store/kinds";
 import { nameOf, shapeOf, typeOf } from "../store/rules";
 import { openRule, placeOf, showBottom, useSession } from "../store/session";
 
@@ -27,6 +28,10 @@ export const useWhy = create<WhyState>(() => NOTHING);
 
 useSession.subscribe((now, before) => {
   if (placeOf(now) !== placeOf(before)) useWhy.setState(NOTHING);
+  // Beside a rule without shapes an empty Why? can do nothing, and it is tall.
+  const hasOpened = now.activeId !== before.activeId && now.bottomTab === "why" && before.bottomTab === "why";
+  if (hasOpened && !useWhy.getState().asked && !isGraph(getRule(now.activeId)))
+    useSession.setState({ bottomTab: "preview" });
 });
 
 export function askWhy(asked: Asked | null): void {

@@ -1,4 +1,4 @@
-import type { ComponentProps, ReactNode } from "react";
+import { type ComponentProps, type ReactNode, useState } from "react";
 import { numberFrom, textOf } from "../../api/json";
 import { cellText } from "../../grid/columns";
 import { useTyping, valueFrom } from "../../grid/typed";
@@ -116,6 +116,8 @@ interface DurationInputProps {
   text: string;
   invalid?: boolean;
   placeholder?: string;
+  /** The unit before anything is filled in. */
+  usualUnit?: string;
   /** What a bare number counts, where one is allowed. */
   orCountOf?: string;
   onChange(text: string): void;
@@ -126,11 +128,18 @@ export function DurationInput({
   text,
   invalid,
   placeholder,
+  usualUnit = "m",
   orCountOf,
   onChange,
 }: DurationInputProps): ReactNode {
   const [, amount = "", given = ""] = /^(.*?)(ms|s|m|h|d)?$/s.exec(text) ?? [];
-  const unit = text === "" ? "m" : given;
+  // The unit outlasts an emptied amount, so that retyping 30 days as 60 doesn't give minutes.
+  const [lastUnit, setLastUnit] = useState(usualUnit);
+  const unit = text === "" ? lastUnit : given;
+  const store = (typed: string): void => {
+    setLastUnit(unit);
+    onChange(typed === "" || /\d(ms|s|m|h|d)$/.test(typed) ? typed : typed + unit);
+  };
   return (
     <div className="control-line">
       <Input
@@ -139,7 +148,7 @@ export function DurationInput({
         inputMode="decimal"
         placeholder={placeholder}
         value={amount}
-        onChange={({ target }) => onChange(target.value && target.value + unit)}
+        onChange={({ target }) => store(target.value)}
       />
       <Select
         aria-label={`Unit of ${label}`}
@@ -152,12 +161,16 @@ export function DurationInput({
   );
 }
 
+/** How long records are kept. */
+const IN_DAYS = ["ttl", "retention", "history_retention", "store_for"];
+
 export function DurationWidget({ field, label, value, onChange }: WidgetProps): ReactNode {
   return (
     <DurationInput
       label={label}
       text={cellText(value)}
       invalid={useInvalid(field)}
+      usualUnit={IN_DAYS.includes(field) ? "d" : "m"}
       onChange={(text) => onChange(text, field)}
     />
   );

@@ -35,13 +35,11 @@ function Result({ field, text }: { field: string; text: string }): ReactNode {
       : null,
   );
   if (!selected || (data == null && !error)) return null;
+  const source = `Record ${selected.number}${isOfItem ? ", first item" : ""}`;
   const value = data == null ? undefined : parse(data);
   return (
-    <p className="expression-result" title={error ?? cellText(value)}>
-      <span>
-        Record {selected.number}
-        {isOfItem && ", first item"}
-      </span>
+    <p className="expression-result" title={`${source}: ${error ?? cellText(value)}`}>
+      <span>{source}</span>
       <output className={error ? "truncate error-text" : "truncate"} aria-live="off">
         {error ?? <Scalar value={value === null ? null : cellText(value)} />}
       </output>
