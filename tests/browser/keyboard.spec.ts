@@ -22,11 +22,12 @@ test("a file is added, filtered and written to another by keyboard alone", async
   await designer.serve();
   await tabTo(page.getByRole("button", { name: "New project" }));
   await press(page, "Enter");
-  await canvas.waitFor();
+  await expect(canvas).toBeFocused();
   await press(page, "Control+k");
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), search("data file")]);
   await chooser.setFiles({ name: "people.csv", mimeType: "text/csv", buffer: Buffer.from(CUSTOMERS) });
   await expect(column(page, "Name")).toHaveText(["Ada", "Bo", "Cy"]);
+  await expect(canvas).toBeFocused();
 
   await press(page, "a");
   await search("filter");

@@ -51,7 +51,7 @@ test("a switch is wired by dragging, and previewed for a sample or one customer"
   await expect(connector(designer, "Toys to Switch")).toHaveText("case 1");
   await designer.shape("switch").click();
   await box(page, "When").fill("Primary.Age < 18");
-  await button(page.getByRole("banner"), "Decide").click();
+  await box(page, "Label").press("Control+Enter");
   await expect(column(page, "Name")).toHaveText(["Basic", "Gold", "Kite"]);
   await designer.expectAccessible();
   await pick(list(page, "Customer"), "ada");

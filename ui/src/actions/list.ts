@@ -119,6 +119,7 @@ export const ACTIONS = {
   browse: inProject({
     label: "Browse records",
     icon: "table",
+    keys: ["Mod+Enter"],
     enabled: () => isBrowsable(activeRule()),
     run: () => showPreview(activeId(), null),
   }),
@@ -129,7 +130,7 @@ export const ACTIONS = {
   tryOut: inProject({
     label: "Try it",
     icon: "flask-conical",
-    keys: ["Mod+4"],
+    keys: ["Mod+4", "Mod+Enter"],
     enabled: () => trialOf(useSession.getState(), activeRule()) !== undefined,
     run: () => showBottom("try"),
   }),
@@ -138,6 +139,7 @@ export const ACTIONS = {
   showResults: inProject({
     label: "Preview the results",
     icon: "eye",
+    keys: ["Mod+Enter"],
     enabled: () => resultsId() !== undefined,
     run: () => showPreview(activeId(), resultsId() ?? null),
   }),
@@ -201,7 +203,7 @@ export const MENUS: Record<string, Action[][]> = {
     [app.nextTab, app.previousTab, app.closeTab],
   ],
   Flow: [
-    [app.run, app.tryOut, canvas.preview, app.showResults, app.why, app.funnel, app.browse],
+    [app.run, app.browse, app.tryOut, canvas.preview, app.showResults, app.why, app.funnel],
     [app.whatIf, app.saveAsTest, app.runTests],
     [canvas.addShape, canvas.addBranch, canvas.addPath, canvas.addNote, canvas.connect, canvas.disconnect],
     [canvas.properties, canvas.openRule, canvas.fix, canvas.tidy],

@@ -30,7 +30,10 @@ function onKeyDown(event: KeyboardEvent): void {
   const chord = chordOf(event);
   if (backend.desktop && RELOAD_KEYS.includes(chord)) event.preventDefault();
   if (event.defaultPrevented || focusIsIn("[role=dialog], [role=menu], [role=listbox]")) return;
-  const action = [...MENU_ACTIONS, ...CANVAS_KEYS].find(({ keys, nativeKeys }) => !nativeKeys && keys?.includes(chord));
+  const bound = [...MENU_ACTIONS, ...CANVAS_KEYS].filter(
+    ({ keys, nativeKeys }) => !nativeKeys && keys?.includes(chord),
+  );
+  const action = bound.find(isEnabled) ?? bound[0];
   if (!action) return;
   const copiesText = chord === "Mod+C" && getSelection()?.isCollapsed === false;
   const pressesButton = chord === "Enter" && focusIsIn("button, a");

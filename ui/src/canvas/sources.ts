@@ -19,6 +19,7 @@ import { getRule } from "../store/document";
 import { shapeKindsOf } from "../store/kinds";
 import { classOf, newId, type Rule, typeOf } from "../store/rules";
 import { openRule, select, showPreview } from "../store/session";
+import { focusCentre } from "../ui";
 import { activeId, activeRule, selectedShape } from "./commands";
 import { cornerAt, idAt, reveal } from "./view";
 
@@ -52,6 +53,7 @@ async function addSource(addData: (use: UseData) => Promise<AddedData | null>, s
   select([sourceId]);
   reveal(readGraph(getRule(flowId)), [sourceId], true);
   showPreview(flowId, sourceId);
+  focusCentre();
 }
 
 /** Without a file, the user chooses one. */

@@ -46,6 +46,8 @@ export function completion(complete: Complete): Extension {
     const found = await complete(text, toCharacters(text, context.pos)).catch(() => null);
     if (!found) return null;
     const [from, to] = [toUnits(text, found.from), toUnits(text, found.to)];
+    // A list of just what is typed would only swallow the next Tab or Escape.
+    if (!context.explicit && found.items.every(({ insert }) => insert === text.slice(from, to))) return null;
     const help = await functionHelp();
     // Nothing would close a list that opens after the focus has left.
     if (!context.view?.hasFocus) return null;

@@ -9,7 +9,7 @@ import { isGraph } from "../store/kinds";
 import type { Rules } from "../store/rules";
 import { NO_PROJECT, useSession } from "../store/session";
 import { markSent, synced } from "../store/sync";
-import { Dialog, DialogButtons, Input, Labelled, showDialog } from "../ui";
+import { Dialog, DialogButtons, focusCentre, Input, Labelled, showDialog } from "../ui";
 import { addRule, newFlow } from "./ruleCommands";
 import { savedRules } from "./save";
 import { readWorkspace, storeWorkspace } from "./workspace";
@@ -63,6 +63,7 @@ export async function newProject(): Promise<void> {
   await leave();
   show(await call("new_project", {}));
   addRule("Create a flow", newFlow("My flow"));
+  requestAnimationFrame(focusCentre);
 }
 
 export async function openProject(path: string): Promise<void> {
