@@ -72,6 +72,10 @@ impl Export {
         Ok(Self { rules, samples })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
     pub fn text(&self) -> String {
         definition::write(self.rules.iter().map(|rule| &rule.body), self.samples)
     }

@@ -43,13 +43,13 @@ pub(super) fn say_replaced(drafts: &[String]) {
 pub fn export(context: &Context, args: &args::Export) -> Result<Exit> {
     let (_, catalog) = context.open()?;
     let roots = args.rule.as_ref().map(|name| rules_named(&catalog, name, &[])).transpose()?;
-    if let Some([made, ..]) = roots.as_deref().filter(|roots| roots.iter().all(|rule| rule.is_built_in())) {
+    let export = Export::new(&catalog, roots.as_deref(), args.samples)?;
+    if let Some([made, ..]) = roots.as_deref().filter(|_| export.is_empty()) {
         match catalog.manager_of(made) {
             Some((flow, shape)) => bail!("{} is made by {shape} in {}, so export that flow", made.name(), flow.name()),
             None => bail!("{} is in every project, so there is nothing to export", made.name()),
         }
     }
-    let export = Export::new(&catalog, roots.as_deref(), args.samples)?;
     for place in export.written_secrets() {
         say!("warning: the export holds the password that is written out in {place}; use ${{secret.NAME}} there");
     }

@@ -121,6 +121,8 @@ fn a_managed_store_can_be_read_exported_and_promoted() {
     project.write("../read.flow.json", project.ok(&["export", "Read"]).stdout);
     project.ok(&["-p", "../copy", "import", "../read.flow.json"]);
     project.ok(&["-p", "../copy", "check"]);
+    project.call(&["export", "Names_Record"]).exits(1, "so export that flow");
+    project.call(&["export", "InteractionHistory"]).exits(1, "nothing to export");
     project.ok(&["promote", "Read", "--to", "test"]);
     write_input(&project, &input()[..1]);
     project.ok(&[&["--target", "test"], &RUN[..]].concat());
