@@ -238,7 +238,7 @@ def test_a_run_that_is_killed_while_it_uploads_publishes_later_and_leaves_no_par
 
 
 @s3
-def test_the_users_own_settings_need_leave_and_requests_are_signed_rightly(server, project, name, tmp_path):
+def test_the_users_own_settings_need_permission_and_requests_are_signed_rightly(server, project, name, tmp_path):
     def iam(action, **values):
         body = urlencode({"Action": action, "UserName": name, "Version": "2010-05-08", **values}).encode()
         return server.request("iam", "POST", "", body, content_type="application/x-www-form-urlencoded").decode()

@@ -71,7 +71,7 @@ def test_an_empty_source_gives_no_records(system, server, project, name):
 
 
 @on(TABLES, STREAMS, FILES)
-def test_nothing_is_reached_without_leave(system, server, project, name):
+def test_nothing_is_reached_without_permission(system, server, project, name):
     load(project, server, name)
     for command in ["browse", "Remote"], ["run", "Save", "--input", "-"]:
         assert "--trust" in project.cli(*command, code=1).stderr

@@ -1,4 +1,4 @@
-//! What a rule may use. Paths outside the project and environment variables need the user's leave.
+//! What a rule may use. Paths outside the project and environment variables need the user's permission.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -30,14 +30,14 @@ type Remembered = BTreeMap<String, BTreeSet<String>>;
 pub struct Trust {
     project: PathBuf,
     target: String,
-    /// Outside the project, so that a project from somebody else can't bring its own leave.
+    /// Outside the project, so that a project from somebody else can't bring its own permission.
     memory: Option<PathBuf>,
     everything: bool,
     allowed: OnceLock<BTreeSet<String>>,
 }
 
 impl Trust {
-    /// With `everything`, nothing needs leave.
+    /// With `everything`, nothing needs permission.
     pub fn new(project: &Path, everything: bool) -> Result<Self> {
         let memory = config_folder().ok().map(|folder| folder.join("trusted.json"));
         Ok(Self {

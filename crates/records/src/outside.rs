@@ -12,7 +12,7 @@ use crate::host::ParameterTexts;
 pub const FROM_RECORD: &str = "{…}";
 pub const MAX_REPLY_BYTES: usize = 16 << 20;
 
-/// What one shape's calls need leave for. All of it is unexpanded.
+/// What one shape's calls need permission for. All of it is unexpanded.
 #[derive(Debug, Clone, Default)]
 pub struct Need {
     pub address: Option<String>,

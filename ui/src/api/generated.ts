@@ -1227,7 +1227,7 @@ export type Commands = {
   condition_text: { params: { rows: ConditionRows }; result: string };
   find_uses: { params: { subject: NameSubject }; result: NameUses };
   plan_rename: { params: { subject: NameSubject; to: string; with_matches: boolean }; result: Renaming };
-  require_leave: { params: { path: string }; result: null };
+  require_permission: { params: { path: string }; result: null };
   describe_file: { params: { path: string; copy_in: boolean; settings?: JsonObject | null }; result: Description };
   describe_remote_file: { params: { id: string; parameters: { [key in string]: string }; settings: JsonObject }; result: Description };
   describe_cells: { params: { text: string; name: string }; result: Description };

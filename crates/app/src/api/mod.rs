@@ -91,7 +91,7 @@ commands! {
     find_uses(subject: flowloom_engine::references::Subject) -> flowloom_engine::references::Uses;
     plan_rename(subject: flowloom_engine::references::Subject, to: String, with_matches: bool) -> flowloom_engine::references::Renaming;
 
-    require_leave(path: String) -> ();
+    require_permission(path: String) -> ();
     describe_file(path: String, copy_in: bool, settings: Option<JsonObject>) -> Description;
     // The same for a data set whose files are in S3 or HDFS.
     describe_remote_file(id: String, parameters: ParameterTexts, settings: JsonObject) -> Description;

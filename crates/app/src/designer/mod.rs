@@ -184,8 +184,8 @@ impl App {
     }
 
     /// Refuses a path that a rule names, and that the user has neither chosen nor allowed.
-    pub(crate) fn require_leave(&self, path: String) -> Result<()> {
-        self.project()?.runs().require_leave(path.as_ref())
+    pub(crate) fn require_permission(&self, path: String) -> Result<()> {
+        self.project()?.runs().require_permission(path.as_ref())
     }
 
     pub(crate) fn describe_file(

@@ -43,8 +43,8 @@ impl Around {
 }
 
 impl Attempt {
-    /// Refuses with all that the flow and its activities need leave for, so that asking repeats no activity.
-    pub(super) fn require_leave_for_all(&self) -> Result<()> {
+    /// Refuses with all that the flow and its activities need permission for, so that asking repeats no activity.
+    pub(super) fn require_permission_for_all(&self) -> Result<()> {
         let Around { before, after, .. } = &self.setup.around;
         if before.is_none() && after.is_none() {
             return Ok(());

@@ -38,7 +38,7 @@ impl Attempt {
             return self.close(self.record.progress.micros);
         }
         if !self.record.progress.committed {
-            self.require_leave_for_all()
+            self.require_permission_for_all()
                 .and_then(|()| self.run_activity(Side::Before))
                 .map_err(|error| self.refused(error))?;
         }

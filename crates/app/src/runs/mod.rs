@@ -92,7 +92,7 @@ impl Runs {
         self.trust(false)?.remember(asks)
     }
 
-    pub fn require_leave(&self, path: &Path) -> Result<()> {
+    pub fn require_permission(&self, path: &Path) -> Result<()> {
         self.trust(false)?.file(path, None).map(drop)
     }
 

@@ -197,7 +197,7 @@ fn pages_follow_each_other_up_to_the_limit_and_stay_with_their_host() {
 }
 
 #[test]
-fn no_host_is_contacted_without_leave_and_a_preview_calls_only_when_told_to() {
+fn no_host_is_contacted_without_permission_and_a_preview_calls_only_when_told_to() {
     let service = Service::start(|_, _| ok(""));
     let port = service.url.rsplit(':').next().unwrap();
     let shapes = json!([

@@ -46,7 +46,7 @@ fn a_classifier_sets_the_propensity_and_a_regression_the_score() {
 }
 
 #[test]
-fn a_model_needs_leave_outside_the_project_and_names_a_missing_input() {
+fn a_model_needs_permission_outside_the_project_and_names_a_missing_input() {
     let project = project("../model.pmml", json!({}));
     project.write("../model.pmml", include_str!("../../../../tests/fixtures/pmml/linear.pmml"));
     project.call(&["run", "F", "--input", "in.jsonl"]).exits(1, "--trust");

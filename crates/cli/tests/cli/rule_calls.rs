@@ -84,7 +84,7 @@ fn a_callee_in_the_projects_own_client_is_promoted() {
 }
 
 #[test]
-fn a_callee_in_another_target_that_lacks_leave_fails_the_record_and_says_so() {
+fn a_callee_in_another_target_that_lacks_permission_fails_the_record_and_says_so() {
     let (service, mut rules) = (Service::start(|_, _| ok("")), calling(json!({"target": "prod"})));
     rules[6]["shapes"][2] = json!({"id": "divide", "kind": "http", "from": "in", "url": service.url});
     let project = Project::with_rules(rules);

@@ -35,8 +35,8 @@ fn an_upload_stays_in_the_data_folder_and_replaces_nothing() {
     let described = server.call("describe_file", json!({"path": path, "copy_in": false}));
     assert_eq!(described["rules"][1]["path"], "data/my file.csv");
 
-    assert_eq!(server.call("require_leave", json!({"path": path})), json!(null));
-    let outside = server.post("/rpc/require_leave", &[], r#"{"path": "../other.csv"}"#);
+    assert_eq!(server.call("require_permission", json!({"path": path})), json!(null));
+    let outside = server.post("/rpc/require_permission", &[], r#"{"path": "../other.csv"}"#);
     assert!(outside["error"]["untrusted"][0].as_str().unwrap().ends_with("other.csv"));
 
     assert!(server.post("/upload?name=..%2Fflowloom.db", &[], "x")["error"].is_object());

@@ -153,7 +153,7 @@ fn holds(path: &Path, needle: &str) -> bool {
 }
 
 #[test]
-fn a_secret_needs_leave_and_shows_nowhere() {
+fn a_secret_needs_permission_and_shows_nowhere() {
     let project = Project::with_rules(json!([
         {"type": "class", "name": "Row", "properties": {"A": "integer"}},
         {"type": "data_set", "name": "In", "class": "Row", "kind": "file", "path": "../${secret.NAME}.csv"},

@@ -32,7 +32,7 @@ fn intents_follow_their_examples() {
 }
 
 #[test]
-fn pretrained_models_need_leave_for_their_host_and_their_folder() {
+fn pretrained_models_need_permission_for_their_host_and_their_folder() {
     let models = json!({"sentiment": "../elsewhere"});
     let project = analysing(json!({"type": "text_analyzer", "name": "A", "model": "accurate", "models": models}));
     let run = |args: &[&str]| {

@@ -1,4 +1,4 @@
-//! A definition reaches outside its project only with the user's leave.
+//! A definition reaches outside its project only with the user's permission.
 
 use serde_json::{Value, json};
 

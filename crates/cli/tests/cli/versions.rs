@@ -221,7 +221,7 @@ fn a_locked_rule_is_not_changed_by_its_file() {
 }
 
 #[test]
-fn somebody_elses_link_needs_leave() {
+fn somebody_elses_link_needs_permission() {
     let project = Project::with_rules(json!([person()]));
     project.ok(&["sync", "../outside"]);
     std::fs::remove_file(project.path("../config/trusted.json")).unwrap();

@@ -62,8 +62,8 @@ fn allowed_origin(trust: &Trust, need: &Need) -> Result<Option<Origin>> {
     Ok(all_or_asks(settings.chain(host))?.pop().flatten())
 }
 
-/// What to ask leave for. A host that records, a variable or a secret fill in is asked for as that pattern, so that the
-/// user knows that it is open, and sees no value.
+/// What to ask permission for. A host that records, a variable or a secret fill in is asked for as that pattern, so
+/// that the user knows that it is open, and sees no value.
 fn host_of(trust: &Trust, address: &str, parameters: &ParameterTexts) -> Result<(String, Option<Origin>)> {
     let shown = template::expand(&template::with_secrets_of(address, parameters), |placeholder| match placeholder {
         Placeholder::Parameter(name) => trust.expand(&format!("${{{name}}}"), parameters),

@@ -51,7 +51,7 @@ impl Blueprint {
         Task { sides, analyzer: Some(self.clone()), ..task }
     }
 
-    /// Puts what the models ask leave for into the run's first refusal, and gives the most records for a morsel.
+    /// Puts what the models ask permission for into the run's first refusal, and gives the most records for a morsel.
     pub fn announce(&self, setup: &Setup<'_>) -> Result<Option<usize>> {
         for model in self.models() {
             if let Err(refusal) = self.locate(setup, model) {

@@ -32,7 +32,7 @@ export function PathWidget(props: WidgetProps): ReactNode {
     }, file);
 
   // The path may come from somebody else's definition, so clicking does not allow it.
-  const allowed = () => call("require_leave", { path }).then(() => path);
+  const allowed = () => call("require_permission", { path }).then(() => path);
   const named: ChosenFile = { name: baseName(path), path: allowed, asDefinition: async () => ({ path }) };
   const remote: RemoteFile = {
     name: named.name,

@@ -64,7 +64,7 @@ impl Project {
         let made = std::fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder));
         let folder = made.map_err(|error| Error::new(error).within(format!("can't use {}", folder.display())))?;
         self.runs().allow_path(&folder)?;
-        self.runs().require_leave(&folder)?;
+        self.runs().require_permission(&folder)?;
         self.keep_databases_out_of_git()?;
         let stored = folder.strip_prefix(self.folder()).unwrap_or(&folder);
         let stored = stored.to_str().ok_or_else(|| Error::new("the folder's path must be Unicode text"))?;
@@ -80,7 +80,7 @@ impl Project {
         self.database().link_folder(None)
     }
 
-    /// The link is kept in the project, so that of somebody else's project needs leave like any path in a rule.
+    /// The link is kept in the project, so that of somebody else's project needs permission like any path in a rule.
     fn allowed_folder(&self, trust: bool) -> Result<PathBuf> {
         let linked = self.linked_folder()?;
         let linked = linked.ok_or_else(|| Error::new("no folder is linked; name one, as in flowloom sync rules"))?;
