@@ -16,7 +16,7 @@ use reqwest::{Method, RequestBuilder};
 use url::Url;
 
 use crate::web::{self, Answer, Web};
-use crate::{Address, Attempt, Leave, Whereabouts};
+use crate::{Address, Attempt, Permission, Whereabouts};
 
 const OWN_SETTINGS: &str = "your AWS account (AWS_* variables and ~/.aws)";
 const OPTIONS: [&str; 9] = [
@@ -53,7 +53,7 @@ enum Account {
 impl Aws {
     /// `service` is the name to sign with, such as `s3`. The address's host is an endpoint or just a region, and its
     /// user and password are an access key. Without a key, the user's own AWS settings fill in what it leaves out.
-    pub fn new(service: &'static str, address: &Address, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(service: &'static str, address: &Address, permission: &dyn Permission) -> Result<Self> {
         let options = address.options(&OPTIONS)?;
         let option = |name: &str| options.get(name).filter(|value| !value.is_empty()).cloned();
         let key = (
@@ -63,7 +63,7 @@ impl Aws {
         let account = match key {
             (Some(id), Some(secret)) => Account::Given(credentials(id, secret, option("session_token"))),
             (None, None) if options.get("anonymous").is_some_and(|it| it != "false") => Account::Anonymous,
-            (None, None) => leave.require(OWN_SETTINGS).map(|()| Account::Own(option("profile")))?,
+            (None, None) => permission.require(OWN_SETTINGS).map(|()| Account::Own(option("profile")))?,
             _ => bail!("an access key needs both its id and its secret, as ID:SECRET@ before the host"),
         };
         let own = |variables: &[&str], setting: &str| match &account {
@@ -81,7 +81,7 @@ impl Aws {
         let endpoint = match option("endpoint").or(option("endpoint_url")) {
             Some(endpoint) => {
                 let endpoint = Address::parse(&endpoint)?;
-                endpoint.asks().try_for_each(|ask| leave.require(&ask))?;
+                endpoint.asks().try_for_each(|ask| permission.require(&ask))?;
                 Some(endpoint.over_web(&[], HTTPS_PORT))
             }
             None if host.is_some_and(|host| !is_region(host)) => Some(address.over_web(&["aws", service], HTTPS_PORT)),
@@ -97,7 +97,7 @@ impl Aws {
             .unwrap_or(DEFAULT_REGION.into());
         let is_usual_endpoint = endpoint.is_none();
         let endpoint = endpoint.map_or_else(|| Address::parse(&usual_endpoint(service, &region)?), Ok)?;
-        let web = Web::new(&Address { user: None, password: None, ..endpoint }, option("ca").as_deref(), leave)?;
+        let web = Web::new(&Address { user: None, password: None, ..endpoint }, option("ca").as_deref(), permission)?;
         Ok(Self { web, region, is_usual_endpoint, service, account })
     }
 
@@ -231,10 +231,10 @@ pub fn usual_endpoint(service: &str, region: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::NoLeave;
+    use crate::server::NoPermission;
 
     fn aws(connection: &str) -> Result<Aws> {
-        Aws::new("kinesis", &Address::parse(connection)?, &NoLeave)
+        Aws::new("kinesis", &Address::parse(connection)?, &NoPermission)
     }
 
     #[test]
@@ -256,7 +256,7 @@ mod tests {
     }
 
     #[test]
-    fn the_users_own_account_and_a_second_endpoint_need_leave() {
+    fn the_users_own_account_and_a_second_endpoint_need_permission() {
         assert_eq!(aws("eu-west-1").err(), Some(Error::Untrusted(vec![OWN_SETTINGS.into()])));
         let elsewhere = aws("a:b@eu-west-1?endpoint=store.test").err();
         assert_eq!(elsewhere, Some(Error::Untrusted(vec!["store.test".into()])));

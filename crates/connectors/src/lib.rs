@@ -33,25 +33,25 @@ use flowloom_model::{Result, bail};
 
 pub use address::Address;
 pub use follower::{Arrivals, Beginning, Carried, Follower, Sharing};
-pub use server::{Column, Leave, Probe, RemoteTable, Server, Shape, SharedTurn, Transaction, Whereabouts};
+pub use server::{Column, Permission, Probe, RemoteTable, Server, Shape, SharedTurn, Transaction, Whereabouts};
 pub use stop::Stop;
 pub use trouble::{Attempt, Trouble};
 
 /// It uses no network. It refuses an address that is wrong, and asks for all that it needs besides the hosts.
-pub fn server(system: System, address: &Address, leave: &dyn Leave) -> Result<Arc<dyn Server>> {
+pub fn server(system: System, address: &Address, permission: &dyn Permission) -> Result<Arc<dyn Server>> {
     match system {
         #[cfg(feature = "postgres")]
-        System::Postgres => postgres::server(address, leave),
+        System::Postgres => postgres::server(address, permission),
         #[cfg(feature = "kafka")]
-        System::Kafka => Ok(Arc::new(kafka::Cluster::new(address, leave)?)),
+        System::Kafka => Ok(Arc::new(kafka::Cluster::new(address, permission)?)),
         #[cfg(feature = "kinesis")]
-        System::Kinesis => Ok(Arc::new(kinesis::Kinesis::new(address, leave)?)),
+        System::Kinesis => Ok(Arc::new(kinesis::Kinesis::new(address, permission)?)),
         #[cfg(feature = "feed")]
-        System::Feed => Ok(Arc::new(feed::Feed::new(address, leave)?)),
+        System::Feed => Ok(Arc::new(feed::Feed::new(address, permission)?)),
         #[cfg(feature = "elasticsearch")]
-        System::Elasticsearch => Ok(Arc::new(elasticsearch::Elasticsearch::new(address, leave)?)),
+        System::Elasticsearch => Ok(Arc::new(elasticsearch::Elasticsearch::new(address, permission)?)),
         #[cfg(feature = "hbase")]
-        System::Hbase => Ok(Arc::new(hbase::Hbase::new(address, leave)?)),
+        System::Hbase => Ok(Arc::new(hbase::Hbase::new(address, permission)?)),
         #[allow(unreachable_patterns, reason = "a build may leave features out")]
         left_out => bail!("this build of Flowloom leaves out {}", left_out.title()),
     }

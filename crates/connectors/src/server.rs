@@ -12,7 +12,7 @@ use flowloom_store::target::{Parcel, Receipt, Rows, Table};
 use crate::{Attempt, Beginning, Follower, Sharing, Trouble};
 
 /// The trust rule, for what a system needs besides its hosts. Each refuses what the user has not allowed.
-pub trait Leave {
+pub trait Permission {
     /// Where a file, such as a certificate, really is.
     fn file(&self, path: &Path) -> Result<PathBuf>;
 
@@ -22,10 +22,10 @@ pub trait Leave {
 
 /// Refuses all.
 #[cfg(test)]
-pub struct NoLeave;
+pub struct NoPermission;
 
 #[cfg(test)]
-impl Leave for NoLeave {
+impl Permission for NoPermission {
     fn file(&self, path: &Path) -> Result<PathBuf> {
         self.require(&path.to_string_lossy()).map(|()| path.into())
     }
@@ -37,10 +37,10 @@ impl Leave for NoLeave {
 
 /// Allows all.
 #[cfg(test)]
-pub struct AllLeave;
+pub struct FullPermission;
 
 #[cfg(test)]
-impl Leave for AllLeave {
+impl Permission for FullPermission {
     fn file(&self, path: &Path) -> Result<PathBuf> {
         Ok(path.into())
     }

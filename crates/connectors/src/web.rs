@@ -12,7 +12,7 @@ use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, redire
 use tokio::runtime::Runtime;
 use url::{Host, Url};
 
-use crate::{Address, Attempt, Leave, Trouble};
+use crate::{Address, Attempt, Permission, Trouble};
 
 const MAX_REDIRECTS: usize = 10;
 const REQUESTS_AT_ONCE: usize = 6;
@@ -119,7 +119,7 @@ pub struct Answer {
 
 impl Web {
     /// `ca` is a PEM file with the only authorities to trust. Without it, the system's are.
-    pub fn new(address: &Address, ca: Option<&str>, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(address: &Address, ca: Option<&str>, permission: &dyn Permission) -> Result<Self> {
         let ("http" | "https", [host]) = (address.scheme.as_str(), address.hosts.as_slice()) else {
             bail!("it must start with https:// or http:// and one host");
         };
@@ -127,7 +127,7 @@ impl Web {
         let read = |path: &Path| Certificate::from_pem_bundle(&std::fs::read(path)?).map_err(Error::new);
         let authorities = match ca {
             Some(_) if address.scheme == "http" => bail!("it names a certificate, so it must start with https://"),
-            Some(ca) => match read(&leave.file(Path::new(ca))?).map_err(|error| error.within(ca))? {
+            Some(ca) => match read(&permission.file(Path::new(ca))?).map_err(|error| error.within(ca))? {
                 none if none.is_empty() => bail!("{ca} holds no PEM certificate"),
                 authorities => authorities,
             },

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flowloom_connectors::{Address, Leave};
+use flowloom_connectors::{Address, Permission};
 use flowloom_model::template::{self, Placeholder};
 use flowloom_model::{Error, Result};
 use flowloom_records::host::ParameterTexts;
@@ -11,7 +11,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::Trust;
 use crate::trust::all_or_asks;
 
-impl Leave for Trust {
+impl Permission for Trust {
     fn file(&self, path: &Path) -> Result<PathBuf> {
         Trust::file(self, path, None)
     }

@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Trust;
 use crate::address::{allowed_address, written_address};
-use crate::file_source::{InputFile, hash_of};
+use crate::file_source::InputFile;
+use crate::fingerprint::hash_of;
 use crate::locate::Located;
 use crate::locate::files::{MATCHING, is_data, unescaped};
 use crate::patience::Patience;
@@ -62,8 +63,8 @@ impl Home {
         let written = |_| connection.map(|it| written_address(trust, it, parameters)).transpose();
         let store = allowed.clone().or_else(written).and_then(|known| objects::store(root, known.as_ref(), trust));
         let is_wrong = matches!((&allowed, &store), (Ok(_), Err(Error::Message(_))));
-        let leave = if is_wrong { Ok(()) } else { trust.require(root.into()) };
-        all_or_asks([leave, allowed.map(drop), store.clone().map(drop)])?;
+        let permission = if is_wrong { Ok(()) } else { trust.require(root.into()) };
+        all_or_asks([permission, allowed.map(drop), store.clone().map(drop)])?;
         let store = store?;
         let is_used = |name: &str| connection.is_some_and(|it| it.contains(&format!("${{{name}}}")));
         let parameters = parameters.clone().into_iter().filter(|(name, _)| is_used(name)).collect();
@@ -190,13 +191,13 @@ pub fn locate(
     let home = Home::reach(trust, address, connection_of(&settings), parameters);
     // Settings with a parameter, a secret or a variable can differ from target to target.
     let is_fixed = !settings.path.contains("${") && !connection_of(&settings).is_some_and(has_varying_host);
-    let leave = match trust.target() {
+    let permission = match trust.target() {
         target if target != DEFAULT_TARGET && is_written && !is_folder && is_fixed => {
             trust.require(format!("{address} in {target}, replacing the file that {DEFAULT_TARGET} writes too"))
         }
         _ => Ok(()),
     };
-    all_or_asks([home.clone().map(drop), leave])?;
+    all_or_asks([home.clone().map(drop), permission])?;
     let home = Home { patience: patience.clone(), ..home? };
     if !is_written {
         return Ok(Located::Files(home.files(path, &settings)?, settings));

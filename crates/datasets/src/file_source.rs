@@ -1,10 +1,8 @@
-//! Reads several files as one source, and notices when a file has changed.
+//! Reads several files as one source.
 
 use std::cell::Cell;
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use flowloom_connectors::objects::Entry;
@@ -14,10 +12,9 @@ use flowloom_model::{Error, Result, SchemaRef};
 use flowloom_records::stream::{Morsel, Postponed, Source};
 
 use crate::file_remote::Home;
+use crate::fingerprint::{fingerprint, hash_of};
 use crate::trust::is_same_file;
 
-/// Up to this size a file is known by its contents, so that saving it again unchanged is no change.
-const SMALL_FILE: u64 = 1 << 20;
 /// The most remote files whose start is fetched while an earlier one is read.
 const FILES_AHEAD: usize = 8;
 
@@ -176,26 +173,4 @@ impl Source for FileSource {
         let within = current.progress().or((self.files.len() > 1).then_some(0.0))?;
         Some((self.done_bytes as f64 + within * self.files[self.index].1 as f64) / self.all_bytes.max(1) as f64)
     }
-}
-
-/// A number that changes when the file does. A large one is known by its size and time, unless `read_all` is set.
-pub fn fingerprint(path: &Path, read_all: bool) -> Result<u64> {
-    let (mut file, mut hasher) = (File::open(path)?, DefaultHasher::new());
-    let about = file.metadata()?;
-    if about.len() > SMALL_FILE && !read_all {
-        (about.len(), about.modified()?).hash(&mut hasher);
-        return Ok(hasher.finish());
-    }
-    let mut part = Vec::new();
-    while file.by_ref().take(SMALL_FILE).read_to_end(&mut part)? > 0 {
-        hasher.write(&part);
-        part.clear();
-    }
-    Ok(hasher.finish())
-}
-
-pub fn hash_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

@@ -5,6 +5,7 @@ mod call_host;
 mod file_remote;
 mod file_sinks;
 mod file_source;
+mod fingerprint;
 mod journal;
 mod locate;
 mod models;

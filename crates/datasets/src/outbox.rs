@@ -90,7 +90,7 @@ impl Journal {
     }
 
     fn rows_file(&self, run: u64, parcel: &Parcel) -> PathBuf {
-        self.work_folder(run).join(format!("rows-{:016x}", crate::file_source::hash_of(&parcel.token)))
+        self.work_folder(run).join(format!("rows-{:016x}", crate::fingerprint::hash_of(&parcel.token)))
     }
 
     pub(crate) fn promise_carried(&self, run: u64, parcels: Vec<(Parcel, Vec<u8>)>) -> Result<()> {

@@ -9,7 +9,7 @@ use flowloom_store::target::{Table, TargetPaths};
 use parking_lot::Mutex;
 
 use crate::RunLock;
-use crate::file_source::hash_of;
+use crate::fingerprint::hash_of;
 use crate::remote::Connected;
 
 /// How long anybody waits for a turn.

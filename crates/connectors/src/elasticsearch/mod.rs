@@ -22,7 +22,7 @@ use self::mapping::Mapping;
 use self::read::Page;
 use crate::keyed::Delivery;
 use crate::web::{self, Answer, Web};
-use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Trouble};
+use crate::{Address, Attempt, Permission, Probe, RemoteTable, Server, Trouble};
 
 const USUAL_PORT: u16 = 9200;
 const MOST_REPLY_BYTES: usize = 512 << 20;
@@ -36,10 +36,10 @@ pub struct Elasticsearch {
 }
 
 impl Elasticsearch {
-    pub fn new(address: &Address, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(address: &Address, permission: &dyn Permission) -> Result<Self> {
         let mut options = address.options(&["api_key", "ca"])?;
         let address = address.over_web(&["elasticsearch", "opensearch"], USUAL_PORT);
-        let web = Web::new(&address, options.get("ca").map(String::as_str), leave)?;
+        let web = Web::new(&address, options.get("ca").map(String::as_str), permission)?;
         Ok(Self { web, api_key: options.shift_remove("api_key") })
     }
 

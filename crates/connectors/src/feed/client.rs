@@ -13,7 +13,7 @@ use reqwest::Method;
 use url::Url;
 
 use crate::web::{self, Answer, Web};
-use crate::{Address, Attempt, Leave, Trouble};
+use crate::{Address, Attempt, Permission, Trouble};
 
 const MAX_PAGE_BYTES: usize = 32 << 20;
 /// Older pages wait in memory until the oldest has been found.
@@ -33,7 +33,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(address: &Address, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(address: &Address, permission: &dyn Permission) -> Result<Self> {
         let mut address = address.clone();
         if address.scheme.is_empty() {
             // An account's handle, @name@host.
@@ -56,7 +56,7 @@ impl Site {
             bail!("it can have an access_token or a user and a password, but not both");
         }
         token.iter().for_each(|token| keep_secret("access_token", token));
-        let web = Web::new(&address, ca.as_deref(), leave)?;
+        let web = Web::new(&address, ca.as_deref(), permission)?;
         let mut url = web.base.clone();
         url.set_fragment(None);
         url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());

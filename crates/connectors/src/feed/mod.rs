@@ -16,13 +16,13 @@ use self::client::{Client, Site};
 use self::following::{Following, Position, Round};
 use self::post::Mapping;
 use self::timeline::Timeline;
-use crate::{Address, Attempt, Beginning, Follower, Leave, Probe, RemoteTable, Server, Shape, Sharing, Trouble};
+use crate::{Address, Attempt, Beginning, Follower, Permission, Probe, RemoteTable, Server, Shape, Sharing, Trouble};
 
 pub struct Feed(Arc<Site>);
 
 impl Feed {
-    pub fn new(address: &Address, leave: &dyn Leave) -> Result<Self> {
-        Ok(Self(Site::new(address, leave)?.into()))
+    pub fn new(address: &Address, permission: &dyn Permission) -> Result<Self> {
+        Ok(Self(Site::new(address, permission)?.into()))
     }
 }
 

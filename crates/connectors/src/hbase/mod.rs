@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use self::gateway::{Gateway, Row};
 use crate::keyed::{self, Delivery, MISFIT, Ordering};
 use crate::web::{self, Web};
-use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Shape, Trouble};
+use crate::{Address, Attempt, Permission, Probe, RemoteTable, Server, Shape, Trouble};
 
 const USUAL_PORT: u16 = 8080;
 /// Of a column that names none, in a table that has several or is new.
@@ -27,9 +27,9 @@ const MOST_KEY_BYTES: usize = 32_766;
 pub struct Hbase(Gateway);
 
 impl Hbase {
-    pub fn new(address: &Address, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(address: &Address, permission: &dyn Permission) -> Result<Self> {
         let ca = address.options(&["ca"])?.shift_remove("ca");
-        Ok(Self(Gateway { web: Web::new(&address.over_web(&["hbase"], USUAL_PORT), ca.as_deref(), leave)? }))
+        Ok(Self(Gateway { web: Web::new(&address.over_web(&["hbase"], USUAL_PORT), ca.as_deref(), permission)? }))
     }
 }
 

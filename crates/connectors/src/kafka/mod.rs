@@ -22,7 +22,7 @@ use self::client::Asker;
 use self::settings::Settings;
 use self::topic::Topic;
 use crate::web::CONNECT_TIMEOUT;
-use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Shape, Trouble, Whereabouts};
+use crate::{Address, Attempt, Permission, Probe, RemoteTable, Server, Shape, Trouble, Whereabouts};
 
 const MAX_NAME_CHARS: usize = 249;
 
@@ -33,8 +33,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(address: &Address, leave: &dyn Leave) -> Result<Self> {
-        Ok(Self { settings: Settings::new(address, leave)?, asker: OnceLock::new(), id: OnceLock::new() })
+    pub fn new(address: &Address, permission: &dyn Permission) -> Result<Self> {
+        Ok(Self { settings: Settings::new(address, permission)?, asker: OnceLock::new(), id: OnceLock::new() })
     }
 
     fn asker(&self) -> Attempt<&Asker> {

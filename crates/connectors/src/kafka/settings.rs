@@ -6,7 +6,7 @@ use std::path::Path;
 use flowloom_model::{Error, Result, bail};
 use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 
-use crate::{Address, Leave};
+use crate::{Address, Permission};
 
 /// Each option's own name, and then what else it is called. `_` may stand for `.`.
 const OPTIONS: [&[&str]; 16] = [
@@ -77,7 +77,7 @@ impl Options {
 }
 
 impl Settings {
-    pub fn new(address: &Address, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(address: &Address, permission: &dyn Permission) -> Result<Self> {
         if !address.path.is_empty() {
             bail!("it names only the brokers; the topic has a setting of its own");
         }
@@ -113,7 +113,7 @@ impl Settings {
             _ => bail!("signing in needs both a user and a password, as user:password@ before the brokers"),
         }
         for (name, path) in FILES.iter().filter_map(|name| Some((*name, options.text(name)?))) {
-            let real = leave.file(Path::new(&path))?;
+            let real = permission.file(Path::new(&path))?;
             if !real.is_file() {
                 bail!("there is no file {path}");
             }
@@ -163,10 +163,10 @@ fn says_secure(scheme: &str, protocol: Option<&str>, options: &Options) -> Resul
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::AllLeave;
+    use crate::server::FullPermission;
 
     fn protocol(connection: &str) -> Result<String> {
-        let settings = Settings::new(&Address::parse(connection)?, &AllLeave)?;
+        let settings = Settings::new(&Address::parse(connection)?, &FullPermission)?;
         Ok(settings.client.get("security.protocol").unwrap().into())
     }
 

@@ -21,7 +21,7 @@ use self::put::Sending;
 use crate::aws::Aws;
 use crate::messages::message_schema;
 use crate::{
-    Address, Attempt, Beginning, Follower, Leave, Probe, RemoteTable, Server, Shape, Sharing, Trouble, Whereabouts,
+    Address, Attempt, Beginning, Follower, Permission, Probe, RemoteTable, Server, Shape, Sharing, Trouble, Whereabouts,
 };
 
 const MAX_NAME_CHARS: usize = 128;
@@ -34,14 +34,14 @@ pub struct Kinesis {
 }
 
 impl Kinesis {
-    pub fn new(address: &Address, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(address: &Address, permission: &dyn Permission) -> Result<Self> {
         let (own, others): (Vec<_>, Vec<_>) =
             address.query.split('&').partition(|option| option.starts_with("shards="));
         let shards =
             own.last().map_or(Some(1), |option| option["shards=".len()..].parse().ok().filter(|count| *count > 0));
         let shards = shards.ok_or_else(|| Error::new("its option shards must be a number from 1"))?;
         Ok(Self {
-            api: Api(Aws::new("kinesis", &Address { query: others.join("&"), ..address.clone() }, leave)?),
+            api: Api(Aws::new("kinesis", &Address { query: others.join("&"), ..address.clone() }, permission)?),
             shards,
         })
     }

@@ -16,7 +16,7 @@ use url::Url;
 
 use super::{Entry, FileStore, Persist};
 use crate::web::{self, Answer, READ_TIMEOUT, Web};
-use crate::{Address, Attempt, Leave, Trouble};
+use crate::{Address, Attempt, Permission, Trouble};
 
 const OWN_NAME: &str = "your login name, for HDFS (HADOOP_USER_NAME or USER)";
 /// The ports that `hdfs://` addresses usually have, which don't speak HTTP.
@@ -67,7 +67,7 @@ impl Status {
 }
 
 impl Hdfs {
-    pub fn new(root: &str, connection: Option<&Address>, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(root: &str, connection: Option<&Address>, permission: &dyn Permission) -> Result<Self> {
         let in_path = Address::parse(root);
         let user = in_path.as_ref().ok().and_then(|address| address.user.clone());
         let address = match connection {
@@ -84,7 +84,7 @@ impl Hdfs {
             _ if address.password.is_some() => None,
             (_, Some(user)) => Some(("user.name", user)),
             _ => {
-                leave.require(OWN_NAME)?;
+                permission.require(OWN_NAME)?;
                 let own =
                     ["HADOOP_USER_NAME", "USER", "LOGNAME", "USERNAME"].iter().find_map(|it| std::env::var(it).ok());
                 own.map(|user| ("user.name", user))
@@ -107,7 +107,7 @@ impl Hdfs {
             let path = address.path.trim_end_matches('/').trim_end_matches("webhdfs/v1").into();
             let user = address.password.as_ref().and(address.user.clone());
             let address = Address { scheme: scheme.into(), hosts: vec![host], path, user, ..address.clone() };
-            Web::new(&address, options.get("ca").map(String::as_str), leave)
+            Web::new(&address, options.get("ca").map(String::as_str), permission)
         };
         let name_nodes = address.hosts.iter().map(name_node).collect::<Result<_>>()?;
         Ok(Self { name_nodes, active: AtomicUsize::new(0), account, client: Default::default() })
@@ -347,7 +347,7 @@ fn judged(answer: Answer) -> Attempt<Option<Answer>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::NoLeave;
+    use crate::server::NoPermission;
 
     #[test]
     fn an_address_leads_to_the_name_nodes_web_port() {
@@ -359,10 +359,14 @@ mod tests {
             ("swebhdfs://ann@nn.test", None, "https://nn.test:9871"),
             ("hdfs://", Some("https://gate.test/way/webhdfs/v1/?user=ann"), "https://gate.test/way"),
         ] {
-            let hdfs = Hdfs::new(root, connection.map(|it| Address::parse(it).unwrap()).as_ref(), &NoLeave).unwrap();
+            let hdfs =
+                Hdfs::new(root, connection.map(|it| Address::parse(it).unwrap()).as_ref(), &NoPermission).unwrap();
             let url = hdfs.url(hdfs.node(), "a b/c+?.csv", &[("op", "OPEN")]).unwrap();
             assert_eq!(url.as_str(), format!("{start}/webhdfs/v1/a%20b/c%2B%3F.csv?op=OPEN&user.name=ann"));
         }
-        assert_eq!(Hdfs::new("hdfs://nn.test", None, &NoLeave).err(), Some(Error::Untrusted(vec![OWN_NAME.into()])));
+        assert_eq!(
+            Hdfs::new("hdfs://nn.test", None, &NoPermission).err(),
+            Some(Error::Untrusted(vec![OWN_NAME.into()]))
+        );
     }
 }

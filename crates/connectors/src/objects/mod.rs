@@ -12,7 +12,7 @@ use std::sync::Arc;
 use flowloom_model::{Result, bail};
 pub use reader::Reader;
 
-use crate::{Address, Attempt, Leave};
+use crate::{Address, Attempt, Permission};
 
 /// Repeats an attempt for as long as the host cares to wait.
 pub type Persist<'a> = dyn Fn(&mut dyn FnMut() -> Attempt<()>) -> Result<()> + Send + Sync + 'a;
@@ -61,19 +61,19 @@ pub fn split(address: &str) -> Option<(&str, &str)> {
 
 /// It uses no network, and asks for all that it needs besides the hosts of the root and the connection.
 #[cfg(feature = "objects")]
-pub fn store(root: &str, connection: Option<&Address>, leave: &dyn Leave) -> Result<Arc<dyn FileStore>> {
+pub fn store(root: &str, connection: Option<&Address>, permission: &dyn Permission) -> Result<Arc<dyn FileStore>> {
     let (scheme, host) = root.split_once("://").unwrap_or_default();
     if host.split_once('@').is_some_and(|(account, _)| account.contains(':')) {
         bail!("a key or a password goes in the connection setting, not in the path");
     }
     Ok(match scheme.to_lowercase().as_str() {
-        "s3" | "s3a" | "s3n" => Arc::new(s3::Bucket::new(host, connection, leave)?),
-        "hdfs" | "webhdfs" | "swebhdfs" => Arc::new(hdfs::Hdfs::new(root, connection, leave)?),
+        "s3" | "s3a" | "s3n" => Arc::new(s3::Bucket::new(host, connection, permission)?),
+        "hdfs" | "webhdfs" | "swebhdfs" => Arc::new(hdfs::Hdfs::new(root, connection, permission)?),
         _ => bail!("a file's address must start with s3://, hdfs://, webhdfs:// or swebhdfs://"),
     })
 }
 
 #[cfg(not(feature = "objects"))]
-pub fn store(_: &str, _: Option<&Address>, _: &dyn Leave) -> Result<Arc<dyn FileStore>> {
+pub fn store(_: &str, _: Option<&Address>, _: &dyn Permission) -> Result<Arc<dyn FileStore>> {
     bail!("this build of Flowloom leaves out S3 and HDFS")
 }

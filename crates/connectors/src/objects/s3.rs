@@ -16,7 +16,7 @@ use url::Url;
 use super::{Entry, FileStore, Persist};
 use crate::aws::{Aws, usual_endpoint};
 use crate::web::{self, Answer};
-use crate::{Address, Attempt, Leave, Trouble};
+use crate::{Address, Attempt, Permission, Trouble};
 
 /// A larger file is sent in parts. S3 takes at most 10,000, each but the last of at least 5 MB.
 const PART_BYTES: u64 = 8 << 20;
@@ -40,13 +40,13 @@ struct Call<'a> {
 }
 
 impl Bucket {
-    pub fn new(name: &str, connection: Option<&Address>, leave: &dyn Leave) -> Result<Self> {
+    pub fn new(name: &str, connection: Option<&Address>, permission: &dyn Permission) -> Result<Self> {
         if !name.starts_with(char::is_alphanumeric)
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
         {
             bail!("s3:// must be followed by the name of a bucket. An endpoint goes in the connection setting");
         }
-        let aws = Aws::new("s3", connection.unwrap_or(&Address::default()), leave)?;
+        let aws = Aws::new("s3", connection.unwrap_or(&Address::default()), permission)?;
         Ok(Self { region: Mutex::new(aws.region.clone()), aws, name: name.into() })
     }
 
@@ -288,7 +288,7 @@ fn error_part(answer: &Answer, name: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::NoLeave;
+    use crate::server::NoPermission;
 
     #[test]
     fn a_key_is_escaped_and_the_bucket_goes_where_the_endpoint_wants_it() {
@@ -297,7 +297,7 @@ mod tests {
             ("sales.eu", "a:b@eu-west-1", "https://s3.eu-west-1.amazonaws.com/sales.eu"),
             ("sales", "http://a:b@store.test:9000/s3", "http://store.test:9000/s3/sales"),
         ] {
-            let bucket = Bucket::new(bucket, Some(&Address::parse(connection).unwrap()), &NoLeave).unwrap();
+            let bucket = Bucket::new(bucket, Some(&Address::parse(connection).unwrap()), &NoPermission).unwrap();
             let url = bucket.url(&Call { key: "a b/+é?#%.csv", ..Call::default() }, "eu-west-1").unwrap();
             assert_eq!(url.as_str(), format!("{root}/a%20b/%2B%C3%A9%3F%23%25.csv"));
             assert!(bucket.url(&Call { key: "../other/a.csv", ..Call::default() }, "eu-west-1").is_err());

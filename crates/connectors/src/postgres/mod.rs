@@ -33,7 +33,7 @@ use self::mapping::Mapping;
 use self::models::Models;
 use self::session::{Pool, Session};
 use self::settings::Settings;
-use crate::{Address, Attempt, Leave, Probe, RemoteTable, Server, Transaction, Whereabouts};
+use crate::{Address, Attempt, Permission, Probe, RemoteTable, Server, Transaction, Whereabouts};
 
 /// How long calls and reads by key go by what they know of a table.
 const FRESH_FOR: Duration = Duration::from_secs(5);
@@ -45,9 +45,9 @@ pub struct Postgres {
 }
 
 /// All flows of a process that have the same settings get the same one, and so share connections and transactions.
-pub fn server(address: &Address, leave: &dyn Leave) -> Result<Arc<dyn Server>> {
+pub fn server(address: &Address, permission: &dyn Permission) -> Result<Arc<dyn Server>> {
     static IN_USE: Mutex<Vec<Weak<Postgres>>> = Mutex::new(Vec::new());
-    let (settings, mut in_use) = (Settings::of(address, leave)?, IN_USE.lock());
+    let (settings, mut in_use) = (Settings::of(address, permission)?, IN_USE.lock());
     in_use.retain(|server| server.strong_count() > 0);
     if let Some(server) = in_use.iter().filter_map(Weak::upgrade).find(|server| server.pool.settings == settings) {
         return Ok(server);

@@ -10,7 +10,7 @@ use tokio_postgres::config::{ChannelBinding, SslMode, TargetSessionAttrs};
 
 use super::tls::{Checks, Tls};
 use crate::web::CONNECT_TIMEOUT;
-use crate::{Address, Leave, Whereabouts};
+use crate::{Address, Permission, Whereabouts};
 
 const DEFAULT_PORT: u16 = 5432;
 /// A peer that has gone without a word is noticed after about twice this.
@@ -44,7 +44,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn of(address: &Address, leave: &dyn Leave) -> Result<Self> {
+    pub fn of(address: &Address, permission: &dyn Permission) -> Result<Self> {
         if !matches!(address.scheme.as_str(), "postgres" | "postgresql") {
             bail!("it must start with postgres://");
         }
@@ -58,7 +58,7 @@ impl Settings {
             let (name, port) = (option("host").unwrap_or(written.0), port.unwrap_or(written.1));
             place += &format!("{name}:{port} ");
             if let Some(folder) = socket {
-                config.host(socket_folder(folder, port, leave)?).port(port);
+                config.host(socket_folder(folder, port, permission)?).port(port);
                 continue;
             }
             let bracketed = if name.contains(':') { format!("[{name}]") } else { name.into() };
@@ -67,7 +67,7 @@ impl Settings {
                 bail!("its option host must be one name, or the folder of a socket");
             }
             if (name, port) != written {
-                reached.asks().try_for_each(|ask| leave.require(&ask))?;
+                reached.asks().try_for_each(|ask| permission.require(&ask))?;
             }
             is_local &= reached.is_loopback();
             config.host(name).port(port);
@@ -106,7 +106,7 @@ impl Settings {
         let roots = option("sslrootcert").or(option("ca"));
         let mode = option("sslmode").unwrap_or(if is_local && roots.is_none() { "prefer" } else { "verify-full" });
         let (ways, checks) = ways_and_checks(mode, roots)?;
-        let file = |path: Option<&str>| path.map(|path| leave.file(Path::new(path))).transpose();
+        let file = |path: Option<&str>| path.map(|path| permission.file(Path::new(path))).transpose();
         let identity = match (file(option("sslcert"))?, file(option("sslkey"))?) {
             (Some(certificate), key) => Some((certificate.clone(), key.unwrap_or(certificate))),
             (None, Some(_)) => bail!("its sslkey needs an sslcert"),
@@ -139,8 +139,8 @@ fn name_and_port(host: &str) -> (&str, u16) {
     (name.trim_matches(['[', ']']), port)
 }
 
-fn socket_folder(folder: &str, port: u16, leave: &dyn Leave) -> Result<String> {
-    let socket: PathBuf = leave.file(&Path::new(folder).join(format!(".s.PGSQL.{port}")))?;
+fn socket_folder(folder: &str, port: u16, permission: &dyn Permission) -> Result<String> {
+    let socket: PathBuf = permission.file(&Path::new(folder).join(format!(".s.PGSQL.{port}")))?;
     let folder = socket.parent().and_then(Path::to_str);
     folder.map(Into::into).ok_or_else(|| Error::new("its option host is not a folder"))
 }
@@ -148,10 +148,10 @@ fn socket_folder(folder: &str, port: u16, leave: &dyn Leave) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::AllLeave;
+    use crate::server::FullPermission;
 
     fn settings(text: &str) -> Result<Settings> {
-        Settings::of(&Address::parse(text)?, &AllLeave)
+        Settings::of(&Address::parse(text)?, &FullPermission)
     }
 
     #[test]
@@ -167,10 +167,10 @@ mod tests {
     }
 
     #[test]
-    fn a_host_in_an_option_needs_leave_and_protection_as_any_other() {
+    fn a_host_in_an_option_needs_permission_and_protection_as_any_other() {
         let text = "postgres://ann@/shop?host=db.test&port=1";
         assert_eq!(settings(text).unwrap().ways, [SslMode::Require]);
-        let refusal = Settings::of(&Address::parse(text).unwrap(), &crate::server::NoLeave).err();
+        let refusal = Settings::of(&Address::parse(text).unwrap(), &crate::server::NoPermission).err();
         assert_eq!(refusal, Some(Error::Untrusted(vec!["postgres://db.test:1".into()])));
     }
 

@@ -9,7 +9,8 @@ use flowloom_records::host::{Access, AccessMode};
 use flowloom_store::target::{Home, Target};
 use parking_lot::Mutex;
 
-use crate::file_source::{InputFile, hash_of};
+use crate::file_source::InputFile;
+use crate::fingerprint::hash_of;
 use crate::locate::{Located, locate};
 use crate::{Clock, ReadHost, Surroundings};
 

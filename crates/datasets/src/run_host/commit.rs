@@ -215,7 +215,7 @@ impl RunHost<'_> {
         }
         if table.is_foreign() {
             let token = format!("{}-{}-{}", tag(self.run), Clock::System.now(), writers[0].place);
-            let sender = format!("{}-{:016x}", tag(self.run), crate::file_source::hash_of(&writers[0].place));
+            let sender = format!("{}-{:016x}", tag(self.run), crate::fingerprint::hash_of(&writers[0].place));
             let (now, turn) = (self.read.around.clock.purges_by(), self.opened()?.tables.turns.mark(table));
             let parcel = Parcel { token, sender, now, turn, ..Parcel::direct(table, writers) };
             if self.is_carried(table)? {

@@ -9,7 +9,7 @@ use flowloom_records::models::{Lessons, StoredModel};
 use flowloom_store::target::{Progress, Target};
 use parking_lot::Mutex;
 
-use crate::file_source::hash_of;
+use crate::fingerprint::hash_of;
 use crate::models::{teach, teach_shared};
 use crate::{Clock, ReadHost};
 
