@@ -92,6 +92,9 @@ test("a flow is exported with what it uses, and imported into a new project", as
 
   await designer.menu("File", "New project");
   await expect(designer.row("My flow")).toBeVisible();
+  await page.getByRole("button", { name: "Serve: on" }).click();
+  await expect(page.getByRole("dialog")).toContainText("Another project, Shop, is being served.");
+  await page.keyboard.press("Escape");
   await dropFile(designer, "broken.flow.json", "{");
   await expect(page.getByRole("alert")).toContainText("not valid JSON");
   const chooser = page.waitForEvent("filechooser");

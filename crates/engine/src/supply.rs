@@ -52,12 +52,10 @@ impl<'a> Checker<'a> {
     /// The flows that can give a rule its records, the likeliest first. A preview takes them from the nearest flow,
     /// while a comparison can also go `through_flows` that are called.
     pub fn feeders(&self, rule: &Rule, through_flows: bool) -> Vec<&'a Arc<Rule>> {
-        let is_flow = |user: &&Arc<Rule>| user.rule_type() == "data_flow";
-        let mut flows: Vec<&Arc<Rule>> = self.catalog.rules().iter().filter(is_flow).collect();
-        flows.retain(|flow| match through_flows {
-            true => self.uses(flow).iter().any(|used| used.id == rule.id),
-            false => self.reaches(flow, rule),
-        });
+        let mut flows = match through_flows {
+            true => self.catalog.rules().iter().filter(|flow| self.feeds(flow, rule, true)).collect(),
+            false => self.nearest_flows(rule),
+        };
         flows.sort_by_cached_key(|flow| {
             let leads_to_it =
                 |id: &String| self.catalog.by_id(id).is_some_and(|used| used.id == rule.id || self.reaches(used, rule));
@@ -65,6 +63,27 @@ impl<'a> Checker<'a> {
             let shapes = checked.analysis.shapes.iter().filter(|shape| shape.opens.as_ref().is_some_and(leads_to_it));
             shapes.map(|shape| self.supply(flow, &shape.id)).min().unwrap_or(Supply::Records)
         });
+        flows
+    }
+
+    /// Whether the flow is among the rule's [`Self::feeders`].
+    pub fn feeds(&self, flow: &Arc<Rule>, rule: &Rule, through_flows: bool) -> bool {
+        let uses_it = || self.uses(flow).iter().any(|used| used.id == rule.id);
+        flow.rule_type() == "data_flow" && if through_flows { uses_it() } else { self.reaches(flow, rule) }
+    }
+
+    /// It climbs from the rule, so that a large project's other flows are not checked.
+    fn nearest_flows(&self, rule: &Rule) -> Vec<&'a Arc<Rule>> {
+        let (mut users, mut seen): (Vec<&Arc<Rule>>, _) = (self.possible_users(rule).collect(), HashSet::new());
+        let (mut flows, mut next) = (Vec::new(), 0);
+        while let Some(user) = users.get(next).copied() {
+            next += 1;
+            match user.rule_type() {
+                _ if !seen.insert(&user.id) || !self.reaches(user, rule) => {}
+                "data_flow" => flows.push(user),
+                _ => users.extend(self.possible_users(user)),
+            }
+        }
         flows
     }
 

@@ -927,7 +927,11 @@ fixed: boolean, address: string | null,
 /**
  * While it is on, null means that the token is the one in FLOWLOOM_TOKEN.
  */
-token: string | null, client: string, target: string, };
+token: string | null,
+/**
+ * The client that is served, if that is another project than the open one.
+ */
+other_project: string | null, client: string, target: string, };
 
 export type SettingDiff = {
 /**

@@ -45,9 +45,11 @@ function paired(from: Table, row: number, to: Table, areResults: boolean): numbe
   };
   const fits = (index: number): boolean =>
     to.rows[index] === from.rows[row] && offerAt(to, index) === offerAt(from, row);
-  if (from.rows.length === to.rows.length && fits(row)) return row;
+  const inStep = from.rows.length === to.rows.length && from.rows[row] === to.rows[row];
+  if (inStep && fits(row)) return row;
   const same = to.rows.findIndex((_, index) => fits(index));
-  return same >= 0 ? same : to.rows.indexOf(from.rows[row] ?? -1);
+  if (same >= 0) return same;
+  return inStep ? row : to.rows.indexOf(from.rows[row] ?? -1);
 }
 
 /** Where a flow made several customers of one source row, the row doesn't tell whose result it is. */
@@ -111,11 +113,12 @@ export function Records(props: RecordsProps): ReactNode {
   const failure = view === FAILED ? preview.failed[row] : undefined;
   // Other outputs hold records as they came in.
   const entered = view === OUTPUT && input ? input.records[inputRow] : table.records[row];
-  const ofRow = view === FAILED ? (failure?.shape === shapeId ? failure.record : undefined) : entered;
-  // While the shape lets nothing through, the first result that enters it stands in.
-  const standsIn = customers !== undefined && view !== FAILED && row < 0;
-  const record = standsIn ? input?.records[0] : ofRow;
-  const customer = customerAt(customers, standsIn ? input?.rows[0] : view === FAILED ? undefined : table.rows[row]);
+  // What fails in a decision strategy is a customer, and not a result.
+  const ofRow = view === FAILED ? (failure?.shape === shapeId && !customers ? failure.record : undefined) : entered;
+  // While the shape lets nothing through, the first record that enters it stands in.
+  const standIn = view === OUTPUT && row < 0 ? (customers ? input : preview.other_outputs.otherwise) : undefined;
+  const record = standIn ? standIn.records[0] : ofRow;
+  const customer = customerAt(customers, standIn ? standIn.rows[0] : view === FAILED ? undefined : table.rows[row]);
   const became = view === OUTPUT ? table.records[row] : undefined;
   usePickedRow(
     ruleId,

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import type { Serving } from "../api/generated";
 import { Button, classes, IconButton, Popover, Switch } from "../ui";
 import { curlLine, type Route, urlOf } from "./curl";
 import { copyText, switchServing, useServing } from "./store";
@@ -15,17 +16,27 @@ function Copyable({ what, text, shown = text }: { what: string; text: string; sh
   );
 }
 
+function otherProjectNote({ other_project, fixed }: Serving): string | undefined {
+  if (other_project === null) return undefined;
+  const cure = fixed ? "To serve this one, start flowloom serve on it." : "Serving this one ends that.";
+  return `Another project, ${other_project}, is being served. ${cure}`;
+}
+
 /** The command that sends this body. Its token is copied, but not shown. */
 export function CurlLine({ route, name, body }: { route: Route; name: string; body: string }): ReactNode {
   const serving = useServing();
   if (!serving) return null;
-  if (!serving.on) {
+  if (!serving.on || serving.other_project) {
     return (
       <div className="control-line">
-        <span className="muted truncate spacer">To call it from another program, switch Serve on.</span>
-        <Button small icon="radio" onClick={() => switchServing(true)}>
-          Serve
-        </Button>
+        <span className="muted truncate spacer">
+          {otherProjectNote(serving) ?? "To call it from another program, switch Serve on."}
+        </span>
+        {!serving.fixed && (
+          <Button small icon="radio" onClick={() => switchServing(true)}>
+            Serve
+          </Button>
+        )}
       </div>
     );
   }
@@ -35,6 +46,7 @@ export function CurlLine({ route, name, body }: { route: Route; name: string; bo
 
 export function Serve(): ReactNode {
   const serving = useServing();
+  const note = serving && otherProjectNote(serving);
   const trigger = (
     <Button variant="ghost" aria-label={`Serve: ${serving?.on ? "on" : "off"}`}>
       <span className={classes("lamp", serving?.on && "on")} />
@@ -47,13 +59,13 @@ export function Serve(): ReactNode {
         <strong>Serve this project</strong>
         <Switch
           aria-label="Serve this project"
-          checked={serving?.on ?? false}
+          checked={!!serving?.on && !note}
           disabled={serving?.fixed ?? true}
           onChange={switchServing}
         />
         <p className="help">
-          Other programs can call its saved flows and add records to its streams, with the token.
-          {serving?.fixed && " It stays on while flowloom serve runs."}
+          {note ?? "Other programs can call its saved flows and add records to its streams, with the token."}
+          {serving?.fixed && !note && " It stays on while flowloom serve runs."}
         </p>
       </div>
       {serving?.address && (

@@ -6,6 +6,7 @@ const SERVING = {
   fixed: false,
   address: "http://127.0.0.1:7000",
   token: null,
+  other_project: null,
   client: "Bo's shop/2",
   target: "dev",
 };

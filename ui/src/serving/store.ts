@@ -13,8 +13,10 @@ const useStatus = create<Serving | null>(() => null);
 const show = (status: Promise<Serving>): Promise<void> =>
   status.then((now) => useStatus.setState(now, true), showError);
 
-export const switchServing = (on: boolean): Promise<void> =>
-  show(on ? call("start_serving", {}) : call("stop_serving", {}));
+export async function switchServing(on: boolean): Promise<void> {
+  if (!on || useStatus.getState()?.other_project) await show(call("stop_serving", {}));
+  if (on) await show(call("start_serving", {}));
+}
 
 /** It is read again after a save, which can rename the client. */
 export function useServing(): Serving | null {

@@ -151,6 +151,8 @@ pub struct Serving {
     pub address: Option<String>,
     /// While it is on, null means that the token is the one in FLOWLOOM_TOKEN.
     pub token: Option<String>,
+    /// The client that is served, if that is another project than the open one.
+    pub other_project: Option<String>,
     pub client: String,
     pub target: String,
 }

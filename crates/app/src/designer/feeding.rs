@@ -52,11 +52,11 @@ impl App {
         control: &Control,
     ) -> Result<Option<String>> {
         let (project, checker) = (self.project()?, Checker::new(catalog));
-        let flows = checker.feeders(rule, through_flows);
-        let chosen = self.chosen_feeders.lock().get(&rule.id).cloned();
-        if let Some(chosen) = chosen.filter(|id| flows.iter().any(|flow| flow.id == *id)) {
-            return Ok(Some(chosen));
+        let chosen = self.chosen_feeders.lock().get(&rule.id).and_then(|id| catalog.by_id(id));
+        if let Some(flow) = chosen.filter(|flow| checker.feeds(flow, rule, through_flows)) {
+            return Ok(Some(flow.id.clone()));
         }
+        let flows = checker.feeders(rule, through_flows);
         let has_records = |flow: &&&Arc<Rule>| {
             let request = Request { input: Input::Samples, ..Request::default() };
             let first = checker
@@ -83,7 +83,7 @@ impl App {
         let rule = rule_with_id(&catalog, id)?;
         let user = user_at(&catalog, shape).unwrap_or(rule);
         self.with_ticket(ticket, |control| {
-            let has_own = matches!(user.rule_type(), "data_flow" | "data_set" | "report");
+            let has_own = matches!(user.rule_type(), "data_flow" | "data_set" | "report" | "case_type");
             let flow = if has_own { None } else { self.feeder(&catalog, user, false, control)? };
             read(flow.map(|flow| fed_by(&catalog, &flow)).as_ref().unwrap_or(&catalog), rule, control)
         })

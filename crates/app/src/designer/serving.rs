@@ -47,13 +47,17 @@ impl App {
 
     pub(crate) fn serve_status(&self) -> Result<Serving> {
         let listening = self.listener.get().and_then(|listener| listener.listening());
-        let project = listening.as_ref().and_then(|it| it.project.clone()).map_or_else(|| self.project(), Ok)?;
+        let project = self.project()?;
+        let served = listening.as_ref().and_then(|listening| listening.project.as_deref());
+        let client_of = |project: &Project| project.snapshot().map(|now| client_name(&now.saved, project.folder()));
+        let other_project = served.filter(|served| served.folder() != project.folder()).map(client_of).transpose()?;
         Ok(Serving {
             on: listening.is_some(),
             fixed: listening.as_ref().is_some_and(|listening| listening.fixed),
             token: listening.as_ref().and_then(|listening| listening.token.clone()),
             address: listening.map(|listening| listening.address),
-            client: client_name(&project.snapshot()?.saved, project.folder()),
+            other_project,
+            client: client_of(&project)?,
             target: project.target().into(),
         })
     }

@@ -75,8 +75,7 @@ fn dates(profiles: &[Profile], candidates: &Candidates, types: &mut [Type], find
         };
         let asked =
             names(spelled().filter(|(_, dates)| dates.patterns & agreed != 0).map(|(index, _)| &profiles[index]));
-        let text =
-            format!("Which date is {example} in {asked}? It is ambiguous, and stays text until date_format is set.");
+        let text = format!("Which date is {example} in {asked}? It stays text until that is settled.");
         findings.ask(text, patterns.iter().filter_map(choice));
     }
     for (index, dates) in columns() {
@@ -121,7 +120,7 @@ fn numbers(profiles: &[Profile], open: &[usize], evidence: Evidence, types: &mut
     };
     if let (None, Some(example)) = (mark, doubtful.first().and_then(|profile| profile.marked.as_ref())) {
         let text = format!(
-            "What is the decimal mark in {example} ({})? It is ambiguous, and stays text until decimal is set.",
+            "What is the decimal mark in {example} ({})? It stays text until that is settled.",
             names(doubtful.clone())
         );
         findings.ask(
