@@ -1,5 +1,6 @@
 //! A batch of records. Its schema is in the plan, not in the batch.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
@@ -19,9 +20,6 @@ pub struct Batch {
     len: usize,
 }
 
-/// Under this key a record in a called flow carries its position in the outermost one.
-const OUTER_POSITION: u64 = u64::MAX - 1;
-
 /// The hidden identity of each record. None of it depends on batch size or thread count.
 #[derive(Debug, Clone)]
 pub struct Ids {
@@ -30,6 +28,8 @@ pub struct Ids {
     position: Column,
     ordinals: Vec<Column>,
     pub carried: Carried,
+    /// Stands for the shape that the records are in, so that two shapes never make the same copies of one record.
+    pub shape: u64,
 }
 
 /// Scrambles two numbers into one (the SplitMix64 finaliser), for identities and seeded draws.
@@ -47,6 +47,27 @@ pub fn mix_text(seed: u64, text: &str) -> u64 {
     text.bytes().fold(seed, |hash, byte| mix(hash, byte.into()))
 }
 
+/// Gives each repeat of an identity one of its own. The first keeps it.
+#[derive(Default)]
+pub struct Repeats(HashMap<u64, u64>);
+
+impl Repeats {
+    pub fn own(&mut self, mut identity: u64) -> u64 {
+        loop {
+            match *self.0.entry(identity).and_modify(|repeats| *repeats += 1).or_default() {
+                0 => return identity,
+                repeats => identity = mix(!identity, repeats),
+            }
+        }
+    }
+
+    fn forget(&mut self) {
+        // Clearing takes as long as the table is large.
+        self.0.clear();
+        self.0.shrink_to(16);
+    }
+}
+
 fn numbers(values: impl IntoIterator<Item = u64>) -> Column {
     Column::Ready(Arc::new(UInt64Array::from_iter_values(values)))
 }
@@ -55,7 +76,14 @@ impl Ids {
     /// The ids of records that a source gives, by their row from 0.
     pub fn of_rows(rows: impl IntoIterator<Item = u64>) -> Self {
         let row = numbers(rows);
-        Self { identity: row.clone(), position: row.clone(), row, ordinals: Vec::new(), carried: Carried::default() }
+        Self {
+            identity: row.clone(),
+            position: row.clone(),
+            row,
+            ordinals: Vec::new(),
+            carried: Carried::default(),
+            shape: 0,
+        }
     }
 
     /// For a source that knows its records by something other than their rows.
@@ -89,14 +117,14 @@ impl Ids {
     }
 
     fn outer_position(&self) -> &Column {
-        self.carried.get(OUTER_POSITION).and_then(<[Column]>::first).unwrap_or(&self.position)
+        self.carried.get(Carried::OUTER_POSITION).and_then(<[Column]>::first).unwrap_or(&self.position)
     }
 
     /// For a called flow: numbers the records from `first`, and keeps who they are.
     pub fn renumbered(&self, first: u64) -> Self {
         let position = numbers(first..first + self.rows().len() as u64);
         let mut ids = Self { position, ordinals: Vec::new(), ..self.clone() };
-        ids.carried.put(OUTER_POSITION, vec![self.outer_position().clone()]);
+        ids.carried.put(Carried::OUTER_POSITION, vec![self.outer_position().clone()]);
         ids
     }
 
@@ -114,6 +142,7 @@ impl Ids {
             position,
             ordinals: Vec::new(),
             carried: Carried::default(),
+            shape: 0,
         }
     }
 
@@ -133,7 +162,7 @@ impl Ids {
     pub fn fanned_out(mut self, ordinals: Vec<u32>) -> Self {
         let child = |(row, parent): (usize, &u64)| match ordinals[row..] {
             [0] | [0, 0, ..] => *parent,
-            _ => mix(*parent, ordinals[row].into()),
+            _ => mix(*parent, self.shape ^ u64::from(ordinals[row])),
         };
         self.identity = numbers(self.identities().iter().enumerate().map(child));
         self.ordinals.push(Column::Ready(Arc::new(UInt32Array::from(ordinals))));
@@ -178,15 +207,18 @@ impl Ids {
         Self { identity: numbers(mixed), ..self }
     }
 
-    /// United paths can bring a record several times in a row. Each repeat gets an identity of its own.
+    /// For united paths in source order, which can bring a record several times.
     pub fn repeats_told_apart(self) -> Self {
-        let runs = || self.identities().chunk_by(|a, b| a == b);
-        if runs().all(|run| run.len() == 1) {
+        let sources = || self.positions().chunk_by(|a, b| a == b);
+        if sources().all(|copies| copies.len() == 1) {
             return self;
         }
-        let own =
-            |(repeat, identity): (usize, &u64)| if repeat == 0 { *identity } else { mix(!*identity, repeat as u64) };
-        let identities: Vec<u64> = runs().flat_map(|run| run.iter().enumerate().map(own)).collect();
+        let (mut identities, mut repeats, mut done) = (self.identities().to_vec(), Repeats::default(), 0);
+        for count in sources().map(<[u64]>::len) {
+            repeats.forget();
+            identities[done..][..count].iter_mut().for_each(|identity| *identity = repeats.own(*identity));
+            done += count;
+        }
         Self { identity: numbers(identities), ..self }
     }
 
@@ -200,6 +232,7 @@ impl Ids {
             identity: each(&self.identity),
             position: each(&self.position),
             carried: self.carried.map(&mut each),
+            shape: self.shape,
             ordinals: self.ordinals.iter().map(each).collect(),
         }
     }
@@ -289,6 +322,7 @@ impl Batch {
         let carried: Vec<_> = batches.iter().map(|batch| (&batch.ids.carried, batch.len)).collect();
         let ids = Ids {
             carried: Carried::concat(&carried),
+            shape: first.ids.shape,
             row: join(&|batch| batch.ids.row.array().clone())?,
             identity: join(&|batch| batch.ids.identity.array().clone())?,
             position: join(&|batch| batch.ids.position.array().clone())?,

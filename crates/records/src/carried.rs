@@ -6,11 +6,20 @@ use arrow::array::{Array, ArrayRef, new_null_array};
 
 use crate::Column;
 
-/// By a key that whoever carries them chooses.
+/// By a shape's number or hash, or by one of the keys below. Checkpoints hold the keys, so they never change.
 #[derive(Debug, Clone, Default)]
 pub struct Carried(pub BTreeMap<u64, Vec<Column>>);
 
 impl Carried {
+    /// In a called flow: the record's position in the outermost one.
+    pub(crate) const OUTER_POSITION: u64 = u64::MAX - 1;
+    /// Where the idempotency keys stood when the rules that the record called had ended.
+    pub const STANDINGS: u64 = u64::MAX - 2;
+    /// In a called flow: the idempotency key of the call.
+    pub const CALL: u64 = u64::MAX - 3;
+    /// Of records that are followed.
+    pub const MARKS: u64 = u64::MAX - 16;
+
     pub fn get(&self, key: u64) -> Option<&[Column]> {
         self.0.get(&key).map(Vec::as_slice)
     }

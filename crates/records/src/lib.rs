@@ -19,10 +19,10 @@ pub mod scalar_read;
 pub mod scalar_write;
 pub mod spelling;
 pub mod stream;
-pub mod wide;
 mod turn;
+pub mod wide;
 
-pub use batch::{Batch, Ids, mix, mix_text};
+pub use batch::{Batch, Ids, Repeats, mix, mix_text};
 pub use carried::Carried;
 pub use column::{Column, Rows, Selection};
 pub use turn::{Turn, Turnstile};

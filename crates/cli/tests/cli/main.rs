@@ -2,6 +2,7 @@
 
 mod activities;
 mod add;
+mod call_keys;
 mod calls;
 mod commands;
 mod crash;

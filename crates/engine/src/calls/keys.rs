@@ -6,14 +6,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BinaryArray, UInt64Array};
 use arrow::datatypes::UInt64Type;
-use flowloom_records::{Batch, Column, mix, mix_text};
+use flowloom_records::{Batch, Carried, Column, mix, mix_text};
 
 use crate::exec::Setup;
-
-/// Inside a called rule, a record carries the key of its call under this.
-const CALL: u64 = u64::MAX - 1;
-/// Under this, it carries where the keys stood when the rules that it called had ended, as [`Standing::bytes`].
-const STANDINGS: u64 = u64::MAX - 2;
 
 /// The key that a shape in a called rule uses next for a record, by the key that it used first.
 struct Standing {
@@ -50,8 +45,12 @@ fn carry_numbers(batch: &mut Batch, key: u64, numbers: Vec<u64>) {
 }
 
 fn standings(batch: &Batch, row: usize) -> &[u8] {
-    let column =
-        batch.ids.carried.get(STANDINGS).and_then(<[_]>::first).map(|column| column.array().as_binary::<i32>());
+    let column = batch
+        .ids
+        .carried
+        .get(Carried::STANDINGS)
+        .and_then(<[_]>::first)
+        .map(|column| column.array().as_binary::<i32>());
     column.filter(|column| column.is_valid(row)).map_or(&[], |column| column.value(row))
 }
 
@@ -71,14 +70,10 @@ impl Keys {
         Self { run: setup.options().nonce, place: mix_text(1, &setup.place()) }
     }
 
+    /// The formula is fixed, since a run that an earlier release stopped must go on with the same keys.
     fn firsts(&self, batch: &Batch) -> Vec<u64> {
-        // Paths that were united can bring one record twice, and those are two calls.
-        let mut copies: HashMap<_, u64> = HashMap::new();
-        let first = |(identity, call): (&u64, Option<u64>)| {
-            let copy = copies.entry((*identity, call)).and_modify(|copy| *copy += 1).or_default();
-            mix(mix(mix(self.place, *identity), *copy), call.unwrap_or(0))
-        };
-        batch.ids.identities().iter().zip(carried_numbers(batch, CALL)).map(first).collect()
+        let first = |(identity, call): (&u64, Option<u64>)| mix(mix(mix(self.place, *identity), 0), call.unwrap_or(0));
+        batch.ids.identities().iter().zip(carried_numbers(batch, Carried::CALL)).map(first).collect()
     }
 
     pub fn of(&self, batch: &Batch) -> Vec<u64> {
@@ -98,8 +93,10 @@ impl Keys {
     }
 
     pub fn carry(&self, batch: &mut Batch, keys: Vec<u64>) {
-        if batch.ids.carried.get(CALL).is_some() {
-            for ((call, first), next) in carried_numbers(batch, CALL).into_iter().zip(self.firsts(batch)).zip(&keys) {
+        if batch.ids.carried.get(Carried::CALL).is_some() {
+            for ((call, first), next) in
+                carried_numbers(batch, Carried::CALL).into_iter().zip(self.firsts(batch)).zip(&keys)
+            {
                 leave(call, [Standing { first, next: *next }]);
             }
         }
@@ -109,7 +106,7 @@ impl Keys {
     /// Calls a rule with `records`, one for each of `batch`, which then remembers where the keys inside that rule stand.
     pub fn around_call<T>(&self, batch: &mut Batch, mut records: Batch, call: impl FnOnce(Batch) -> T) -> T {
         let keys = self.of(batch);
-        carry_numbers(&mut records, CALL, keys.clone());
+        carry_numbers(&mut records, Carried::CALL, keys.clone());
         let result = call(records);
         let remembered = |(row, (key, outer)): (usize, (&u64, Option<u64>))| {
             let left = LEFT_BY_CALLEES.with_borrow_mut(|left| left.remove(key)).unwrap_or_default();
@@ -118,9 +115,10 @@ impl Keys {
             leave(outer, left);
             bytes
         };
-        let all =
-            BinaryArray::from_iter_values(keys.iter().zip(carried_numbers(batch, CALL)).enumerate().map(remembered));
-        batch.ids.carried.put(STANDINGS, vec![Column::Ready(Arc::new(all))]);
+        let all = BinaryArray::from_iter_values(
+            keys.iter().zip(carried_numbers(batch, Carried::CALL)).enumerate().map(remembered),
+        );
+        batch.ids.carried.put(Carried::STANDINGS, vec![Column::Ready(Arc::new(all))]);
         carry_numbers(batch, self.place, keys);
         result
     }

@@ -272,7 +272,10 @@ impl<'a> Pass<'a> {
         waiting.sort_by_key(|(input, _)| *input);
         let inputs = &self.pipeline.node(station).inputs;
         let mut parts = Vec::with_capacity(waiting.len());
-        for (input, batch) in waiting {
+        for (input, mut batch) in waiting {
+            if let Some(salt) = input.and_then(|input| self.pipeline.stations[station].path_salts[input]) {
+                batch.ids = batch.ids.told_apart(std::iter::repeat(salt));
+            }
             let Some(widening) = input.and_then(|input| inputs[input].widening.as_ref()) else {
                 parts.push(batch);
                 continue;
@@ -281,7 +284,9 @@ impl<'a> Pass<'a> {
             let widened = widening.apply(&batch, &mut failures);
             parts.push(Context { pass: self, station, last: false }.survivors(&widened.clone(), &failures, widened));
         }
-        Ok(Batch::concat(&parts)?.in_source_order())
+        let mut united = Batch::concat(&parts)?.in_source_order();
+        united.ids = united.ids.repeats_told_apart();
+        Ok(united)
     }
 
     /// Notes that records enter a station, and gives those that it has to handle.
@@ -296,6 +301,7 @@ impl<'a> Pass<'a> {
         if self.pipeline.tapped == Some(station) {
             self.harvest.tapped.push((Tap::Input, batch.clone()));
         }
+        batch.ids.shape = self.pipeline.stations[station].salt;
         // A fan-out numbers its records at one level, whichever of the united paths before it this batch came by.
         if self.pipeline.node(station).task.numbers_records() {
             let len = batch.len();

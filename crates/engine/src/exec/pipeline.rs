@@ -7,14 +7,14 @@ use flowloom_expr::Clock;
 use flowloom_model::Result;
 use flowloom_records::host::{FailedRecord, Host};
 use flowloom_records::stream::Sink;
-use flowloom_records::{Batch, Turnstile};
+use flowloom_records::{Batch, Turnstile, mix_text};
 
 use super::environment::{Environment, Nesting, Setup};
 use super::operator::{Context, Operator};
 use super::pass::{Failure, Flush, Pass};
 use super::waiting::Waiting;
 use crate::mapping::Mapper;
-use crate::plan::{Node, Plan, Work};
+use crate::plan::{Input, Node, Plan, Work};
 
 /// The memory limit, divided by this, is what a thread may make of one batch.
 const BATCHES_IN_LIMIT: u64 = 16;
@@ -29,6 +29,8 @@ pub enum Tap {
 
 pub struct Station {
     pub node: usize,
+    /// Stands for its place in identities.
+    pub salt: u64,
     /// Without one, records pass as they are.
     pub operator: Option<Arc<dyn Operator>>,
     pub parameters: Batch,
@@ -43,6 +45,11 @@ pub struct Station {
     pub is_retried: bool,
     /// The most fan-outs that the records which leave it can have passed.
     pub fan_outs: usize,
+    /// Stands for the last shape that may have held its records back, such as a sort.
+    held_back_by: Option<u64>,
+    /// For each input, what is mixed into identities. Where paths were held back by different shapes, the copies of a
+    /// record come at different times, so they can't be told apart when they meet.
+    pub path_salts: Vec<Option<u64>>,
     /// False for an operator that may keep state or make calls before it takes its turn.
     pub can_start_over: bool,
     /// The most records that the operator gets at once. It falls when they come to too many bytes, and rises again.
@@ -106,6 +113,11 @@ impl Pipeline {
                     stations[producer].consumers[input.from.output].push(consumer);
                 }
             }
+            let salt = mix_text(0, &node.place);
+            let held_back = |input: &Input| stations[station_of(input.from.node)?].held_back_by;
+            let holders: Vec<_> = node.inputs.iter().map(held_back).collect();
+            let holders_differ = holders.windows(2).any(|pair| pair[0] != pair[1]);
+            let holds_back = holders_differ || matches!(node.task.work, Work::Gather(_) | Work::Windowed(_));
             let goes_back_to = node.task.way_back.and_then(|back| station_of(index - back));
             goes_back_to.into_iter().for_each(|target| stations[target].is_retried = true);
             // Only within a pass can a column that turns out to be damaged end the run.
@@ -116,6 +128,8 @@ impl Pipeline {
                 was_read: (0..postponable).map(|_| AtomicBool::new(false)).collect(),
                 goes_back_to,
                 is_retried: false,
+                held_back_by: if holds_back { Some(!salt) } else { holders.first().copied().flatten() },
+                path_salts: holders.iter().map(|holder| holder.filter(|_| holders_differ)).collect(),
                 fan_outs: match node.task.work {
                     Work::Gather(_) => 0,
                     _ => fan_outs + usize::from(node.task.numbers_records()),
@@ -124,6 +138,7 @@ impl Pipeline {
                 part_rows: AtomicUsize::new(if is_windowed { FIRST_EVENTS } else { usize::MAX }),
                 post: setup.post(),
                 node: index,
+                salt,
                 operator,
                 parameters: setup.parameters().clone(),
                 turnstile: Turnstile::default(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt64Array};
 use flowloom_model::{Result, Schema, bail};
+use flowloom_records::Repeats;
 use flowloom_records::host::FailedRecord;
 use flowloom_records::stream::ReadFailure;
 use serde::{Deserialize, Serialize};
@@ -68,6 +69,9 @@ impl Reprocess {
 
     pub fn feed(&self, node: &Node, station: usize) -> Feed {
         let (failures, schema): (Vec<FailedRecord>, _) = (self.at(node).cloned().collect(), node.input.clone());
+        // Several records may have come of one row, and their calls must not share a key.
+        let mut repeats = Repeats::default();
+        let identities = UInt64Array::from_iter_values(failures.iter().map(|failed| repeats.own(failed.row)));
         let source = computed::source(failures.len() as u64, move |range| {
             let failures = &failures[range.start as usize..range.end as usize];
             let mut decoded = decode_json(&schema, failures.iter().map(|failed| &failed.record));
@@ -85,7 +89,7 @@ impl Reprocess {
             }
             decoded.failures.sort_by_key(|failure| failure.index);
             let rows: ArrayRef = Arc::new(UInt64Array::from_iter_values(failures.iter().map(|failed| failed.row)));
-            decoded.columns.extend([rows.clone(), rows]);
+            decoded.columns.extend([rows, Arc::new(identities.slice(range.start as usize, failures.len()))]);
             Ok(decoded)
         });
         Feed { source, station, entry: Entry::Repeated, position: 0, done: 0 }

@@ -11,15 +11,13 @@ use arrow::array::{ArrayRef, AsArray, UInt64Array};
 use arrow::datatypes::UInt64Type;
 use flowloom_expr::{Failures, Frame};
 use flowloom_model::Schema;
-use flowloom_records::{Batch, Column, mix};
+use flowloom_records::{Batch, Carried, Column, mix};
 use parking_lot::Mutex;
 
 use super::{Account, Decision, Fate, Values};
 use crate::plan::{Node, Plan, Work};
 use crate::view::Table;
 
-/// The key of the carried marks.
-const MARKS: u64 = u64::MAX - 16;
 /// How many of the records that one has become are followed through a shape, and how many outputs are kept.
 const MOST_COPIES: usize = 20;
 
@@ -142,7 +140,7 @@ pub struct Post {
 
 /// The followed rows of a batch.
 pub fn marked(batch: &Batch) -> Vec<(usize, Mark)> {
-    let Some([marks]) = batch.ids.carried.get(MARKS) else { return Vec::new() };
+    let Some([marks]) = batch.ids.carried.get(Carried::MARKS) else { return Vec::new() };
     let marks = marks.array().as_primitive::<UInt64Type>().iter().enumerate();
     marks.filter_map(|(row, mark)| Some((row, mark.filter(|mark| *mark != 0)?))).collect()
 }
@@ -155,8 +153,8 @@ pub fn mark_column(len: usize, marks: &[(usize, Mark)]) -> ArrayRef {
 
 pub fn set_marks(batch: &mut Batch, marks: &[(usize, Mark)]) {
     match marks {
-        [] => drop(batch.ids.carried.0.remove(&MARKS)),
-        _ => batch.ids.carried.put(MARKS, vec![Column::Ready(mark_column(batch.len(), marks))]),
+        [] => drop(batch.ids.carried.0.remove(&Carried::MARKS)),
+        _ => batch.ids.carried.put(Carried::MARKS, vec![Column::Ready(mark_column(batch.len(), marks))]),
     }
 }
 

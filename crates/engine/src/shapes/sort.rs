@@ -146,8 +146,7 @@ impl Operator for Sorting {
             keys.push((flowloom_records::arrays::unset(&Type::Boolean, batch.len()), false));
         }
         let mut held = batch.clone();
-        // Sorted, the repeats of a record may be batches apart, and calls below must not share an Idempotency-Key.
-        held.columns.extend(batch.ids.clone().repeats_told_apart().to_arrays().map(Into::into));
+        held.columns.extend(batch.ids.to_arrays().map(Into::into));
         let per: Vec<ArrayRef> = self.order.per.iter().map(|value| value.evaluate(&frame, &mut failures)).collect();
         held.columns.extend(per.iter().cloned().map(Into::into));
         held.columns.extend(self.post.as_ref().map(|_| mark_column(batch.len(), &marked(&batch)).into()));

@@ -77,17 +77,12 @@ impl Naming {
         Column::deferred(move || {
             let (rows, mut text) = (ids.rows(), String::new());
             let mut texts = StringViewBuilder::with_capacity(rows.len());
-            // United paths can bring one record twice, and always do so in one batch.
-            let may_repeat = !(self.by_position && ids.positions().is_sorted_by(|a, b| a < b));
-            let mut copies: HashMap<u64, u64> = HashMap::new();
             for ((row, identity), position) in rows.iter().zip(ids.identities()).zip(ids.positions()) {
                 let record = mix(mix(self.salt, *identity), if self.by_position { *position } else { 0 });
-                let copy =
-                    if may_repeat { *copies.entry(record).and_modify(|copy| *copy += 1).or_default() } else { 0 };
                 // Calls to a server are all the first row of their source, and their identities count up.
                 let row = if *row == 0 { u64::from(*identity as u32) } else { *row };
                 text.clear();
-                _ = write!(text, "{:012x}{row:08x}{:016x}", self.nonce >> 16, mix(record, copy));
+                _ = write!(text, "{:012x}{row:08x}{:016x}", self.nonce >> 16, record);
                 texts.append_value(&text);
             }
             Arc::new(texts.finish())

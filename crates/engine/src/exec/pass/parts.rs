@@ -1,6 +1,6 @@
 //! A batch of which a station makes too many bytes goes on in parts, each through all the later stations.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::Ordering;
 
@@ -24,34 +24,6 @@ struct Before {
     parked: usize,
     /// For each station that reads this one.
     inboxes: Vec<(usize, usize)>,
-}
-
-/// Where a batch may be cut, counted from its end. United paths can bring a record twice, and calls, decisions and
-/// sorts tell such copies apart only within one batch.
-#[derive(Default)]
-struct Cuts(Option<Vec<usize>>);
-
-impl Cuts {
-    /// The length of the shortest part that has this many records, or all of them. `rest` is what is left of the batch.
-    fn at_least(&mut self, rows: usize, rest: &Batch) -> usize {
-        if rows >= rest.len() {
-            return rest.len();
-        }
-        let positions = rest.ids.outer_positions();
-        if positions[rows - 1] != positions[rows] {
-            return rows;
-        }
-        let cuts = self.0.get_or_insert_with(|| {
-            let records = || positions.iter().zip(rest.ids.identities()).zip(1..);
-            let (ends, mut reach): (HashMap<_, usize>, _) = (records().collect(), 0);
-            let cut = |(record, end)| {
-                reach = reach.max(ends[&record]);
-                (reach == end).then(|| rest.len() - end)
-            };
-            records().filter_map(cut).collect()
-        });
-        rest.len() - cuts[cuts.partition_point(|left| *left > rest.len() - rows)]
-    }
 }
 
 impl Pass<'_> {
@@ -96,20 +68,20 @@ impl Pass<'_> {
         if own.post.is_some() && own.can_start_over {
             followed.extend(marked(&batch).into_iter().map(|(row, _)| row));
         }
-        let (mut done, mut cuts) = (0, Cuts::default());
+        let mut done = 0;
         loop {
             // What is said of a followed record can't be unsaid, so those are a part by themselves.
             let marks = followed.iter().zip(done..).take_while(|(marked, row)| *marked == row).count();
             let alike = if marks > 0 { marks } else { followed.front().map_or(batch.len(), |next| next - done) };
             let rows = own.part_rows.load(Ordering::Relaxed);
-            let len = cuts.at_least(rows, &batch).min(alike);
+            let len = rows.min(alike);
             let (part, is_all) = (batch.slice(0, len), len == batch.len());
-            let before = (own.can_start_over && len.min(rows) > 1 && marks == 0).then(|| self.before(station));
+            let before = (own.can_start_over && len > 1 && marks == 0).then(|| self.before(station));
             let allowed = if before.is_some() { most.saturating_sub(*made) } else { UNLIMITED };
             let (result, spent) = allowance::attempt(allowed, || self.operate(station, part, last && is_all));
             if result.is_none() || spent > most {
-                own.part_rows.store(len.min(rows).div_ceil(SHRINK), Ordering::Relaxed);
-            } else if len >= rows && spent < most / 4 {
+                own.part_rows.store(len.div_ceil(SHRINK), Ordering::Relaxed);
+            } else if len == rows && spent < most / 4 {
                 own.part_rows.store(rows * (most / 2 / spent.max(1)).min(MOST_GROWTH), Ordering::Relaxed);
             }
             let Some(result) = result else {
