@@ -96,15 +96,15 @@ fn a_retry_keeps_the_key_inside_a_called_rules_sub_flow_until_there_is_a_reply()
 }
 
 #[test]
-fn a_called_rule_that_calls_out_saves_in_source_order() {
+fn called_rules_that_call_out_save_in_source_order() {
     let service = Service::start(|_, _| ok(""));
-    let inner = json!([calling(&service, "it", json!("in")),
-        {"id": "same", "kind": "set", "from": "it", "set": {".Text": "\"one key\""}},
-        {"id": "save", "kind": "destination", "from": "same", "data_set": "Last", "save": "upsert"}]);
-    let last = json!([{"type": "data_set", "name": "Last", "class": "Part", "kind": "table", "keys": ["Text"]}]);
-    let shapes = json!([{"id": "call", "kind": "call_rule", "from": "in", "rule": "Inner"}]);
-    let project = project(shapes, json!("call"), inner, last);
-    write_input(&project, &jobs(0..40));
+    let save = json!({"id": "save", "kind": "destination", "from": "it", "data_set": "Log"});
+    let log = json!([{"type": "data_set", "name": "Log", "class": "Part", "kind": "table"}]);
+    let call = |id: &str, from: &str| json!({"id": id, "kind": "call_rule", "from": from, "rule": "Inner"});
+    let (shapes, inner) = (json!([call("one", "in"), call("two", "one")]), calling(&service, "it", json!("in")));
+    let project = project(shapes, json!("two"), json!([inner, save]), log);
+    write_input(&project, &jobs(0..9));
     project.ok(&RUN);
-    assert_eq!(project.records(&["browse", "Last"]), [json!({"ID": "39", "Text": "one key"})]);
+    let saved = project.records(&["browse", "Log"]).into_iter().map(|record| record["ID"].clone());
+    assert_eq!(Vec::from_iter(saved), Vec::from_iter((0..18).map(|call| json!((call / 2).to_string()))));
 }
