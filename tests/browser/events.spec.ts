@@ -138,6 +138,9 @@ test("a strategy's records come from a flow that has some, or from the chosen on
   await preview(designer, "emit");
   await expect(list(page, "Records from")).toHaveText("WatchFew");
   await expect(column(page, "Drops")).toHaveText(["2"]);
+  await list(page, "Records from").click();
+  await expect(page.getByRole("option", { selected: true })).toHaveText("WatchFew");
+  await page.keyboard.press("Escape");
   await pick(list(page, "Records from"), "WatchMany");
   await expect(column(page, "Drops")).toHaveText(["2", "3"]);
   await designer.menu("Flow", "What changes?");

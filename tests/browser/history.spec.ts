@@ -49,6 +49,15 @@ test("see what yesterday's edit changed, and go back to before it", async ({ des
   await designer.drag(designer.shape("greet"), { x: 600, y: 420 });
   await page.getByRole("button", { name: "1 unsaved" }).click();
   await expect(dialog(designer)).toContainText("No differences");
+
+  await page.keyboard.press("Escape");
+  await designer.shape("adults").click();
+  await page.getByRole("textbox", { name: "Label" }).fill("Grown up");
+  await expect.poll(async () => JSON.stringify(await designer.rule("Adults"))).toContain("Grown up");
+  designer.cli("import", join(designer.folder, "old.flow.json"));
+  await page.reload();
+  await designer.menu("File", "History…");
+  await expect(dialog(designer)).toContainText("Unsaved edits replaced by an import");
 });
 
 test("find which row of a deleted decision table had changed, and bring the table back", async ({ designer, page }) => {
@@ -79,6 +88,7 @@ test("keep a project in git: saves go out, and a colleague's merge comes in unde
   await designer.open(shop([SOURCE, ADULTS, SORT, endAfter("sort")]), FILES);
   await designer.menu("File", "Sync with a folder…");
   await page.getByRole("button", { name: "Link" }).click();
+  await expect(page.getByRole("button", { name: "Done" })).toBeFocused();
   await page.getByRole("button", { name: "Set up git" }).click();
   await expect(dialog(designer)).toContainText("Git merges these rules");
   await page.getByRole("button", { name: "Done" }).click();

@@ -154,4 +154,9 @@ test("see how many offers pass each shape, which win, and why one customer gets 
   await expect(page.getByTestId("funnel")).toContainText(/[1-9][\d,]* records read/);
   await button(page, "Cancel").click();
   await expect(page.getByTestId("funnel")).toContainText("Cancelled, so these are only the first");
+
+  await tab(page, "Why?").click();
+  await button(page, "Forget this record").click();
+  await designer.row("Customer").click();
+  await expect(tab(page, "Preview")).toHaveAttribute("aria-selected", "true");
 });

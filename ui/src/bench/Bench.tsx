@@ -138,7 +138,7 @@ export function Bench({ ruleId }: { ruleId: string }): ReactNode {
       <div className="pane-bar">
         {hasEvents && <Segments label="Shown" value={view} options={views} onChange={setView} />}
         {!hasSamples && <FeederBesideTabs ruleId={ruleId} />}
-        <span className="spacer" />
+        <span className="muted truncate spacer">{hasSamples && hasEvents && `From ${bench.origin}`}</span>
         {hasEvents && (
           <Button
             small

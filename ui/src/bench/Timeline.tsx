@@ -8,7 +8,7 @@ import { useSize } from "../ui/useSize";
 import { fateOf } from "./fates";
 import { extentOf, resultsOf, type Span, shortValue, spanOf, stack } from "./lanes";
 
-const KEY_WIDTH = 76;
+const KEY_WIDTH = 88;
 const MARGIN = 20;
 /** The room that a numbered event takes, and the height of a row of windows. */
 const DOT = 20;
@@ -83,7 +83,7 @@ function Lane(props: LaneProps): ReactNode {
   const lit = chosen.window && line.windows.includes(chosen.window) && pixelsOf(chosen.window, props);
   return (
     <li className="lane">
-      <span className="lane-key truncate" title={line.key}>
+      <span className="lane-key" title={line.key}>
         {line.key}
       </span>
       <div className="lane-track">

@@ -110,13 +110,21 @@ function LinkedDialog({ state: { folder, report, refusal }, close }: { state: Fo
       <Button icon="refresh-cw" onClick={() => sync({})}>
         Sync now
       </Button>
-      <Button variant="primary" onClick={close}>
+      <Button type="submit" variant="primary">
         Done
       </Button>
     </>
   );
   return (
-    <Dialog title={TITLE} description={folder} width={620} onClose={close} footer={footer}>
+    <Dialog
+      title={TITLE}
+      description={folder}
+      width={620}
+      onClose={close}
+      onSubmit={close}
+      startsOnAction
+      footer={footer}
+    >
       {refusal !== null && (
         <div className="message error" role="alert">
           <Icon name="circle-x" size={14} />
