@@ -49,5 +49,5 @@ pub use strategies::funnel::{Audience, Funnel};
 pub use strategies::preview::Customers;
 pub use supply::{fed_by, has_samples};
 pub use text::TextTrial;
-pub use view::*;
 pub use value_at::Specimen;
+pub use view::*;
