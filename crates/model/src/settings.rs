@@ -86,7 +86,8 @@ impl<'a> Validator<'a> {
         }
         let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         for key in required.filter(is_missing).filter(|key| !misspelt.contains(key)) {
-            let message = format!("The setting {key} is needed, and is not filled in yet.");
+            let name = schema["properties"][key]["title"].as_str().unwrap_or(key);
+            let message = format!("The setting {name} is needed, and is not filled in yet.");
             self.faults.push(Fault::error("missing_setting", message).at(pointer(field, key)));
         }
         valid
