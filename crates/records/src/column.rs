@@ -46,6 +46,13 @@ pub struct Selected {
     gathered: OnceLock<ArrayRef>,
 }
 
+/// One or more arrays of one type, as one column.
+pub(crate) fn concatenated(parts: impl Iterator<Item = ArrayRef>) -> flowloom_model::Result<Column> {
+    let parts: Vec<ArrayRef> = parts.collect();
+    let parts: Vec<&dyn Array> = parts.iter().map(AsRef::as_ref).collect();
+    Ok(arrow::compute::concat(&parts).map_err(crate::arrow_error)?.into())
+}
+
 impl Column {
     pub fn array(&self) -> &ArrayRef {
         match self {

@@ -10,6 +10,7 @@ pub mod cut;
 pub mod date_pattern;
 pub mod history;
 pub mod host;
+mod ids;
 pub mod json_read;
 pub mod json_write;
 pub mod models;
@@ -22,9 +23,10 @@ pub mod stream;
 mod turn;
 pub mod wide;
 
-pub use batch::{Batch, Ids, Repeats, mix, mix_text};
+pub use batch::Batch;
 pub use carried::Carried;
 pub use column::{Column, Rows, Selection};
+pub use ids::{Ids, Repeats, mix, mix_text};
 pub use turn::{Turn, Turnstile};
 
 /// Turns an error of Arrow's into ours. They arise only past its size limits, and end the run.

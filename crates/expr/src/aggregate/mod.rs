@@ -1,5 +1,6 @@
 //! Aggregates over the groups of a shape, and over the items of a list.
 
+mod kept;
 mod ranked;
 mod running;
 mod state;

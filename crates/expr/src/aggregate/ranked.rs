@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use arrow::array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
+use super::kept::ordered_bits;
 use super::running::{Rule, Running, Value};
-use super::state::{doubles_of, interpolated, ordered_bits};
+use super::state::{doubles_of, interpolated};
 use super::{Aggregate, Total};
 use crate::problems::Problems;
 

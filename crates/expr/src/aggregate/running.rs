@@ -11,7 +11,8 @@ use flowloom_model::Type;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::state::{ExactSum, Spread, State, decode, encode, from_keys, to_keys};
+use super::kept::{decode, encode, from_keys, to_keys};
+use super::state::{ExactSum, Spread, State};
 use super::{Aggregate, Total};
 use crate::kernels::order::canonical;
 use crate::kernels::values;
