@@ -180,8 +180,10 @@ impl PageEncoder {
                 )
             }
             Values::Texts(bytes) => {
+                let are_distinct = self.dictionary.len == 0;
+                let codes = are_distinct.then(|| packing::snappy_codes(&unpacked, bytes)).flatten();
                 unpacked.append(bytes);
-                (snappy(&unpacked)?, unpacked.len(), Encoding::PLAIN)
+                (codes.map_or_else(|| snappy(&unpacked), Ok)?, unpacked.len(), Encoding::PLAIN)
             }
             Values::Indices(indices) => {
                 // A page of nulls needs a dictionary too.
