@@ -28,6 +28,12 @@ fn slots_for(keys: usize) -> usize {
     (keys * 2).next_power_of_two().max(16)
 }
 
+/// A fresh page that is read before it is written is mapped twice, and the second time stops all other threads.
+fn write_first(zeros: &mut [u64]) {
+    const SLOTS_IN_PAGE: usize = 4096 / size_of::<u64>();
+    zeros.iter_mut().step_by(SLOTS_IN_PAGE).for_each(|slot| *slot = std::hint::black_box(0));
+}
+
 #[inline]
 fn home_among(slots: usize, hash: u32) -> usize {
     ((u128::from(hash) * slots as u128) >> 32) as usize
@@ -41,6 +47,7 @@ fn slot_of(hash: u32, number: u32) -> u64 {
 /// Fills the slots from `start` on, of `all`, by hashes alone. Gives the part and the row of each key that must wait,
 /// because its hash has been met or its place lies past the end.
 fn fill_by_hash(parts: &[Keys], slots: &mut [u64], start: usize, all: usize) -> Vec<(u32, u32)> {
+    write_first(slots);
     let (mut waiting, mut own, mut earlier) = (Vec::new(), Vec::new(), 0);
     for (part, Keys { hashes, .. }) in (0..).zip(parts) {
         let home = |row: u32| home_among(all, hashes[row as usize]).wrapping_sub(start);
@@ -134,7 +141,9 @@ impl KeySet {
             return;
         }
         self.words.reserve(keys.saturating_sub(self.words.len()));
-        for slot in std::mem::replace(&mut self.slots, vec![0; wanted]).into_iter().filter(|slot| *slot != 0) {
+        let before = std::mem::replace(&mut self.slots, vec![0; wanted]);
+        write_first(&mut self.slots);
+        for slot in before.into_iter().filter(|slot| *slot != 0) {
             let mut at = self.home((slot >> 32) as u32);
             while self.slots[at] != 0 {
                 at = (at + 1) & (wanted - 1);

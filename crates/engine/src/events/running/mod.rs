@@ -44,6 +44,7 @@ const PIECE_OUTPUT: usize = 1 << 18;
 const SMALLEST_PIECE: usize = 64;
 /// How many stored keys a tick brings into memory at a time.
 const KEYS_AT_A_TIME: usize = 8192;
+const MANY_KEYS: usize = 10_000;
 
 fn wall_clock() -> i64 {
     chrono::Utc::now().timestamp_micros()
@@ -112,6 +113,16 @@ struct Ticket<'d>(&'d Detector, u64);
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         self.0.shards.iter().for_each(|(turnstile, _)| turnstile.pass(self.1));
+    }
+}
+
+impl Drop for Detector {
+    /// Freeing many keys takes a while, which the end of a run need not wait for.
+    fn drop(&mut self) {
+        if self.shards.iter_mut().any(|(_, shard)| shard.get_mut().key_count() > MANY_KEYS) {
+            let shards = std::mem::take(&mut self.shards);
+            _ = std::thread::Builder::new().spawn(move || drop(shards));
+        }
     }
 }
 

@@ -64,6 +64,10 @@ impl Shard {
         }
     }
 
+    pub fn key_count(&self) -> usize {
+        self.keys.len()
+    }
+
     /// Each key's slot, and the rows whose keys have none yet.
     fn insert(&mut self, keys: &Keys) -> (Vec<u32>, Vec<u32>) {
         let (slots, new_rows) = self.keys.insert(keys);
