@@ -134,7 +134,11 @@ test("a transform's seven steps nest and move, and a when rule takes a parameter
   await button(page, "Move step 2").press("ArrowRight");
   await expect(column(page, "Name")).toHaveText(["Ada", "Bo", "CY", "Di"]);
   await expect(button(page, "Move step 1.1")).toBeFocused();
-  await designer.drag(button(page, "Move step 1.1"), button(field(page, "steps/0/otherwise"), "Add step"));
+  // The condition's value takes a line, which can push the gap out of sight.
+  await expect(field(page, "steps/0").getByText("Record 1")).toBeVisible();
+  const gap = button(field(page, "steps/0/otherwise"), "Add step");
+  await gap.scrollIntoViewIfNeeded();
+  await designer.drag(button(page, "Move step 1.1"), gap);
   await expect(column(page, "Name")).toHaveText(["ADA", "BO", "Cy", "DI"]);
 
   await add("Append to a list");
